@@ -1,13 +1,13 @@
 // Where decisions go: the SyncDecision, Events on both sides, and the metrics.
 import { Counter } from 'prom-client';
 import { registry } from '../../shared/metrics.ts';
+import { createTokenBucket } from '../../shared/token-bucket.ts';
 import { kubeTime, shorten } from '../kube/conditions.ts';
 import { createEventRecorder, type RecordEvent } from '../kube/events.ts';
 import { type KubeObject, keyOf, type ObjectName } from '../kube/kube-object.ts';
 import { type DecisionEntry, TENANT_API_VERSION } from '../tenants/resources.ts';
 import type { DecisionLog } from './decision-log.ts';
 import type { RunningSync } from './kind-rules.ts';
-import { createTokenBucket } from './token-bucket.ts';
 
 /** Beyond this, decisions are not told as Events on the host, so that a busy tenant cannot flood it. */
 const HOST_EVENT_RATE = { perSecond: 1, burst: 50 };

@@ -1,6 +1,8 @@
 // One run of one tenant's sync, under one policy and profile.
+
+import { createTokenBucket } from '../../shared/token-bucket.ts';
 import type { ControllerContext } from '../controller-context.ts';
-import { untilAborted } from '../kube/backoff.ts';
+import { pause, untilAborted } from '../kube/backoff.ts';
 import type { NewCondition } from '../kube/conditions.ts';
 import type { KubeObject, ObjectName } from '../kube/kube-object.ts';
 import { WRITE_RATES } from '../tenants/effective-controls.ts';
@@ -17,7 +19,6 @@ import { supportedCondition, syncedCondition } from './sync-conditions.ts';
 import { SyncHalted } from './sync-halted.ts';
 import { readState, writeState } from './sync-state.ts';
 import type { SyncedTenant } from './synced-tenant.ts';
-import { createTokenBucket } from './token-bucket.ts';
 import { detectDrift, followSupport, persist, removeDroppedKinds } from './upkeep.ts';
 import { type SyncedKind, watchKind } from './watched-kind.ts';
 
@@ -117,10 +118,14 @@ export async function runSync({ tenant, extensions, stopper, report }: Run, cont
 function describeRun(tenant: SyncedTenant, kinds: SyncedKind[], { host, signal, log }: SyncHost): RunningSync {
   const rate = WRITE_RATES[tenant.controls.apiFairness];
   const bucket = rate && createTokenBucket(rate);
+  async function waitForTurn(): Promise<void> {
+    const ms = bucket?.reserve();
+    if (ms) await pause(ms, signal);
+  }
   return {
     tenant,
     api: tenant.api.scoped({ signal }),
-    host: bucket ? host.scoped({ beforeWrite: () => bucket.take(signal) }) : host,
+    host: host.scoped({ beforeWrite: waitForTurn }),
     signal,
     log: log.child({ tenant: `${tenant.namespace}/${tenant.name}` }),
     kinds: [],

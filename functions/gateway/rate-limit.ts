@@ -1,4 +1,5 @@
 import { Refusal } from '../../shared/records/refusal.ts';
+import { createTokenBucket, type TokenBucket } from '../../shared/token-bucket.ts';
 
 const MOST_BUCKETS = 10_000;
 
@@ -7,23 +8,18 @@ export function createRateLimit(
   perSecond: number,
   now: () => number = () => performance.now(),
 ): (identity: string) => void {
-  const buckets = new Map<string, { tokens: number; at: number }>();
+  const buckets = new Map<string, TokenBucket>();
   return (identity) => {
     if (perSecond === 0) return;
-    const time = now();
     let bucket = buckets.get(identity);
     if (!bucket) {
-      // A bucket that has rested for a second is full, which is the same as having none.
-      if (buckets.size >= MOST_BUCKETS) for (const [key, { at }] of buckets) if (time - at >= 1000) buckets.delete(key);
-      bucket = { tokens: perSecond, at: time };
+      if (buckets.size >= MOST_BUCKETS) for (const [key, other] of buckets) if (other.isFull()) buckets.delete(key);
+      bucket = createTokenBucket({ perSecond, burst: perSecond }, now);
       buckets.set(identity, bucket);
     }
-    bucket.tokens = Math.min(perSecond, bucket.tokens + ((time - bucket.at) / 1000) * perSecond);
-    bucket.at = time;
-    if (bucket.tokens < 1) {
+    if (!bucket.tryTake()) {
       const advice = 'Retry in a second, and use "wait" in place of polling.';
       throw new Refusal('RATE_LIMITED', `${identity} is over its ${perSecond} requests a second. ${advice}`);
     }
-    bucket.tokens -= 1;
   };
 }
