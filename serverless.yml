@@ -1,4 +1,4 @@
-# The gateway, the sweep and the admin function on AWS Lambda: `npm run deploy`. See docs/aws.md.
+# The gateway, the sweep and the admin function on AWS Lambda: `npm run deploy`. See docs/operating/aws.md.
 service: slateplane
 frameworkVersion: "4"
 configValidationMode: error

@@ -1,4 +1,4 @@
 import { defineConfig } from 'vitest/config';
 
-// Each subject under test/ starts the real parts that it needs in its own config.
-export default defineConfig({ test: { projects: ['test/*/vitest.config.ts'] } });
+// test/NEED/SUBJECT: each subject starts the real parts that it needs in its own config.
+export default defineConfig({ test: { projects: ['test/unit/vitest.config.ts', 'test/*/*/vitest.config.ts'] } });

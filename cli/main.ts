@@ -2,19 +2,19 @@
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { messageOf } from '../shared/message-of.ts';
-import { addAdminCommand } from './admin.ts';
-import { addApplyCommand } from './apply.ts';
+import { addAdminCommand } from './admin/admin.ts';
+import { addApplyCommand } from './admin/apply.ts';
+import { addIssuerCommand } from './admin/issuer.ts';
+import { addKeyCommand } from './admin/key.ts';
+import { addMigrateCommand } from './admin/migrate.ts';
+import { addValidateCommand } from './admin/validate.ts';
 import { addClientCommands } from './client/commands.ts';
-import { addControllerCommand } from './controller.ts';
-import { addExplainSyncCommand } from './explain-sync.ts';
-import { addIssuerCommand } from './issuer.ts';
-import { addKeyCommand } from './key.ts';
-import { addMigrateCommand } from './migrate.ts';
-import { addRenderCommand } from './render.ts';
-import { addServeCommand } from './serve.ts';
-import { addSweepCommands } from './sweep.ts';
-import { addTenantCommand } from './tenant.ts';
-import { addValidateCommand } from './validate.ts';
+import { addControllerCommand } from './servers/controller.ts';
+import { addServeCommand } from './servers/serve.ts';
+import { addSweepCommands } from './servers/sweep.ts';
+import { addExplainSyncCommand } from './tenant/explain-sync.ts';
+import { addRenderCommand } from './tenant/render.ts';
+import { addTenantCommand } from './tenant/tenant.ts';
 
 const program = new Command('slateplane').description(manifest.description).version(manifest.version);
 

@@ -1,18 +1,12 @@
-// `npm test [-- PROJECT...]`: builds, then runs each Vitest project under test/ with the real parts that it starts.
+// `npm test [-- GROUP|SUITE...]`: builds, then runs each suite with the real parts that it starts.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { planRuns } from './suites.ts';
 
-const configOf = (project: string) => join('test', project, 'vitest.config.ts');
-const all = readdirSync('test').filter((name) => existsSync(configOf(name)));
-const chosen = process.argv.length > 2 ? process.argv.slice(2) : all;
-const unknown = chosen.filter((name) => !all.includes(name));
-if (unknown.length > 0) {
-  console.error(`There is no test project ${unknown.join(', ')}. There are: ${all.join(', ')}.`);
-  process.exit(2);
-}
+const queue = planRuns(process.argv.slice(2));
 
 const reports = mkdtempSync(join(tmpdir(), 'slateplane-reports-'));
 const totals = { passed: 0, failed: 0, skipped: 0 };
@@ -43,11 +37,8 @@ async function runProjects(projects: string[]) {
 
 execFileSync('npm', ['run', '--silent', 'build'], { stdio: 'inherit' });
 
-// The projects that run pods share one cluster, and so one process. They take longest, so they start first.
-const withPods = chosen.filter((name) => readFileSync(configOf(name), 'utf8').includes('installed-setup'));
-const queue = [withPods, ...chosen.filter((name) => !withPods.includes(name)).map((name) => [name])];
 async function lane() {
-  for (let next = queue.shift(); next; next = queue.shift()) if (next.length > 0) await runProjects(next);
+  for (let next = queue.shift(); next; next = queue.shift()) await runProjects(next);
 }
 await Promise.all([lane(), lane()]);
 

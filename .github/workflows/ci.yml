@@ -56,5 +56,6 @@ jobs:
       - run: npm run manifests -- --check
       # Where Docker answers, the suites use real k3s and LocalStack.
       - run: docker info
-      # The one-node cluster needs root and cgroup v1, which hosted runners lack. Under CI=true its suites would fail.
-      - run: CI=false npm test
+      - run: sudo apt-get update && sudo apt-get install --yes pgbouncer
+      # Every group but `cluster`, which needs cgroup v1: hosted runners lack it. Under CI=true a missing program fails.
+      - run: npm test -- unit postgres apiserver packaging docker

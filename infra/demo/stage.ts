@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { listen } from '../../cli/listen.ts';
+import { listen } from '../../cli/servers/listen.ts';
 import { createGatewayApp } from '../../functions/gateway/app.ts';
 import { loadClassFiles } from '../../shared/classes/load-class-files.ts';
 import { createKey } from '../../shared/identity/api-keys.ts';

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { listen } from '../../cli/listen.ts';
+import { listen } from '../../cli/servers/listen.ts';
 import { createGatewayApp, type GatewayAppOptions } from '../../functions/gateway/app.ts';
 import { loadClassFiles } from '../../shared/classes/load-class-files.ts';
 import { validateClass } from '../../shared/classes/validate-class.ts';

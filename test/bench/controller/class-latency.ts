@@ -1,7 +1,7 @@
 // How soon a gateway follows the cluster, beside how long kubectl itself takes.
 import { cpus, loadavg } from 'node:os';
 import { join } from 'node:path';
-import { slateplane, startServer } from '../../controller/servers.ts';
+import { slateplane, startServer } from '../../apiserver/controller/servers.ts';
 import { startCluster } from '../../support/cluster/start-cluster.ts';
 import { projectRoot } from '../../support/cluster/tools.ts';
 import { eventually } from '../../support/eventually.ts';

@@ -5,9 +5,9 @@ import { createKubeClient } from '../../../controller/kube/kube-client.ts';
 import type { AnyObject } from '../../../controller/kube/kube-object.ts';
 import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
 import { createLogger } from '../../../shared/log.ts';
-import { buildController } from '../../sync/support/spawn-controller.ts';
-import { entry, type Settings } from '../../sync/support/synced-tenant.ts';
-import { startTwoClusters } from '../../sync/support/two-clusters.ts';
+import { buildController } from '../../apiserver/sync/support/spawn-controller.ts';
+import { entry, type Settings } from '../../apiserver/sync/support/synced-tenant.ts';
+import { startTwoClusters } from '../../apiserver/sync/support/two-clusters.ts';
 
 /** As in the example policy, where ConfigMaps cost most: both ways, with every decision recorded. */
 export const POLICY: Settings = {

@@ -5,8 +5,8 @@ import type { ObjectName } from '../../../controller/kube/kube-object.ts';
 import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
 import { SYNC_DECISIONS } from '../../../controller/sync/decision-log.ts';
 import type { SyncDecision } from '../../../controller/tenants/resources.ts';
+import { newNamespace, newTenant } from '../../apiserver/sync/support/new-tenant.ts';
 import { eventually } from '../../support/eventually.ts';
-import { newNamespace, newTenant } from '../../sync/support/new-tenant.ts';
 import { median, report, rounded } from '../support/figures.ts';
 import { configMap, openSetting, POLICY } from './sync-setting.ts';
 

@@ -1,4 +1,4 @@
-// The host's API is a stand-in here, so that it can show what reached it. test/workloads uses real ones.
+// The host's API is a stand-in here, so that it can show what reached it. test/cluster/workloads uses real ones.
 import { once } from 'node:events';
 import { createServer, request } from 'node:https';
 import { text } from 'node:stream/consumers';

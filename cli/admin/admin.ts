@@ -1,0 +1,88 @@
+import { userInfo } from 'node:os';
+import { text as readText } from 'node:stream/consumers';
+import type { Command } from 'commander';
+import { afterRestore } from '../../shared/store/admin/after-restore.ts';
+import { listAudit, type Operator } from '../../shared/store/admin/audit.ts';
+import { deleteRecord } from '../../shared/store/admin/delete-record.ts';
+import { forceRelease } from '../../shared/store/admin/force-release.ts';
+import { redact } from '../../shared/store/admin/redact.ts';
+import { forgetCluster } from '../../shared/store/host-cluster.ts';
+import { type DataDirOptions, dataDirOption, withDatabase } from '../open-database.ts';
+import { wholeNumber } from '../server-option.ts';
+
+type AdminOptions = DataDirOptions & Operator & { namespace?: string; archived?: boolean };
+
+const NAMESPACE = ['--namespace <name>', 'for a deleted class whose name another namespace has taken'] as const;
+
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user may have no name.
+    return `uid-${process.getuid?.()}`;
+  }
+}
+
+const print = (line: string): void => void process.stdout.write(`${line}\n`);
+
+export function addAdminCommand(program: Command): void {
+  const admin = program.command('admin').description('Repair records, with database access. Each act is audited');
+  const audited = (name: string, description: string): Command =>
+    admin
+      .command(name)
+      .description(description)
+      .option('--reason <text>', 'why, for the audit log and the history')
+      .option('--operator <name>', 'who you are', userName())
+      .addOption(dataDirOption());
+
+  audited('release <class> <id> <field>', 'End a lease, whoever holds it')
+    .option(...NAMESPACE)
+    .action(async (name: string, id: string, field: string, options: AdminOptions) => {
+      const task = { class: name, namespace: options.namespace, id, field };
+      print(`released from ${await withDatabase(options, (database) => forceRelease(database, task, options))}`);
+    });
+
+  audited('delete-record <class> <id>', 'Delete a record with its history')
+    .option(...NAMESPACE)
+    .option('--archived', "delete the id's archived records, and not the live one")
+    .action(async (name: string, id: string, options: AdminOptions) => {
+      const target = { class: name, namespace: options.namespace, id, archived: options.archived };
+      print(`records deleted: ${await withDatabase(options, (database) => deleteRecord(database, target, options))}`);
+    });
+
+  audited('redact', 'Replace a text in all values, history, checkpoints, evidence, stored replies and archives')
+    .argument('[text]', 'default: standard input, which keeps it out of your shell history')
+    .action(async (given: string | undefined, options: AdminOptions) => {
+      const text = (given ?? '-') === '-' ? (await readText(process.stdin)).replace(/\r?\n$/, '') : String(given);
+      const { records, events, replies, ids } = await withDatabase(options, (database) =>
+        redact(database, text, options),
+      );
+      print(`redacted in records: ${records}, events: ${events}, stored replies: ${replies}`);
+      if (ids > 0) throw new Error(`The text is also in the id of ${ids} record(s). Remove those with delete-record.`);
+    });
+
+  audited(
+    'after-restore',
+    'Jump versions forward and void all leases. Run it before gateways use a restored database',
+  ).action(async (options: AdminOptions) => {
+    const report = await withDatabase(options, (database) => afterRestore(database, options));
+    print(`versions go on from ${report.next_version}; leases voided: ${report.leases_voided}`);
+  });
+
+  audited('forget-cluster', "Once the controller is gone for good, drop its cluster's classes and tokens").action(
+    async (options: AdminOptions) => {
+      const classes = await withDatabase(options, (database) => forgetCluster(database, options));
+      print(`the cluster is forgotten; classes deleted: ${classes.join(', ') || 'none'}`);
+    },
+  );
+
+  admin
+    .command('audit')
+    .description('Print the audit log as JSON lines, oldest first')
+    .option('--limit <count>', 'how many of the latest entries', wholeNumber(1_000_000), 100)
+    .addOption(dataDirOption())
+    .action(async (options: DataDirOptions & { limit: number }) => {
+      const entries = await withDatabase(options, (database) => listAudit(database, options.limit));
+      for (const entry of entries) print(JSON.stringify(entry));
+    });
+}

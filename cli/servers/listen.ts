@@ -1,0 +1,34 @@
+import { once } from 'node:events';
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { createAdaptorServer } from '@hono/node-server';
+import type { Hono } from 'hono';
+import { messageOf } from '../../shared/message-of.ts';
+
+const LONGEST_DRAIN_MS = 10_000;
+
+export interface Listener {
+  url: string;
+  /** Takes no new request, and resolves when those under way have been answered. */
+  drain(): Promise<void>;
+}
+
+export async function listen(app: Hono, host: string, port: number): Promise<Listener> {
+  // Longer than a load balancer's usual 60 s, so that it is never the server that closes a connection in use.
+  const serverOptions = { keepAliveTimeout: 75_000, requestTimeout: 60_000 };
+  const server = createAdaptorServer({ fetch: app.fetch, hostname: host, serverOptions }) as Server;
+  await once(server.listen(port, host), 'listening').catch((error) => {
+    throw new Error(`Cannot listen on ${host} port ${port}: ${messageOf(error)}. Choose another --port or --host.`);
+  });
+  return {
+    url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    async drain() {
+      server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
+      const closing = setInterval(() => server.closeIdleConnections(), 50);
+      const cutting = setTimeout(() => server.closeAllConnections(), LONGEST_DRAIN_MS);
+      await new Promise((resolve) => server.close(resolve));
+      clearInterval(closing);
+      clearTimeout(cutting);
+    },
+  };
+}

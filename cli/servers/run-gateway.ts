@@ -1,0 +1,61 @@
+import { once } from 'node:events';
+import { createGatewayApp } from '../../functions/gateway/app.ts';
+import { runSweepLoop } from '../../functions/sweep/sweep-loop.ts';
+import { applyFileClasses } from '../../shared/store/apply-file-classes.ts';
+import { switchFromEnvironment } from '../../shared/store/database.ts';
+import { loadPolicy } from '../admin/apply.ts';
+import { DEFAULT_DATA_DIR, migrateForServer, openDatabase } from '../open-database.ts';
+import { createBufferedLogger } from './buffered-log.ts';
+import { exampleKeys, welcome } from './example-keys.ts';
+import { listen } from './listen.ts';
+import type { ServeOptions } from './serve.ts';
+
+export async function runGateway(options: ServeOptions, signal: AbortSignal): Promise<void> {
+  const { host, port, metricsPort, rateLimit, audience, sweepInterval: intervalSeconds } = options;
+  const log = createBufferedLogger();
+  const classes = options.policy?.length ? await loadPolicy(options.policy) : undefined;
+  const { database, close, isEmbedded } = await openDatabase(options, 'server');
+  try {
+    if (options.exampleKeys && !isEmbedded) {
+      log.warn('example keys are made for the embedded database only; use "slateplane key create"');
+    }
+    await migrateForServer(database, isEmbedded);
+    for (const { name, change } of classes ? await applyFileClasses(database, classes) : []) {
+      log.info('class applied', { class: name, change });
+    }
+    const metrics = metricsPort === undefined ? undefined : await startMetrics(host, metricsPort);
+    const app = createGatewayApp({
+      database,
+      log,
+      rateLimit,
+      audience,
+      listen: !isEmbedded && switchFromEnvironment('SLATEPLANE_DB_LISTEN'),
+      stopping: signal,
+      observe: metrics?.observeRequest,
+    });
+    const wantsKeys = options.exampleKeys && isEmbedded;
+    const keys = wantsKeys && (await exampleKeys(database, options.dataDir || DEFAULT_DATA_DIR, classes ?? []));
+    const { url, drain } = await listen(app, host, port);
+    log.info('listening', { url, database: isEmbedded ? 'embedded' : 'postgres' });
+    if (keys) process.stdout.write(welcome(url, keys));
+
+    const observe = metrics?.observeSweep;
+    const sweeping = intervalSeconds > 0 && runSweepLoop({ database, log, intervalSeconds, signal, observe });
+    if (!signal.aborted) await once(signal, 'abort');
+    log.info('stopping');
+    await Promise.all([drain(), sweeping]);
+  } finally {
+    await close();
+  }
+}
+
+async function startMetrics(
+  host: string,
+  port: number,
+): Promise<typeof import('../../functions/gateway/metrics.ts') & typeof import('../../functions/sweep/metrics.ts')> {
+  await (await import('../../shared/metrics.ts')).serveMetrics(host, port);
+  return {
+    ...(await import('../../functions/gateway/metrics.ts')),
+    ...(await import('../../functions/sweep/metrics.ts')),
+  };
+}

@@ -1,0 +1,63 @@
+import type { Command } from 'commander';
+import { LIMITS } from '../../shared/records/limits.ts';
+import { type DataDirOptions, dataDirOption } from '../open-database.ts';
+import { durationSeconds, portNumber, serverOption, wholeNumber } from '../server-option.ts';
+import { stopSignal } from '../stop-signal.ts';
+
+export interface ServerOptions extends DataDirOptions {
+  host: string;
+  port: number;
+  metricsPort?: number;
+  /** In seconds. */
+  sweepInterval: number;
+}
+
+export interface ServeOptions extends ServerOptions {
+  policy?: string[];
+  rateLimit: number;
+  audience: string;
+  exampleKeys?: boolean;
+}
+
+/** The flags that `serve` and `worker` share. */
+export function withServerOptions(command: Command, port: number): Command {
+  return command
+    .addOption(serverOption('--host <address>', 'address to listen on').default('127.0.0.1'))
+    .addOption(serverOption('--port <port>', 'port to listen on').argParser(portNumber).default(port))
+    .addOption(serverOption('--metrics-port <port>', 'serve /metrics on this port').argParser(portNumber))
+    .addOption(
+      serverOption('--sweep-interval <duration>', 'time between expiry sweeps; 0 turns them off')
+        .argParser(durationSeconds)
+        .default(60, '1m'),
+    )
+    .addOption(dataDirOption());
+}
+
+export function addServeCommand(program: Command): void {
+  withServerOptions(program.command('serve'), 8080)
+    .description('Run the gateway, on DATABASE_URL or else on the embedded database')
+    .addOption(
+      serverOption('--policy <file>', 'make these classes the whole set of file-loaded ones (repeatable)').argParser(
+        (file, earlier: string[] | undefined) => [...(earlier ?? []), file].filter(Boolean),
+      ),
+    )
+    .addOption(
+      serverOption('--rate-limit <count>', 'requests a second for each identity; 0 turns the limit off')
+        .argParser(wholeNumber())
+        .default(LIMITS.requestsPerSecond),
+    )
+    .addOption(
+      serverOption('--audience <name>', 'what service account tokens must be issued for').default('slateplane'),
+    )
+    .addOption(
+      serverOption(
+        '--example-keys',
+        'to try it out: print a key for each apikey: identity of --policy (embedded database only)',
+      ),
+    )
+    .action(async (options: ServeOptions) => {
+      const signal = stopSignal();
+      const { runGateway } = await import('./run-gateway.ts');
+      await runGateway(options, signal);
+    });
+}

@@ -1,0 +1,34 @@
+import type { Command } from 'commander';
+import type { KubeClient } from '../../controller/kube/kube-client.ts';
+import type { TenantName } from '../../controller/tenants/names.ts';
+
+export interface HostOptions {
+  kubeconfig?: string;
+  namespace?: string;
+}
+
+/** A subcommand of `tenant`, whose first argument is the tenant's name. */
+export function tenantSubcommand(parent: Command, name: string): Command {
+  return parent
+    .command(name)
+    .argument('<tenant>', "the TenantCluster's name")
+    .option('-n, --namespace <name>', "the TenantCluster's namespace (default: the context's)")
+    .option('--kubeconfig <file>', "the host's (default: $KUBECONFIG, or ~/.kube/config)");
+}
+
+/** Runs `action` with a client of the host cluster. */
+export async function withHost(
+  name: string,
+  options: HostOptions,
+  action: (host: KubeClient, tenant: TenantName) => Promise<void>,
+): Promise<void> {
+  const { loadConnection } = await import('../../controller/kube/connection.ts');
+  const { createKubeClient } = await import('../../controller/kube/kube-client.ts');
+  const connection = await loadConnection(options.kubeconfig);
+  const host = createKubeClient(connection);
+  try {
+    await action(host, { name, namespace: options.namespace ?? connection.namespace ?? 'default' });
+  } finally {
+    host.close();
+  }
+}

@@ -1,0 +1,108 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { TENANT_API_VERSION } from '../../controller/tenants/resources.ts';
+
+const LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+const SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+
+export const label = matching(LABEL, 'at most 63 lowercase letters, digits and hyphens');
+const subdomain = matching(SUBDOMAIN, 'at most 253 lowercase letters, digits, hyphens and dots');
+
+interface TenantOptions {
+  namespace?: string;
+  mode: string;
+  kubernetesVersion: string;
+  isolationProfile: string;
+  syncPolicy: string;
+  replicas: string;
+}
+
+export function addRenderCommand(program: Command): void {
+  const render = program.command('render').description('Print a starting manifest');
+
+  render
+    .command('tenantcluster')
+    .description('A TenantCluster')
+    .argument('<name>', "the tenant's name", label)
+    .option('-n, --namespace <name>', 'where its workloads land (default: the one that it is applied to)', label)
+    .addOption(choice('--mode <mode>', 'only shared is served', 'shared', 'dedicated', 'private'))
+    .option(
+      '--kubernetes-version <version>',
+      'v1.28 to v1.33',
+      matching(/^v1\.(2[89]|3[0-3])(\.\d+)?$/, 'v1.28 to v1.33'),
+      'v1.33',
+    )
+    .option('--isolation-profile <name>', 'its IsolationProfile', subdomain, 'restricted')
+    .option('--sync-policy <name>', 'its SyncPolicy', subdomain, 'default')
+    .addOption(choice('--replicas <count>', 'more than one uses etcd', '1', '2', '3', '4', '5'))
+    .action((name: string, options: TenantOptions) =>
+      print('TenantCluster', { name, namespace: options.namespace }, tenantSpec(options)),
+    );
+
+  render
+    .command('isolationprofile')
+    .description("An IsolationProfile, with its level's controls spelled out")
+    .argument('<name>', "the profile's name", subdomain)
+    .addOption(choice('--level <level>', 'gives the controls', 'restricted', 'baseline', 'sandboxed'))
+    .action(async (name: string, { level }: { level: 'restricted' | 'baseline' | 'sandboxed' }) => {
+      const { effectiveControls } = await import('../../controller/tenants/effective-controls.ts');
+      await print('IsolationProfile', { name }, { level, controls: effectiveControls({ level }) });
+    });
+
+  render
+    .command('syncpolicy')
+    .description('A SyncPolicy for the kinds that workloads need')
+    .argument('<name>', "the policy's name", subdomain)
+    .addOption(choice('--conflict-policy <policy>', 'for bidirectional kinds', 'manual', 'tenant-wins', 'host-wins'))
+    .action((name: string, { conflictPolicy }: { conflictPolicy: string }) =>
+      print('SyncPolicy', { name }, policySpec(conflictPolicy)),
+    );
+}
+
+function tenantSpec({ mode, kubernetesVersion, isolationProfile, syncPolicy, replicas }: TenantOptions): object {
+  return {
+    mode,
+    kubernetesVersion,
+    isolationProfileRef: { name: isolationProfile },
+    syncPolicyRef: { name: syncPolicy },
+    controlPlane: {
+      replicas: Number(replicas),
+      datastore: { type: replicas === '1' ? 'sqlite' : 'etcd' },
+      storage: { size: '1Gi' },
+    },
+    networking: { egressPolicy: 'allow-same-tenant' },
+    resources: { cpu: '4', memory: '4Gi' },
+  };
+}
+
+function policySpec(conflictPolicy: string): object {
+  const core = ['Pod', 'Service', 'ConfigMap', 'Secret', 'PersistentVolumeClaim'].map((kind) => ['v1', kind]);
+  return {
+    conflictPolicy,
+    driftDetection: { enabled: true, interval: '30s' },
+    explain: { recordDecisions: true, retain: 100 },
+    resources: [...core, ['networking.k8s.io/v1', 'Ingress']].map(([apiVersion, kind]) => ({
+      apiVersion,
+      kind,
+      direction: 'toHost',
+    })),
+  };
+}
+
+async function print(kind: string, metadata: object, spec: object): Promise<void> {
+  // The bundle gives a lazily imported CommonJS package only its default export.
+  const { stringify } = (await import('yaml')).default;
+  // kubectl reads YAML 1.1, where a bare `no` is not a name.
+  process.stdout.write(stringify({ apiVersion: TENANT_API_VERSION, kind, metadata, spec }, { version: '1.1' }));
+}
+
+/** The first choice is the default. */
+function choice(flags: string, description: string, ...choices: string[]): Option {
+  return new Option(flags, description).choices(choices).default(choices[0]);
+}
+
+function matching(pattern: RegExp, expected: string): (text: string) => string {
+  return (text) => {
+    if (!pattern.test(text)) throw new InvalidArgumentError(`Expected ${expected}.`);
+    return text;
+  };
+}

@@ -1,0 +1,114 @@
+import * as v from 'valibot';
+import { stringify } from 'yaml';
+import type { AnyObject } from '../../controller/kube/kube-object.ts';
+import { namesKind } from '../../controller/sync/kind-names.ts';
+import type { Translation } from '../../controller/sync/kind-rules.ts';
+import { predictMapping, predictMirror } from '../../controller/sync/predict.ts';
+import { effectiveControls } from '../../controller/tenants/effective-controls.ts';
+import type { Controls, IsolationLevel, IsolationProfileSpec } from '../../controller/tenants/resources.ts';
+import { type FileManifest, readManifestFiles } from '../../shared/manifests/read-manifest-files.ts';
+import { messageOf } from '../../shared/message-of.ts';
+
+export interface ExplainSyncOptions {
+  tenant: string;
+  tenantNamespace: string;
+  name?: string;
+  virtualNamespace: string;
+  kind?: string;
+  filename?: string[];
+  level: IsolationLevel;
+}
+
+const text = v.pipe(v.string('must be text'), v.nonEmpty('must not be empty'));
+const textMap = v.nullish(v.record(v.string(), v.string('must be text; quote it'), 'must be a mapping'), {});
+const MANIFEST = v.looseObject(
+  {
+    apiVersion: text,
+    kind: text,
+    metadata: v.looseObject(
+      { name: text, namespace: v.nullish(text), labels: textMap, annotations: textMap },
+      'is missing',
+    ),
+  },
+  'is missing',
+);
+const PROFILE = v.looseObject(
+  {
+    spec: v.looseObject({ level: v.picklist(['baseline', 'restricted', 'sandboxed'], 'is not a level') }, 'is missing'),
+  },
+  'is missing',
+);
+
+export async function explainSync(options: ExplainSyncOptions): Promise<void> {
+  const { tenant, tenantNamespace, name, virtualNamespace: namespace, kind = 'Pod', filename } = options;
+  if (filename) return printMirrors(filename, options);
+  if (!name) throw new Error('Name the object with --name, or give its manifest with -f.');
+  process.stdout.write(toYaml(predictMapping({ tenant, namespace, name }, tenantNamespace, kind)));
+}
+
+/** Mirrors go to stdout. What is left out or refused goes to stderr, and a refusal makes the exit code 1. */
+async function printMirrors(files: string[], options: ExplainSyncOptions): Promise<void> {
+  const { manifests, errors } = await readManifestFiles(files);
+  if (errors.length > 0) throw new Error(errors.join('\n'));
+  const profiles = manifests.filter(({ object }) => object.kind === 'IsolationProfile');
+  if (profiles[1]) throw new Error(profiles[1].describe([], 'a second IsolationProfile; give only one'));
+  const spec = profiles[0] ? (checked(PROFILE, profiles[0]).spec as IsolationProfileSpec) : { level: options.level };
+  const controls = effectiveControls(spec);
+
+  const chosen = manifests
+    .filter((manifest) => !profiles.includes(manifest))
+    .map((manifest) => ({ manifest, object: checked(MANIFEST, manifest) }))
+    .filter(({ object }) => !options.name || object.metadata.name === options.name)
+    .filter(({ object }) => !options.kind || namesKind(options.kind, object));
+  if (chosen.length === 0)
+    throw new Error(
+      `The files hold no ${options.kind ?? 'object'} ${options.name ? `named ${options.name}` : 'to translate'}.`,
+    );
+
+  const mirrors: string[] = [];
+  for (const { manifest, object } of chosen) {
+    const translation = translationOf(object, controls, options);
+    const say = (words: string) =>
+      process.stderr.write(`${manifest.describe([], `${object.kind} ${object.metadata.name} ${words}`)}\n`);
+    if ('refused' in translation) {
+      say(`is refused: ${translation.refused}`);
+      process.exitCode = 1;
+      continue;
+    }
+    for (const notice of translation.notices ?? []) say(`is changed: ${notice}`);
+    mirrors.push(toYaml(translation.object));
+  }
+  process.stdout.write(mirrors.join('---\n'));
+}
+
+function translationOf(
+  object: v.InferOutput<typeof MANIFEST>,
+  controls: Controls,
+  options: ExplainSyncOptions,
+): Translation {
+  const metadata = { ...object.metadata, namespace: object.metadata.namespace ?? options.virtualNamespace };
+  const { tenant, tenantNamespace: hostNamespace } = options;
+  try {
+    return predictMirror({ ...object, metadata } satisfies AnyObject, { tenant, hostNamespace, controls });
+  } catch (error) {
+    // Translations count on an API server having validated the object.
+    return { refused: `it is not a valid ${object.kind} (${messageOf(error)})` };
+  }
+}
+
+function checked<Schema extends v.GenericSchema>(schema: Schema, manifest: FileManifest): v.InferOutput<Schema> {
+  const result = v.safeParse(schema, manifest.object);
+  if (result.success) return result.output;
+  const [{ path = [], message }] = result.issues;
+  throw new Error(
+    manifest.describe(
+      path.map(({ key }) => String(key)),
+      message,
+    ),
+  );
+}
+
+// kubectl reads YAML 1.1, where a bare `no` is not a name.
+function toYaml(value: unknown): string {
+  return stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+}

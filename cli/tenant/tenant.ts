@@ -1,0 +1,94 @@
+import { mkdtemp, open, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { Command } from 'commander';
+import type { KubeClient } from '../../controller/kube/kube-client.ts';
+import type { TenantName } from '../../controller/tenants/names.ts';
+import { messageOf } from '../../shared/message-of.ts';
+import { portNumber } from '../server-option.ts';
+import { stopSignal } from '../stop-signal.ts';
+import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
+import { addTenantSyncCommands } from './sync-commands.ts';
+
+export function addTenantCommand(program: Command): void {
+  const tenant = program.command('tenant').description("Reach a tenant's API, and look into its sync");
+
+  tenantSubcommand(tenant, 'kubeconfig')
+    .description("Print the tenant's admin kubeconfig")
+    .option('--external', "point it at the tenant's load balancer")
+    .action((name: string, options: HostOptions & { external?: boolean }) =>
+      withHost(name, options, (host, at) => printKubeconfig(host, at, options)),
+    );
+
+  tenantSubcommand(tenant, 'connect')
+    .description("Forward a local port to the tenant's API, and write a kubeconfig for it")
+    .option('--port <port>', 'local port (default: a free one)', portNumber)
+    .option('-o, --output <file>', 'where to write the kubeconfig (default: a temporary file, removed at the end)')
+    .action((name: string, options: HostOptions & ConnectOptions) =>
+      withHost(name, options, (host, at) => connect(host, at, options)),
+    );
+
+  addTenantSyncCommands(tenant);
+}
+
+async function printKubeconfig(
+  host: KubeClient,
+  tenant: TenantName,
+  { external }: { external?: boolean },
+): Promise<void> {
+  const { adminAccess, getTenant } = await import('../../controller/tenants/reach-tenant.ts');
+  const { writeKubeconfig } = await import('../../controller/tenants/kubeconfig.ts');
+  const access = await adminAccess(host, tenant);
+  const server = external ? (await getTenant(host, tenant)).status?.externalEndpoint : access.server;
+  if (!server) {
+    throw new Error(
+      'The tenant has no externalEndpoint. Set controlPlane.expose.loadBalancer, and wait for an address.',
+    );
+  }
+  process.stdout.write(writeKubeconfig(tenant, { ...access, server }));
+}
+
+interface ConnectOptions {
+  port?: number;
+  output?: string;
+}
+
+async function connect(host: KubeClient, tenant: TenantName, { port, output }: ConnectOptions): Promise<void> {
+  const { openTunnel } = await import('../../controller/tenants/reach-tenant.ts');
+  const { writeKubeconfig } = await import('../../controller/tenants/kubeconfig.ts');
+  const { untilAborted } = await import('../../controller/kube/backoff.ts');
+  const stopped = stopSignal();
+  const onError = (error: unknown) => process.stderr.write(`slateplane: ${messageOf(error)}\n`);
+  const tunnel = await openTunnel(host, tenant, { port, onError });
+  const folder = await mkdtemp(join(tmpdir(), 'slateplane-'));
+  try {
+    const file = output ? resolve(output) : join(folder, 'kubeconfig');
+    await writePrivately(file, writeKubeconfig(tenant, tunnel.access), tenant);
+    process.stderr.write(`Forwarding ${tunnel.access.server} to tenant ${tenant.name}. Press Ctrl-C to stop.\n`);
+    process.stdout.write(
+      `export KUBECONFIG=${/^[\w./-]+$/.test(file) ? file : `'${file.replaceAll("'", "'\\''")}'`}\n`,
+    );
+    await untilAborted(stopped);
+  } finally {
+    tunnel.close();
+    await rm(folder, { recursive: true });
+  }
+}
+
+/** It replaces only what an earlier `connect` wrote, so that `-o ~/.kube/config` loses nothing. */
+async function writePrivately(file: string, text: string, tenant: TenantName): Promise<void> {
+  const { readKubeconfig, writeKubeconfig } = await import('../../controller/tenants/kubeconfig.ts');
+  const handle = await open(file, 'a+', 0o600);
+  try {
+    const before = await handle.readFile('utf8');
+    const access = readKubeconfig(before);
+    if (before && !(access && writeKubeconfig(tenant, access) === before)) {
+      throw new Error(`${file} holds something other than this tenant's kubeconfig. Name another file.`);
+    }
+    await handle.chmod(0o600);
+    await handle.truncate();
+    await handle.writeFile(text);
+  } finally {
+    await handle.close();
+  }
+}

@@ -1,0 +1,65 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import { helmPath } from '../../../infra/helm.ts';
+import manifest from '../../../package.json' with { type: 'json' };
+import { runProgram } from '../../support/cluster/run-program.ts';
+import { projectRoot } from '../../support/cluster/tools.ts';
+
+const chart = join(projectRoot, 'infra/chart');
+
+async function render(values: object, namespace = 'slateplane-system') {
+  const args = ['template', 'slateplane', chart, '--namespace', namespace, '--values', '-'];
+  const text = await runProgram(helmPath(), args, { input: JSON.stringify(values) });
+  return parseAllDocuments(text).map((document) => document.toJS());
+}
+
+const podOf = (objects, component) =>
+  objects.find(({ kind, metadata }) => kind === 'Deployment' && metadata.name === `slateplane-${component}`).spec
+    .template.spec;
+
+test('the plain manifests are what the chart renders', async () => {
+  await expect(runProgram('npm', ['run', '-s', 'manifests', '--', '--check'], { cwd: projectRoot })).resolves.toBe('');
+});
+
+test("the chart names the package's version", () => {
+  const { version } = manifest;
+  expect(parse(readFileSync(join(chart, 'Chart.yaml'), 'utf8'))).toMatchObject({ version, appVersion: version });
+});
+
+test.each([
+  [{ gatewy: { enabled: true } }, /gatewy/],
+  [{ controller: { replica: 3 } }, /replica/],
+  [{ gateway: { enabled: 'false' } }, /gateway.enabled/],
+  [{ metrics: { port: 8080 } }, /metrics.port/],
+])('the values %j are refused by name', async (values, cause) => {
+  await expect(render(values)).rejects.toMatchObject({ stderr: expect.stringMatching(cause) });
+});
+
+test('an installation in another namespace never names the usual one', async () => {
+  const objects = await render({ gateway: { enabled: true }, worker: { enabled: true } }, 'elsewhere');
+  const naming = (text: string) =>
+    objects.filter((object) => JSON.stringify(object).includes(text)).map(({ kind }) => kind);
+  expect(naming('elsewhere')).toContain('RoleBinding');
+  expect(naming('slateplane-system')).toEqual([]);
+});
+
+test('only the controller gets a Kubernetes token', async () => {
+  const objects = await render({ gateway: { enabled: true }, worker: { enabled: true } });
+  expect(podOf(objects, 'controller').serviceAccountName).toBe('slateplane-controller');
+  expect(podOf(objects, 'gateway').automountServiceAccountToken).toBe(false);
+  expect(podOf(objects, 'worker').automountServiceAccountToken).toBe(false);
+});
+
+test('the gateway sweeps unless the worker does', async () => {
+  const argsWith = async (enabled) =>
+    podOf(await render({ gateway: { enabled: true }, worker: { enabled } }), 'gateway').containers[0].args;
+  expect(await argsWith(true)).toContain('--sweep-interval=0');
+  expect(await argsWith(false)).not.toContain('--sweep-interval=0');
+});
+
+test('no Service leads to the metrics port', async () => {
+  const services = (await render({ gateway: { enabled: true } })).filter(({ kind }) => kind === 'Service');
+  expect(services.flatMap(({ spec }) => spec.ports.map((port) => port.targetPort)).sort()).toEqual(['http', 'kubelet']);
+});

@@ -1,0 +1,51 @@
+import type { KubeClient } from '../../../../controller/kube/kube-client.ts';
+import type { AnyObject } from '../../../../controller/kube/kube-object.ts';
+import { EXTENSIONS } from '../../../../controller/sync/extensions.ts';
+import { rulesFor } from '../../../../controller/sync/refused-kinds.ts';
+import type { SyncExtensions } from '../../../../controller/sync/run-sync.ts';
+import type { SyncedTenant, TenantIdentity } from '../../../../controller/sync/synced-tenant.ts';
+import { effectiveControls } from '../../../../controller/tenants/effective-controls.ts';
+import type { Controls, SyncDirection, SyncPolicySpec } from '../../../../controller/tenants/resources.ts';
+
+export interface Settings extends Partial<SyncPolicySpec> {
+  apiFairness?: Controls['apiFairness'];
+}
+
+export function entry({ apiVersion, kind }: { apiVersion: string; kind: string }, direction: SyncDirection = 'toHost') {
+  return { apiVersion, kind, direction };
+}
+
+export function syncedTenant(identity: TenantIdentity, api: KubeClient, settings: Settings): SyncedTenant {
+  const { apiFairness = 'none', ...policy } = settings;
+  return {
+    ...identity,
+    api,
+    controls: effectiveControls({ level: 'baseline', controls: { apiFairness } }),
+    policy: {
+      conflictPolicy: 'manual',
+      driftDetection: { enabled: false, interval: '30s' },
+      explain: { recordDecisions: true, retain: 100 },
+      resources: [entry({ apiVersion: 'v1', kind: 'ConfigMap' })],
+      ...policy,
+    },
+    serviceCIDR: '10.96.0.0/16',
+    hostServiceCIDRs: [],
+    apiService: { ip: '10.96.0.2', port: 443 },
+    authorities: { serverCA: { cert: '', key: '' }, clientCA: { cert: '' } },
+  };
+}
+
+const KINDS = [
+  ...['ConfigMap', 'Secret', 'Service', 'Pod', 'PersistentVolumeClaim'].map((kind) => ({ apiVersion: 'v1', kind })),
+  ...['Widget', 'Gadget', 'Gizmo'].map((kind) => ({ apiVersion: 'example.com/v1', kind })),
+];
+
+/** The product's rules, blind to the namespaces of other tests, so that all can share one tenant API server. */
+export function extensionsFor(namespace: string): SyncExtensions {
+  const includes = ({ metadata }: AnyObject) => {
+    const isOwn = metadata.namespace?.endsWith(namespace) && metadata.name !== 'kube-root-ca.crt';
+    return isOwn ? undefined : false;
+  };
+  const kinds = KINDS.map((type) => ({ ...type, ...rulesFor(EXTENSIONS.kinds, type), includes }));
+  return { ...EXTENSIONS, kinds, companions: [] };
+}

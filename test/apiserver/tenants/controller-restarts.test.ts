@@ -1,0 +1,93 @@
+import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
+import { eventually } from '../../support/eventually.ts';
+import { applyTenant, k3sContainer, provided, reportPod } from './host.ts';
+import { abandonTenants, readyTenant, startReconciler } from './reconciler.ts';
+
+async function start(settings?: object) {
+  const reconciler = await startReconciler(settings);
+  onTestFinished(reconciler.stop);
+  return reconciler;
+}
+
+describe.skipIf(!provided)('the controller', () => {
+  afterEach(abandonTenants);
+
+  test('writes nothing in fifty reconciles of an unchanged tenant, and nor does its successor', async () => {
+    const first = await start();
+    const tenant = await applyTenant({
+      // Values that the API server respells, drops or adds to.
+      spec: {
+        resources: { cpu: '0.5', memory: '2048Mi' },
+        controlPlane: {
+          datastore: { type: 'etcd' },
+          storage: { className: '', size: '1024Mi' },
+          expose: { loadBalancer: true, annotations: {} },
+        },
+      },
+      profile: {
+        controls: {
+          allow: {
+            egress: [{ to: [], ports: [{ port: 443 }] }],
+            ingress: [{ from: [{ podSelector: { matchLabels: {} } }] }],
+          },
+        },
+      },
+    });
+    for (const pod of ['etcd-0', 'k3s-0']) await reportPod(tenant, pod);
+    for (const type of ['Ready', 'Synced', 'ControllerRBACScoped']) await tenant.reaches({ status: 'True' }, type);
+    await eventually(async () =>
+      expect((await tenant.own.list('Event')).map(({ reason }) => reason)).toContain('Serving'),
+    );
+    await first.reconcile(tenant);
+
+    const [writes, before] = [first.writes(), await tenant.object()];
+    await first.reconcile(tenant, 50);
+    expect(first.writes()).toBe(writes);
+
+    await first.stop();
+    const second = await start();
+    await eventually(() => expect(second.syncOf(tenant)).toBeDefined());
+    await second.reconcile(tenant);
+    // Its dry run and two access reviews, which store nothing.
+    expect(second.writes()).toBe(3);
+    expect(await tenant.object()).toEqual(before);
+  });
+
+  test('restarts control planes a few at a time after its upgrade, and a stuck one holds the rest', async () => {
+    const old = await start();
+    const tenants = await Promise.all([1, 2, 3].map(() => readyTenant()));
+    for (const { plane } of tenants) {
+      await eventually(async () => expect((await plane.get('StatefulSet', 'k3s')).status.readyReplicas).toBe(1));
+    }
+    await old.stop();
+
+    const upgraded = await start({ k3sImage: 'mirror.example.com/k3s', restartConcurrency: 2 });
+    const isRestarted = async (tenant) => (await k3sContainer(tenant)).image === 'mirror.example.com/k3s:v1.33.13-k3s2';
+    for (const tenant of [...tenants, ...tenants]) await upgraded.reconcile(tenant);
+    const restarted = await Promise.all(tenants.map(isRestarted));
+    expect(restarted.filter(Boolean)).toHaveLength(2);
+    const waiting = tenants[restarted.indexOf(false)];
+    await waiting.reaches({ phase: 'Ready', message: expect.stringContaining('A restart waits') });
+
+    await reportPod(tenants[restarted.indexOf(true)], 'k3s-0');
+    await eventually(async () => expect(await isRestarted(waiting)).toBe(true));
+  });
+
+  test('does not restart an etcd that serves with a member down, until that is back', async () => {
+    const old = await start();
+    const tenant = await applyTenant({ spec: { controlPlane: { replicas: 3, datastore: { type: 'etcd' } } } });
+    const etcd = () => tenant.plane.get('StatefulSet', 'etcd');
+    const image = async () => (await etcd()).spec.template.spec.containers[0].image;
+    for (const pod of ['etcd-1', 'etcd-2']) await reportPod(tenant, pod);
+    await eventually(async () => expect((await etcd()).status.readyReplicas).toBe(2));
+    const before = await image();
+    await old.stop();
+
+    const upgraded = await start({ etcdImage: 'mirror.example.com/etcd:3.5' });
+    await upgraded.reconcile(tenant);
+    expect(await image()).toBe(before);
+    await tenant.reaches({ message: expect.stringContaining("waits for all of etcd's members") });
+    await reportPod(tenant, 'etcd-0');
+    await eventually(async () => expect(await image()).toBe('mirror.example.com/etcd:3.5'));
+  });
+});

@@ -1,0 +1,116 @@
+// The tenant reconciler in this process, under the controller's own account. There are no pods here, so two parts are
+// stand-ins: every tenant's API is one loopback server that answers /readyz, and the sync only notes what it is given.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { expect } from 'vitest';
+import { directConnection, loadConnection } from '../../../controller/kube/connection.ts';
+import { createEventRecorder } from '../../../controller/kube/events.ts';
+import { createKubeClient } from '../../../controller/kube/kube-client.ts';
+import { DEFAULT_IMAGES } from '../../../controller/tenants/images.ts';
+import { runTenants } from '../../../controller/tenants/run-tenants.ts';
+import { createWatchHealth } from '../../../controller/watch-health.ts';
+import { createLogger } from '../../../shared/log.ts';
+import { eventually } from '../../support/eventually.ts';
+import { admin, applyTenant, provided, reportPod, resourceOf } from './host.ts';
+
+const SETTINGS = {
+  k3sImage: DEFAULT_IMAGES.k3s,
+  etcdImage: DEFAULT_IMAGES.etcd,
+  corednsImage: DEFAULT_IMAGES.coredns,
+  clusterDomain: 'cluster.local',
+  restartConcurrency: 2,
+};
+
+export async function startReconciler({ kubeconfig = provided.controllerKubeconfig, ...settings } = {}) {
+  /** The control-plane namespaces whose API is not ready. */
+  const unready = new Set<string>();
+  const apis = createServer(({ url }, response) => {
+    if (unready.has(url.split('/')[1])) response.writeHead(500).end('[+]ping ok\n[-]etcd failed: reason withheld');
+    else response.end('ok');
+  });
+  await once(apis.listen(0, '127.0.0.1'), 'listening');
+
+  const stopper = new AbortController();
+  const { signal } = stopper;
+  const client = createKubeClient(await loadConnection(kubeconfig));
+  const log = createLogger({ level: process.env.SLATEPLANE_LOG_LEVEL ? undefined : 'silent' });
+  let writes = 0;
+  const host = client.scoped({ signal, beforeWrite: () => void writes++ });
+  const context = {
+    signal,
+    host,
+    log,
+    namespace: 'slateplane-system',
+    health: createWatchHealth(),
+    recordEvent: createEventRecorder(host, log),
+    connect({ credentials }) {
+      const path = credentials().then(({ servername }) => `/${servername.split('.')[1]}/readyz`);
+      const api = createKubeClient(directConnection({ server: `http://127.0.0.1:${apis.address().port}` }), { signal });
+      return { ...api, text: async (request) => api.text({ ...request, path: await path }) };
+    },
+  };
+
+  const synced = new Map();
+  /** By namespace: what the sync reports as still terminating. */
+  const terminating = new Map<string, string[]>();
+  const reconciles = new Map<string, number>();
+  let wake: (namespace: string) => void;
+  const sync = {
+    run: (tenant) => synced.set(tenant.uid, tenant),
+    async stop({ name, namespace }) {
+      for (const [uid, tenant] of synced)
+        if (tenant.name === name && tenant.namespace === namespace) synced.delete(uid);
+    },
+    tearDown: async ({ namespace }) => terminating.get(namespace) ?? [],
+    conditions({ uid, namespace }) {
+      reconciles.set(namespace, (reconciles.get(namespace) ?? 0) + 1);
+      const found = { status: 'True', reason: 'StandIn', message: '' };
+      return synced.has(uid) ? ['Synced', 'SyncSupported'].map((type) => ({ type, ...found })) : undefined;
+    },
+  };
+  const running = runTenants(context, { ...SETTINGS, ...settings }, (onChange) => {
+    wake = onChange;
+    return sync;
+  });
+  await Promise.race([running, eventually(() => expect(wake).toBeDefined())]);
+
+  return {
+    unready,
+    terminating,
+    writes: () => writes,
+    syncOf: ({ namespace }) => [...synced.values()].find((tenant) => tenant.namespace === namespace),
+    /** Has it reconciled so many times more. The count moves near the end of a pass, and at most twice in each. */
+    async reconcile({ namespace }, times = 2) {
+      const count = () => reconciles.get(namespace) ?? 0;
+      for (const goal = count() + 2 * times; count() < goal; ) {
+        const before = count();
+        wake(namespace);
+        await eventually(() => expect(count()).not.toBe(before), { interval: 5 });
+      }
+    },
+    async stop() {
+      stopper.abort();
+      await running;
+      client.close();
+      apis.close().closeAllConnections();
+    },
+  };
+}
+
+/** A tenant with one server, whose pod the test has reported as running. */
+export async function readyTenant(options = {}) {
+  const tenant = await applyTenant(options);
+  await reportPod(tenant, 'k3s-0');
+  await tenant.reaches({ phase: 'Ready' });
+  await tenant.reaches({ status: 'True' }, 'Synced');
+  return tenant;
+}
+
+/** Takes all tenants out of the next file's way, without waiting for their teardown. */
+export async function abandonTenants() {
+  const resource = resourceOf('TenantCluster');
+  for (const { metadata } of await admin.list(resource)) {
+    await admin.patch(resource, metadata, { metadata: { finalizers: null } });
+    await admin.delete(resource, metadata);
+  }
+}

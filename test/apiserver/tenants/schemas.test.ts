@@ -1,0 +1,101 @@
+import { describe, expect, test } from 'vitest';
+import { runCli } from '../../support/built-cli.ts';
+import { admin, cluster, objectsIn, provided, resourceOf, unique } from './host.ts';
+
+const refs = { isolationProfileRef: { name: 'any' }, syncPolicyRef: { name: 'any' } };
+const tenants = objectsIn('default');
+const tryCreate = (kind: string, spec: object, name = 'dry') =>
+  admin.create(resourceOf(kind), { metadata: { name, namespace: 'default' }, spec }, { dryRun: true });
+const tryTenant = (spec: object, name?: string) => tryCreate('TenantCluster', { ...refs, ...spec }, name);
+
+async function tryChange(from: object, to: object) {
+  const name = unique('schema');
+  await tenants.create('TenantCluster', name, { spec: { ...refs, ...from } });
+  return tenants.patch('TenantCluster', name, { spec: to }).finally(() => tenants.delete('TenantCluster', name));
+}
+
+describe.skipIf(!provided).concurrent('the schemas', () => {
+  test('two references are a whole tenant', async () => {
+    expect((await tryTenant({})).spec).toEqual({
+      ...refs,
+      mode: 'shared',
+      migration: { allowModeChange: false },
+      kubernetesVersion: 'v1.33',
+      controlPlane: { replicas: 1, datastore: { type: 'sqlite' }, storage: { size: '1Gi' } },
+      networking: {},
+    });
+  });
+
+  test.each([
+    [{ kubernetesVersion: 'v1.27' }, 'must be v1.28 to v1.33'],
+    [{ kubernetesVersion: 'v1.34' }, 'must be v1.28 to v1.33'],
+    [{ kubernetesVersion: '1.33' }, 'must be v1.28 to v1.33'],
+    [{ controlPlane: { replicas: 2 } }, 'more than one replica needs datastore.type etcd'],
+    [{ controlPlane: { replicas: 6, datastore: { type: 'etcd' } } }, 'less than or equal to 5'],
+    [{ controlPlane: { datastore: { type: 'postgres' } } }, 'not yet served'],
+    [{ controlPlane: { storage: { size: 'big' } } }, 'positive quantity'],
+    [{ controlPlane: { extraTLSSANs: ['a,b'] } }, 'extraTLSSANs'],
+    [{ controlPlane: { extraTLSSANs: ['$(K3S_TOKEN)'] } }, 'extraTLSSANs'],
+    [{ networking: { serviceCIDR: '10.0.0.0' } }, 'serviceCIDR'],
+    [{ resources: { memory: '4GB' } }, 'memory'],
+    [{ resources: { cpu: 0 } }, 'cpu'],
+  ])('%j is refused', async (spec, cause) => {
+    await expect(tryTenant(spec)).rejects.toThrow(cause);
+  });
+
+  test.each(['a.b', 'a'.repeat(64)])('the name %s is refused', async (name) => {
+    await expect(tryTenant({}, name)).rejects.toThrow('at most 63');
+  });
+
+  test.each([
+    [{}, { mode: 'private' }, 'allowModeChange'],
+    [{}, { kubernetesVersion: 'v1.32' }, 'cannot be downgraded'],
+    [{ kubernetesVersion: 'v1.30' }, { kubernetesVersion: 'v1.32.1' }, 'one minor'],
+    [{}, { controlPlane: { datastore: { type: 'etcd' } } }, 'immutable'],
+    [{ controlPlane: { datastore: { type: 'etcd' } } }, { controlPlane: null }, 'immutable'],
+    [{}, { controlPlane: { storage: { size: '900Mi' } } }, 'cannot shrink'],
+    [{}, { networking: { podCIDR: '10.1.0.0/16' } }, 'immutable'],
+    [{ networking: { serviceCIDR: '10.1.0.0/16' } }, { networking: null }, 'immutable'],
+  ])('from %j the change %j is refused', async (from, to, cause) => {
+    await expect(tryChange(from, to)).rejects.toThrow(cause);
+  });
+
+  test.each([
+    [{}, { mode: 'private', migration: { allowModeChange: true } }],
+    [{ kubernetesVersion: 'v1.28.9' }, { kubernetesVersion: 'v1.29' }],
+    [{ kubernetesVersion: 'v1.33.9' }, { kubernetesVersion: 'v1.33.1' }],
+    [{}, { controlPlane: { storage: { size: '1100Mi' } } }],
+  ])('from %j the change %j is accepted', async (from, to) => {
+    expect((await tryChange(from, to)).spec).toMatchObject(to);
+  });
+
+  test('a sync policy gets its defaults, and refuses an interval that is no duration', async () => {
+    const resources = [{ apiVersion: 'v1', kind: 'Pod', direction: 'toHost' }];
+    const { spec } = await tryCreate('SyncPolicy', { resources });
+    expect(spec).toMatchObject({ conflictPolicy: 'manual', explain: { retain: 100 } });
+    await expect(tryCreate('SyncPolicy', { resources, driftDetection: { interval: '5 minutes' } })).rejects.toThrow(
+      'interval',
+    );
+  });
+
+  test('`render` refuses what the server would', async () => {
+    for (const args of [['Dev'], ['dev', '--kubernetes-version=v1.34'], ['dev', '--replicas=6']]) {
+      expect(await runCli(['render', 'tenantcluster', ...args])).toMatchObject({
+        code: 1,
+        stdout: '',
+        stderr: expect.stringContaining('is invalid'),
+      });
+    }
+  });
+
+  test.each([
+    ['tenantcluster', 'no', '--replicas=3', '-n', 'default'],
+    ['isolationprofile', '1e3', '--level=sandboxed'],
+    ['syncpolicy', 'a.b'],
+  ])('what `render %s %s` prints is accepted as it is', async (kind, name, ...flags) => {
+    const { stdout: input } = await runCli(['render', kind, name, ...flags]);
+    expect(await cluster.apply(input, '--dry-run=server', '--validate=strict', '-o', 'name')).toBe(
+      `${kind}.tenantplane.io/${name}`,
+    );
+  });
+});

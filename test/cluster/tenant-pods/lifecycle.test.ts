@@ -1,0 +1,172 @@
+import { readFile, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { runCli, spawnCli } from '../../support/built-cli.ts';
+import { kubectlFor } from '../../support/cluster/kubectl.ts';
+import { eventually } from '../../support/eventually.ts';
+import { conditionOf, createTenant, type Tenant, tenantManifests } from '../../support/tenants.ts';
+import { host, isRealK3s, PATIENTLY } from './host.ts';
+
+const namespace = 'lifecycle';
+const cli = (...args: string[]) => ['tenant', ...args, '--kubeconfig', host.kubeconfig];
+const patch = (spec: object) =>
+  host.kubectl('patch', 'tc/dev', '-n', namespace, '--type=merge', '-p', JSON.stringify({ spec }));
+
+// One tenant, from its creation to its successor's upgrade: starting a control plane is too dear to do for each test.
+describe.skipIf(!host)('the example tenant', () => {
+  let tenant: Tenant;
+  const inPlane = (...args: string[]) => host.kubectl(...args, '-n', tenant.controlPlaneNamespace);
+  const note = async (api = tenant) => (await api.get('configmap', 'note')).data.text;
+  const reaches = (wanted: object) =>
+    eventually(async () => expect(conditionOf(await tenant.object(), 'Ready')).toMatchObject(wanted), PATIENTLY);
+
+  beforeAll(async () => {
+    await host.apply(tenantManifests({ namespace: 'no-image', spec: { kubernetesVersion: 'v1.31' } }));
+    tenant = await createTenant(host, { namespace });
+  });
+  afterAll(async () => {
+    await host.kubectl('delete', 'namespace', namespace, 'no-image', '--wait=false');
+  });
+
+  test('has a kubeconfig that works with kubectl, and all seven conditions True', async () => {
+    await tenant.kubectl('create', 'configmap', 'note', '--from-literal=text=kept');
+    expect(await note()).toBe('kept');
+    await eventually(async () => {
+      const { conditions } = (await tenant.object()).status;
+      expect(conditions).toMatchObject(Array(7).fill({ status: 'True' }));
+    }, PATIENTLY);
+  });
+
+  test('lets in no one without credentials', async () => {
+    const { stdout } = await runCli(cli('kubeconfig', 'dev', '-n', namespace));
+    const secret = await host.get('secret', 'dev-control-plane-kubeconfig', '-n', namespace);
+    expect(stdout).toBe(Buffer.from(secret.data.kubeconfig, 'base64').toString());
+    const stranger = join(host.dir, 'cluster/stranger.conf');
+    await writeFile(
+      stranger,
+      (await readFile(tenant.kubeconfig, 'utf8')).replace(/^.*client-(certificate|key)-data.*$/gm, ''),
+    );
+    await expect(kubectlFor(stranger).kubectl('get', '--raw=/readyz', '--token=none')).rejects.toThrow(
+      /logged in|credentials/,
+    );
+  });
+
+  test('keeps its data when its pod is deleted, and `tenant connect` outlives that', async () => {
+    const output = join(host.dir, 'cluster/connected.conf');
+    const connect = spawnCli(cli('connect', 'dev', '-n', namespace, '-o', output));
+    onTestFinished(() => void connect.child.kill('SIGKILL'));
+    await eventually(() => expect(connect.output.stdout).toBe(`export KUBECONFIG=${output}\n`));
+    expect((await stat(output)).mode & 0o777).toBe(0o600);
+    const connected = kubectlFor(output);
+    const large = 'x'.repeat(900_000);
+    await connected.kubectl('create', '-f', '-', {
+      input: {
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { name: 'large', namespace: 'kube-public' },
+        data: { large },
+      },
+    });
+
+    await inPlane('delete', 'pod', 'k3s-0');
+    await eventually(async () => expect(await note(connected)).toBe('kept'), PATIENTLY);
+    expect((await connected.get('configmap', 'large', '-n', 'kube-public')).data.large).toBe(large);
+    await tenant.awaitReady();
+    connect.child.kill('SIGINT');
+    expect((await connect.exited).code).toBe(0);
+  });
+
+  test('the commands say what is wrong, and overwrite no other file', async () => {
+    const precious = join(host.dir, 'cluster/precious.conf');
+    await writeFile(precious, 'mine');
+    for (const [args, cause] of [
+      [['kubeconfig', 'nobody', '-n', namespace], 'There is no TenantCluster "nobody"'],
+      [['kubeconfig', 'dev', '-n', namespace, '--external'], 'no externalEndpoint'],
+      [['connect', 'dev', '-n', 'no-image'], 'has no running server'],
+      [['connect', 'dev', '-n', namespace, '-o', precious], 'Name another file'],
+    ]) {
+      expect(await runCli(cli(...args))).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining(cause) });
+    }
+    expect(await readFile(precious, 'utf8')).toBe('mine');
+  });
+
+  test('a version whose image cannot be pulled shows that as its cause', async () => {
+    await eventually(async () => {
+      const ready = conditionOf(await host.get('tc/dev', '-n', 'no-image'), 'Ready');
+      expect(ready).toMatchObject({
+        reason: 'ImagePullFailed',
+        message: expect.stringContaining('localhost/k3s:v1.31.14-k3s1'),
+      });
+    }, PATIENTLY);
+  });
+
+  test('admits no privileged pod to its namespace, and no write of the controller outside', async () => {
+    await expect(
+      host.kubectl('run', 'root', '--image=none', '--privileged', '-n', namespace, '--dry-run=server'),
+    ).rejects.toThrow('privileged');
+    const asController = [
+      '--as=system:serviceaccount:slateplane-system:slateplane-controller',
+      '-n',
+      'default',
+      '--dry-run=server',
+    ];
+    const binding = [
+      'rolebinding',
+      'slateplane-tenant-namespace',
+      '--clusterrole=slateplane-tenant-namespace',
+      '--serviceaccount=slateplane-system:slateplane-controller',
+    ];
+    await expect(host.kubectl('create', ...binding, ...asController)).rejects.toThrow('slateplane-controller-scope');
+  });
+
+  // k3s's own storage class cannot expand a volume.
+  test.skipIf(isRealK3s)('grows its volume', async () => {
+    await patch({ controlPlane: { storage: { size: '2Gi' } } });
+    await eventually(
+      async () => expect(await inPlane('get', 'pvc/data-k3s-0', '-o=jsonpath={.status.capacity.storage}')).toBe('2Gi'),
+      PATIENTLY,
+    );
+  });
+
+  test('is Degraded while its CA Secret is lost', async () => {
+    const { data } = JSON.parse(await inPlane('get', 'secret/pki', '-o=json'));
+    await inPlane('delete', 'secret/pki');
+    await reaches({ status: 'False', reason: 'CertificateAuthorityLost' });
+    await host.apply({
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name: 'pki', namespace: tenant.controlPlaneNamespace },
+      data,
+    });
+    await reaches({ status: 'True' });
+  });
+
+  test('leaves nothing behind when it is deleted, and touches nothing foreign', async () => {
+    await host.kubectl('create', 'configmap', 'foreign', '-n', namespace);
+    await eventually(() => host.get('configmap', 'note-x-default-x-dev', '-n', namespace), PATIENTLY);
+    await tenant.remove({ wait: true });
+
+    const kinds = await host.kubectl('api-resources', '--namespaced', '--verbs=list,delete', '-o=name');
+    const lasting = kinds.split('\n').filter((kind) => !kind.startsWith('events'));
+    await eventually(async () => {
+      const left = await host.kubectl('get', lasting.join(','), '-n', namespace, '-o=name');
+      expect(left.split('\n')).toEqual(['configmap/foreign', 'configmap/kube-root-ca.crt', 'serviceaccount/default']);
+      expect(await host.kubectl('get', 'namespaces,persistentvolumes', '--no-headers')).not.toContain(
+        tenant.controlPlaneNamespace,
+      );
+    }, PATIENTLY);
+    expect((await host.get('namespace', namespace)).metadata.labels).toEqual({
+      'kubernetes.io/metadata.name': namespace,
+    });
+  });
+
+  test('starts empty under the same name, and keeps its data through an upgrade', async () => {
+    tenant = await createTenant(host, { namespace, spec: { kubernetesVersion: 'v1.32' } });
+    await expect(note()).rejects.toThrow('not found');
+    await tenant.kubectl('create', 'configmap', 'note', '--from-literal=text=upgraded');
+    await patch({ kubernetesVersion: 'v1.33' });
+    await tenant.awaitReady();
+    expect(await inPlane('get', 'pod/k3s-0', '-o=jsonpath={.spec.containers[0].image}')).toContain(':v1.33.');
+    expect(await note()).toBe('upgraded');
+  });
+});

@@ -1,0 +1,92 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync, existsSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import manifest from '../../../package.json' with { type: 'json' };
+import { runProgram } from '../../support/cluster/run-program.ts';
+import { projectRoot } from '../../support/cluster/tools.ts';
+import { eventually } from '../../support/eventually.ts';
+
+const work = mkdtempSync(join(tmpdir(), 'slateplane-package-'));
+const source = join(work, 'source');
+
+// npm tells its scripts of the checkout through npm_* variables and PATH. Those that set up its registry and cache stay.
+const inherited = Object.keys(process.env).filter((name) => /^npm_(package|lifecycle|config_local_prefix)/.test(name));
+const env = {
+  ...Object.fromEntries(inherited.map((name) => [name, undefined])),
+  PATH: process.env.PATH?.split(':')
+    .filter((folder) => !folder.includes('node_modules/.bin'))
+    .join(':'),
+  DATABASE_URL: undefined,
+  npm_config_prefer_offline: 'true',
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+};
+const runIn = (cwd: string, program: string, ...args: string[]) => runProgram(program, args, { cwd, env });
+
+const agent = `
+import { createClient, SlateplaneError } from 'slateplane/client';
+
+const incidents = createClient().class('incidents');
+const record = await incidents.create('db-down', { severity: 2 });
+const id: string = record.id;
+// @ts-expect-error Untyped imports would let this through.
+const wrong: number = record.id;
+const again = await incidents.create(id).catch((error) => error instanceof SlateplaneError && error.code);
+console.log(id, again);
+`;
+
+// A copy, since packing runs the build, which would replace the dist/ that other suites are using.
+beforeAll(async () => {
+  const files = await runIn(projectRoot, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
+  for (const file of files.split('\0').filter((name) => name && existsSync(join(projectRoot, name)))) {
+    cpSync(join(projectRoot, file), join(source, file), { verbatimSymlinks: true });
+  }
+  const identity = ['-c', 'user.name=test', '-c', 'user.email=test@example.com', '-c', 'commit.gpgsign=false'];
+  await runIn(source, 'git', 'init', '--quiet');
+  await runIn(source, 'git', 'add', '--all');
+  await runIn(source, 'git', ...identity, 'commit', '--quiet', '--no-verify', '--message=Source');
+});
+
+afterAll(() => rmSync(work, { recursive: true, force: true }));
+
+async function pack() {
+  symlinkSync(join(projectRoot, 'node_modules'), join(source, 'node_modules'));
+  await runIn(source, 'npm', 'pack');
+  return join(source, `slateplane-${manifest.version}.tgz`);
+}
+
+test.each([
+  ['npm pack', pack],
+  ['a git URL', async () => `git+${pathToFileURL(source)}`],
+])('installed from %s, the server runs and the client imports with its types', async (_, specifier) => {
+  const project = mkdtempSync(join(work, 'project-'));
+  writeFileSync(join(project, 'package.json'), '{"type":"module"}');
+  await runIn(project, 'npm', 'install', await specifier());
+  const slateplane = join(project, 'node_modules/.bin/slateplane');
+  expect(await runIn(project, slateplane, '--version')).toBe(manifest.version);
+
+  const policy = 'node_modules/slateplane/infra/examples/contexts.yaml';
+  const server = spawn(slateplane, ['serve', '--port=0', '--policy', policy], {
+    cwd: project,
+    env: { ...process.env, ...env },
+  });
+  const exited = once(server, 'exit');
+  onTestFinished(async () => void (server.kill() && (await exited)));
+  let log = '';
+  server.stderr.on('data', (text) => {
+    log += text;
+  });
+  await eventually(() => expect(log).toContain('"listening"'), { timeout: 180_000 });
+  const url = /"url":"([^"]+)"/.exec(log)?.[1];
+  const token = await runIn(project, slateplane, 'key', 'create', 'triager');
+
+  writeFileSync(join(project, 'agent.ts'), agent);
+  const tsc = join(projectRoot, 'node_modules/typescript/bin/tsc');
+  await runIn(project, process.execPath, tsc, '--strict', '--module', 'nodenext', '--target', 'es2022', 'agent.ts');
+  const options = { cwd: project, env: { SLATEPLANE_URL: url, SLATEPLANE_TOKEN: token } };
+  expect(await runProgram(process.execPath, ['agent.js'], options)).toBe('db-down ALREADY_EXISTS');
+});

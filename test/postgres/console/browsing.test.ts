@@ -1,0 +1,115 @@
+import type { Page } from 'playwright-core';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { lacksBrowser } from '../../support/browser.ts';
+import { card, eventLabels, row } from './console-tab.ts';
+import { EVERYTHING, startWorld, type World } from './world.ts';
+
+const ids = (page: Page) => card(page, 'Records').getByRole('rowheader').allTextContents();
+
+describe.skipIf(lacksBrowser())('browsing in the console', () => {
+  let world: World;
+  beforeAll(async () => {
+    world = await startWorld();
+    const triager = world.agent('triager');
+    await triager.create('api-1', { status: 'open', severity: 1, summary: 'x'.repeat(2000) });
+    await triager.create('api-2', { status: 'mitigating', severity: 2 });
+    for (let index = 10; index < 35; index++) await triager.create(`db-${index}`, { status: 'open', severity: 2 });
+    return world.stop;
+  });
+
+  test('a class has a grid of what each role may do to each field', async () => {
+    const page = await world.view('fixer');
+    const grid = page.getByRole('table', { name: 'Access to incidents' });
+    await grid.waitFor();
+    const rows = await grid.getByRole('row').all();
+    const texts = await Promise.all(rows.map((each) => each.locator('th, td').allInnerTexts()));
+    const cells = texts.map((each) => each.map((text) => text.replace(/\s+/g, ' ')));
+    expect(cells[0]).toEqual(['Field', 'triager', 'fixer you', 'viewer', 'Rules']);
+    expect(cells).toContainEqual(['root_cause', 'read write', 'read', 'none', 'versioned string · needs evidence']);
+    expect(cells).toContainEqual(['remediation', 'read', 'read claim', 'none', 'task · 5m lease']);
+  });
+
+  test('records come in pages, and are filtered by prefix and by typed values', async () => {
+    const page = await world.view('triager', '/classes/incidents');
+    await expect.poll(() => ids(page)).toHaveLength(25);
+    await page.getByRole('link', { name: 'Next page' }).click();
+    await expect.poll(() => ids(page)).toEqual(['db-33', 'db-34']);
+
+    await page.getByLabel('Id starts with').fill('api');
+    await page.keyboard.press('Enter');
+    await expect.poll(() => ids(page)).toEqual(['api-1', 'api-2']);
+    await page.getByLabel('Field', { exact: true }).selectOption('severity');
+    await page.getByLabel('Value').fill('2');
+    await page.keyboard.press('Enter');
+    await expect.poll(() => ids(page)).toEqual(['api-2']);
+
+    await page.getByLabel('Value').fill('high');
+    await page.keyboard.press('Enter');
+    expect(await page.getByRole('alert').textContent()).toContain('integer');
+    await page.getByRole('link', { name: 'Remove the filter severity:high' }).click();
+    await expect.poll(() => ids(page)).toEqual(['api-2']);
+  });
+
+  test('the keyboard alone leads to a record and through its events', async () => {
+    const page = await world.view('triager');
+    async function tabTo(name: string) {
+      const target = page.getByRole('link', { name, exact: true }).or(page.getByRole('button', { name }));
+      await target.waitFor();
+      await page.locator('h1:focus').waitFor();
+      for (let presses = 0; !(await target.evaluate((element) => element.matches(':focus'))); presses++) {
+        expect(presses).toBeLessThan(10);
+        await page.keyboard.press('Tab');
+      }
+    }
+    for (const link of ['incidents', 'api-2']) {
+      await tabTo(link);
+      await page.keyboard.press('Enter');
+    }
+    await tabTo('wrote severity');
+    const focused = () => page.locator(':focus').getAttribute('aria-label');
+    await page.keyboard.press('ArrowLeft');
+    await expect.poll(focused).toBe('apikey:triager wrote status');
+    expect(await card(page, 'Selected event').textContent()).toContain('mitigating');
+
+    await world.agent('fixer').write('api-2', { findings: 'news' });
+    await expect.poll(() => eventLabels(page)).toHaveLength(4);
+    expect(await focused()).toBe('apikey:triager wrote status');
+    await page.keyboard.press('Home');
+    await expect.poll(focused).toBe('apikey:triager created the record');
+    await page.keyboard.press('End');
+    await expect.poll(focused).toBe('apikey:fixer wrote findings');
+  });
+
+  test('every page fits a narrow screen, and the colours follow the system', async () => {
+    const page = await world.view('triager', '', { viewport: { width: 320, height: 640 }, colorScheme: 'dark' });
+    const width = () => page.evaluate('document.documentElement.scrollWidth');
+    for (const link of ['incidents', 'api-1']) {
+      await page.getByRole('link', { name: link }).waitFor();
+      expect(await width()).toBe(320);
+      await page.getByRole('link', { name: link }).click();
+    }
+    await row(page, 'summary').waitFor();
+    expect(await width()).toBe(320);
+
+    const red = async () => Number(/\d+/.exec(await page.evaluate('getComputedStyle(document.body).backgroundColor')));
+    expect(await red()).toBeLessThan(40);
+    await page.emulateMedia({ colorScheme: 'light' });
+    expect(await red()).toBeGreaterThan(220);
+  });
+
+  test('an expired record is found in the archive, even after its class is deleted', async () => {
+    const fields = { text: { type: 'string', mode: 'soft' } };
+    await world.define({ brief: { fields, roles: { all: EVERYTHING }, ttl: { after: '1ms', onExpire: 'archive' } } });
+    await world.agent('triager', { className: 'brief' }).create('gone', { text: 'kept' });
+    await world.define({});
+
+    const page = await world.view('triager', '/classes/brief/records/gone');
+    await page.getByRole('link', { name: 'Look in the archive' }).click();
+    expect(await row(page, 'text').textContent()).toContain('kept');
+    expect(await page.getByRole('status').textContent()).toBe('Archived');
+    await page.getByRole('link', { name: 'brief' }).click();
+    await page.getByText('There are no records.').waitFor();
+    await page.getByLabel('Archived').check();
+    await expect.poll(() => ids(page)).toEqual(['gone']);
+  });
+});

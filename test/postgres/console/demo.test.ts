@@ -1,0 +1,78 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { createClient } from '../../../shared/client/index.ts';
+import { lacksBrowser, launchBrowser } from '../../support/browser.ts';
+import { card, eventLabels, row, signedIn } from './console-tab.ts';
+
+function startDemo(command: string, args: string[]) {
+  const temporary = mkdtempSync(join(tmpdir(), 'demo-'));
+  // The demo must leave a developer's own database alone, so this one cannot be opened.
+  const env = { ...process.env, TMPDIR: temporary, DATABASE_URL: 'not a database' };
+  const child = spawn(command, [...args, '--pace', '0'], { cwd: join(import.meta.dirname, '../../..'), env });
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on('data', (text) => {
+      output += text;
+    });
+  }
+  const ended = once(child, 'close').then(([code]) => ({
+    code,
+    output,
+    databasesLeft: readdirSync(temporary).filter((name) => name.startsWith('slateplane')),
+  }));
+  onTestFinished(async () => {
+    child.kill();
+    await ended;
+    rmSync(temporary, { recursive: true });
+  });
+  async function printed(pattern: RegExp) {
+    await expect.poll(() => output, { timeout: 200_000 }).toMatch(pattern);
+    return pattern.exec(output)?.[1] as string;
+  }
+  return { child, ended, printed };
+}
+
+test('npm run demo runs to its end without a terminal, and leaves nothing behind', async () => {
+  const { code, output, databasesLeft } = await startDemo('npm', ['run', '--silent', 'demo', '--']).ended;
+  expect(output).toMatch(/refused with CONFLICT.*takes over.*refused with LEASE_LOST.*Done:/s);
+  expect({ code, databasesLeft }).toEqual({ code: 0, databasesLeft: [] });
+});
+
+test.skipIf(lacksBrowser())('the conflict, the takeover and the fence happen, and the console shows them', async () => {
+  const demo = startDemo(process.execPath, ['--import', 'tsx', 'infra/demo/main.ts', '--wait']);
+  const browser = await launchBrowser();
+  onTestFinished(() => browser.close());
+  const [address, token] = [await demo.printed(/Console: (\S+)\n/), await demo.printed(/Token: +(\S+)\n/)];
+  const page = await signedIn(browser, address, token);
+  await page.getByText('It will appear here once it is created').waitFor();
+  demo.child.stdin.write('\n');
+  await demo.printed(/stays up/);
+
+  const incidents = createClient({ url: new URL(address).origin, token }).class('incidents');
+  const history = async (field: string) => (await incidents.history('checkout-latency', { field })).events;
+  expect(await history('affected')).toMatchObject([
+    { by: 'apikey:triager', value: ['checkout'] },
+    { by: 'apikey:fixer-1', value: ['checkout', 'payments'] },
+    { by: 'apikey:triager', value: ['checkout', 'payments', 'cart'] },
+  ]);
+  expect(await history('remediation')).toMatchObject([
+    { by: 'apikey:fixer-1', action: 'claim' },
+    { by: 'apikey:fixer-2', action: 'claim' },
+    { by: 'apikey:fixer-2', action: 'release', done: true },
+  ]);
+  expect(await history('fix')).toMatchObject([{ by: 'apikey:fixer-2' }]);
+
+  await expect.poll(() => eventLabels(page)).toContain('apikey:triager claimed postmortem for 30m');
+  await page.getByRole('button', { name: /fixer-2 took over .* apikey:fixer-1 lapsed/ }).waitFor();
+  expect(await page.locator('.lane').count()).toBe(3);
+  expect(await card(page, 'notes').textContent()).toMatch(/got CONFLICT.*got LEASE_LOST/);
+  expect(await row(page, 'status').textContent()).toContain('resolved');
+  expect(await row(page, 'summary').textContent()).toContain('Stale');
+
+  demo.child.kill('SIGINT');
+  expect(await demo.ended).toMatchObject({ code: 0, databasesLeft: [] });
+});

@@ -1,0 +1,137 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { redact } from '../../../shared/store/admin/redact.ts';
+import { lacksBrowser } from '../../support/browser.ts';
+import { card, eventLabels, openTab, pasteToken, row } from './console-tab.ts';
+import { EVERYTHING, startWorld, type World } from './world.ts';
+
+describe.skipIf(lacksBrowser())("a record's page", () => {
+  let world: World;
+  beforeAll(async () => {
+    world = await startWorld();
+    return world.stop;
+  });
+  const view = (id: string) => world.view('triager', `/classes/incidents/records/${id}`);
+
+  test('says who wrote a value on what evidence, and marks it while its premise has moved', async () => {
+    const triager = world.agent('triager');
+    const conclude = () =>
+      triager.update('stale', () => ({ root_cause: 'disk' }), { premises: ['severity'], evidence: 'df says 100%' });
+    await triager.create('stale', { severity: 1 });
+    await conclude();
+    const page = await view('stale');
+    const shown = () => row(page, 'root_cause').textContent();
+    expect(await shown()).toMatch(/disk.*df says 100%.*apikey:triager.*shared-secret/);
+    expect(await shown()).not.toContain('Stale');
+
+    const { versions } = await triager.update('stale', () => ({ severity: 2 }));
+    await expect.poll(shown).toMatch(new RegExp(`Stale Relied on severity v\\d+, which is now v${versions.severity}`));
+    await conclude();
+    await expect.poll(shown).not.toContain('Stale');
+  });
+
+  test("counts a lease down by the gateway's clock, and follows a renewal", async () => {
+    const fixer = world.agent('fixer');
+    await fixer.create('lease');
+    const { version } = await fixer.claim('lease', 'remediation', { lease_seconds: 600 });
+    const { page } = await openTab(world.browser, `${world.gateway.url}/console#/classes/incidents/records/lease`);
+    await page.clock.setSystemTime(Date.now() + 86_400_000);
+    await pasteToken(page, await world.gateway.key('triager'));
+
+    const timer = () => page.getByRole('timer').textContent();
+    const first = await timer();
+    expect(first).toMatch(/^([6-9]|10)m/);
+    await expect.poll(timer).not.toBe(first);
+    await fixer.renew('lease', 'remediation', version, { lease_seconds: 9000 });
+    await expect.poll(timer).toMatch(/^2h \d+m left/);
+  });
+
+  test('gives each worker a lane, and shows a lapse and the takeover', async () => {
+    const [first, second] = ['one', 'two'].map((worker) => world.agent('fixer', { worker }));
+    await first.create('lanes');
+    const page = await view('lanes');
+    await first.claim('lanes', 'remediation', { lease_seconds: 1 });
+    await row(page, 'remediation').getByText('lease lapsed').waitFor();
+    await second.claim('lanes', 'remediation');
+
+    await expect
+      .poll(() => eventLabels(page))
+      .toEqual([
+        'apikey:fixer created the record',
+        'apikey:fixer claimed remediation for 1s',
+        'apikey:fixer took over remediation for 5m, after the lease of apikey:fixer one lapsed',
+      ]);
+    expect(await page.locator('.lane').allTextContents()).toEqual(['apikey:fixer one', 'apikey:fixer two']);
+    expect(await row(page, 'remediation').textContent()).toMatch(/2 attempts.*held.*apikey:fixer two/);
+  });
+
+  test('keeps what it has during an outage, and catches up afterwards', async () => {
+    const triager = world.agent('triager');
+    await triager.create('outage', { summary: 'before' });
+    const page = await view('outage');
+    await row(page, 'summary').getByText('before').waitFor();
+    await page.route('**/v1/**', (route) => route.abort());
+    await triager.write('outage', { summary: 'during' });
+    await page.getByText('Reconnecting').waitFor();
+    expect(await row(page, 'summary').isVisible()).toBe(true);
+
+    await triager.write('outage', { summary: 'after' });
+    await page.unrouteAll();
+    await row(page, 'summary').getByText('after').waitFor();
+    expect(await eventLabels(page)).toHaveLength(4);
+    expect(await page.getByRole('status').textContent()).toBe('Live');
+  });
+
+  test('drops a text that an operator redacts from the events it has already read', async () => {
+    await world.agent('triager').create('leak', { summary: 'the password is hunter2' });
+    const page = await view('leak');
+    await page.getByRole('button', { name: 'created the record' }).waitFor();
+    await redact(world.gateway.database, 'hunter2', { operator: 'ops' });
+    await page.getByRole('button', { name: 'operator:ops intervened', exact: true }).waitFor();
+    await page.getByRole('button', { name: 'wrote summary' }).click();
+    await card(page, 'Selected event').getByText('wrote summary').waitFor();
+    expect(await card(page, 'Selected event').textContent()).toContain('the password is');
+    expect(await page.content()).not.toContain('hunter2');
+  });
+
+  test('drops the events of a field that the viewer may no longer read', async () => {
+    const fields = { open: { type: 'append' }, closed: { type: 'append' } };
+    await world.define({ logs: { fields, roles: { all: EVERYTHING } } });
+    const agent = world.agent('triager', { className: 'logs' });
+    await agent.create('edited', { closed: 1 });
+    const page = await world.view('triager', '/classes/logs/records/edited');
+    await card(page, 'closed').waitFor();
+    await world.define({ logs: { fields, roles: { all: { ...EVERYTHING, read: ['open'] } } } });
+    await agent.write('edited', { open: 1 });
+    await expect
+      .poll(() => eventLabels(page))
+      .toEqual(['apikey:triager created the record', 'apikey:triager wrote open']);
+  });
+
+  test('shows the end of a long history, and says so', async () => {
+    const triager = world.agent('triager');
+    await triager.create('long');
+    for (let batch = 0; batch < 6; batch++) {
+      const writes = Array.from({ length: 100 }, (_, index) => ({
+        field: 'findings',
+        value: `#${batch * 100 + index}`,
+      }));
+      await triager.write('long', writes);
+    }
+    const page = await view('long');
+    await page.getByText('The last 200 of 601 events').waitFor();
+    await page.getByText('The last 50 of 600 entries').waitFor();
+    expect(await card(page, 'Selected event').textContent()).toContain('#599');
+    await expect.poll(async () => (await page.locator('.mark').last().boundingBox())?.x).toBeLessThan(1280);
+  });
+
+  test('gives up its waiting call when the person signs out', async () => {
+    await world.agent('triager').create('left');
+    const { page } = await openTab(world.browser, `${world.gateway.url}/console#/classes/incidents/records/left`);
+    const waiting = page.waitForRequest(/history.*wait=/);
+    await page.route(/history.*wait=/, () => {});
+    await pasteToken(page, await world.gateway.key('triager'));
+    const call = await waiting;
+    await page.getByRole('button', { name: 'Sign out' }).click();
+    await expect.poll(() => call.failure()?.errorText).toBe('net::ERR_ABORTED');
+  });
+});

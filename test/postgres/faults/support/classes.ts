@@ -1,0 +1,26 @@
+import { classOf } from '../../../support/gateway.ts';
+
+export const IDENTITY = 'prover';
+
+const roles = { all: { identities: [`apikey:${IDENTITY}`], read: ['*'], write: ['*'], claim: ['*'] } };
+
+/** Class edits go back and forth between two editions. The narrow one has fewer fields, and archives nothing. */
+export function classesOf(edition: 'wide' | 'narrow') {
+  const isWide = edition === 'wide';
+  const fields = {
+    register: { type: 'string', mode: 'versioned' },
+    day: { type: 'boolean', mode: 'versioned' },
+    night: { type: 'boolean', mode: 'versioned' },
+    kind: { type: 'string', mode: 'versioned' },
+    job: { type: 'task', lease: '5s' },
+    work: { type: 'append', fencedBy: 'job' },
+    entries: { type: 'append' },
+    copies: { type: 'append' },
+    ...(isWide && { extra: { type: 'append' }, extra_job: { type: 'task' } }),
+  };
+  const ttl = { after: '300ms', ...(isWide && { onExpire: 'archive' }) };
+  return [classOf('lasting', { fields, roles }), classOf('brief', { fields, roles, ttl })];
+}
+
+export const LASTING = '/v1/classes/lasting/records';
+export const BRIEF = '/v1/classes/brief/records';

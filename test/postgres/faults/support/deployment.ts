@@ -1,0 +1,53 @@
+import { createKey } from '../../../../shared/identity/api-keys.ts';
+import { connect } from '../../../../shared/store/database.ts';
+import { migrate } from '../../../../shared/store/migrate.ts';
+import { startServer } from '../../../support/built-cli.ts';
+import { httpCaller } from '../../../support/http-caller.ts';
+import { createDatabase, type startPostgres } from '../../../support/postgres.ts';
+import { proxyDatabase } from '../../../support/tcp-proxy.ts';
+import { IDENTITY } from './classes.ts';
+
+export type Postgres = Awaited<ReturnType<typeof startPostgres>>;
+
+/** A fresh database, and built gateways that each reach it through a proxy of their own. */
+export async function deploy(postgres: Postgres, gatewayCount: number) {
+  const { url } = await createDatabase(postgres.url);
+  const database = connect(url, { timeoutSeconds: 60, driver: { connect_timeout: 60 } });
+  await migrate(database);
+  const { key } = await createKey(database, IDENTITY);
+
+  const gateways = await Promise.all(
+    Array.from({ length: gatewayCount }, async () => {
+      const proxy = await proxyDatabase(url);
+      let server: Awaited<ReturnType<typeof startServer>> | undefined;
+      return {
+        proxy,
+        url: () => server?.url,
+        async start() {
+          const env = { DATABASE_URL: proxy.url, SLATEPLANE_DB_POOL: '6' };
+          server = await startServer(['serve', '--rate-limit', '0', '--sweep-interval', '1s'], { env });
+        },
+        kill() {
+          const exited = server?.stop('SIGKILL');
+          server = undefined;
+          return exited;
+        },
+      };
+    }),
+  );
+
+  return {
+    postgres,
+    database,
+    gateways,
+    /** One for each gateway that is running. */
+    callers: () => gateways.flatMap((gateway) => gateway.url() ?? []).map((url) => httpCaller(url, key)),
+    async stop() {
+      await Promise.all(gateways.map((gateway) => gateway.kill()));
+      for (const { proxy } of gateways) proxy.stop();
+      await database.end({ timeout: 1 });
+    },
+  };
+}
+
+export type Deployment = Awaited<ReturnType<typeof deploy>>;

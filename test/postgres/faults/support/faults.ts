@@ -1,0 +1,81 @@
+import { applyFileClasses } from '../../../../shared/store/apply-file-classes.ts';
+import { sweep } from '../../../../shared/store/sweep.ts';
+import { eventually } from '../../../support/eventually.ts';
+import { classesOf } from './classes.ts';
+import type { Setting } from './client.ts';
+import type { Dice } from './dice.ts';
+
+/** The database's answer to a statement in which every call changed something. */
+const CHANGED = /^(?!.*"refused").*\{"ok" ?: ?(?!null)/s;
+/** The clients whose changes carry an idempotency key. */
+const WRITERS = ['registers', 'premises', 'fences', 'appends', 'archives'];
+
+export interface Stage extends Setting {
+  dice: Dice;
+  /** Resolves once the condition holds, and rejects if the run fails first. */
+  until(condition: () => boolean): Promise<void>;
+}
+
+export async function editClasses({ deployment, journal }: Setting) {
+  const edition = journal.edits.at(-1)?.edition === 'wide' ? 'narrow' : 'wide';
+  const start = ++journal.clock;
+  await applyFileClasses(deployment.database, classesOf(edition));
+  journal.edits.push({ edition, start, end: ++journal.clock });
+}
+
+/** Waits for a change by one of a workload's clients to commit, and keeps the reply from its gateway. */
+async function loseReply({ deployment, dice, until }: Stage, workload: string, andKill: boolean) {
+  const gateway = dice.pick(deployment.gateways);
+  let isSprung = false;
+  let killed: unknown;
+  gateway.proxy.loseReply({
+    request: `worker=${workload}-`,
+    reply: CHANGED,
+    sprung() {
+      isSprung = true;
+      if (andKill) killed = gateway.kill();
+    },
+  });
+  await until(() => isSprung);
+  await killed;
+  if (andKill) await gateway.start();
+}
+
+/** Each returns once it has happened and has been repaired. */
+export const FAULTS = {
+  async 'a gateway killed'({ deployment, dice }: Stage) {
+    const gateway = dice.pick(deployment.gateways);
+    await gateway.kill();
+    await gateway.start();
+  },
+
+  'a gateway killed between commit and reply': (stage: Stage) => loseReply(stage, stage.dice.pick(WRITERS), true),
+
+  async 'connections cut between commit and reply'(stage: Stage) {
+    for (const workload of WRITERS) await loseReply(stage, workload, false);
+  },
+
+  async 'Postgres crashed'({ deployment: { postgres, database } }: Stage) {
+    await postgres.crash();
+    await postgres.start();
+    await eventually(() => database`select 1`);
+  },
+
+  async 'a class edit racing sweeps'(stage: Stage) {
+    let swept = 0;
+    async function keepSweeping() {
+      while (swept === 0) {
+        stage.signal.throwIfAborted();
+        const { archived, deleted } = await sweep(stage.deployment.database);
+        swept += archived + deleted;
+      }
+    }
+    const sweeps = Promise.all([keepSweeping(), keepSweeping()]);
+    await Promise.all([sweeps, editClasses(stage)]);
+  },
+};
+
+export type Fault = keyof typeof FAULTS;
+
+/** Two edits, so that a round sees both editions. */
+export const ROUND = [...Object.keys(FAULTS), 'a class edit racing sweeps'] as Fault[];
