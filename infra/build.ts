@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { rm } from 'node:fs/promises';
 import { type BuildOptions, build } from 'esbuild';
 import { embedConsole } from './embed-console.ts';
+import { embedRoutines } from './embed-routines.ts';
 
 const common: BuildOptions = {
   bundle: true,
@@ -10,7 +11,7 @@ const common: BuildOptions = {
   target: 'node20.19',
   splitting: true,
   logLevel: 'warning',
-  plugins: [embedConsole],
+  plugins: [embedConsole, embedRoutines],
   // CommonJS dependencies call require() for Node's own modules.
   banner: {
     js: "import { createRequire as bannerRequire } from 'node:module'; const require = bannerRequire(import.meta.url);",

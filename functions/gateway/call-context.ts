@@ -1,5 +1,6 @@
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { canonicalJson, sha256 } from '../../shared/records/values.ts';
+import type { Envelope } from '../../shared/store/run-call.ts';
 import type { Caller } from './caller.ts';
 import type { AnyOperation, Context } from './operations/operation.ts';
 
@@ -31,7 +32,12 @@ export function contextOf(caller: Caller, { worker, overMcp = false }: CallOptio
 }
 
 /** What every database call carries, as `admit` and `recall` take it. */
-export function envelopeOf(operation: AnyOperation, input: unknown, context: Context, idempotencyKey?: string): object {
+export function envelopeOf(
+  operation: AnyOperation,
+  input: unknown,
+  context: Context,
+  idempotencyKey?: string,
+): Envelope {
   const { caller, owner } = context;
   const envelope = { rules: caller.rulesVersion, proof: caller.principal.proof, owner };
   if (idempotencyKey === undefined) return envelope;

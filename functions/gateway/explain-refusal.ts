@@ -51,7 +51,7 @@ export function explainRefusal(outcome: StoreRefusal, access: Access, id: string
 
 function conflict(access: Access, slots: StoredStale[]): Refusal {
   const byField = new Map<string, StaleField>();
-  for (const [slot, version, body] of slots) {
+  for (const { slot, version, body } of slots) {
     const field = splitSlot(slot).name;
     const content = body && access.read.has(field) && { value: body.value, by: body.by };
     byField.set(field, { field, version, ...content });

@@ -5,7 +5,8 @@ import { Refusal } from '../../shared/records/refusal.ts';
 import { fitsReply } from '../../shared/records/reply-size.ts';
 import { createChangeRelay } from '../../shared/store/change-relay.ts';
 import type { Database } from '../../shared/store/database.ts';
-import { createCallRunner, type Outcome } from '../../shared/store/run-call.ts';
+import { confirm } from '../../shared/store/routines/routine.ts';
+import { createCallRunner, type Envelope, type Outcome } from '../../shared/store/run-call.ts';
 import { type CallOptions, checkCallOptions, contextOf, envelopeOf } from './call-context.ts';
 import { createCallerCache } from './caller-cache.ts';
 import { checkInput } from './check-input.ts';
@@ -48,9 +49,9 @@ export function createGateway(options: GatewayOptions): Gateway {
   const relay = options.listen ? createChangeRelay(database, waiters.wake, log) : undefined;
 
   /** Without a plan, it asks only whether the rules are current, and for an earlier answer to the same request. */
-  function execute(plan: Plan | undefined, envelope: object): Promise<Outcome> {
-    if (!plan) return runCall('confirm', envelope);
-    return runCall(plan.routine, Object.assign({ class: plan.access.key, id: plan.id }, plan.args, envelope));
+  function execute(plan: Plan | undefined, envelope: Envelope): Promise<Outcome> {
+    if (!plan) return runCall(confirm({}), envelope);
+    return runCall(plan.call, { class: plan.access.key, id: plan.id, ...envelope });
   }
 
   /** Judges the call by the remembered rules, and again by new ones whenever the database says that they have moved. */
@@ -68,7 +69,7 @@ export function createGateway(options: GatewayOptions): Gateway {
       if (outcome.refused) throw plan ? explainRefusal(outcome, plan.access, plan.id ?? '') : idempotencyMismatch();
       if (refusal && outcome.ok === null) throw refusal;
       if (plan?.id !== undefined && isChange(operation)) announce(plan.access.key, plan.id);
-      else if (plan?.routine === 'claim_next' && outcome.ok)
+      else if (plan?.call.name === 'claim_from_queue' && outcome.ok)
         announce(plan.access.key, (outcome.ok as { id: string }).id);
       return [operation.answer(outcome.ok, input, context), plan];
     }

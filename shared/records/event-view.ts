@@ -8,7 +8,7 @@ export function visibleSlots(access: Access): string[] {
 }
 
 /** The event of a visible slot, as one caller may see it. */
-export function viewEvent(access: Access, [slot, version, at, body]: StoredEvent): EventView {
+export function viewEvent(access: Access, { slot, version, at, body }: StoredEvent): EventView {
   const { kind, name } = splitSlot(slot);
   const { action, value, premises: allPremises = [], ...rest } = body;
   const role = kind === 'checkpoint' ? access.spec.roles.find((role) => role.name === name) : undefined;

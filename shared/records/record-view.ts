@@ -2,15 +2,7 @@ import type { Field } from '../classes/context-class.ts';
 import type { Strength } from '../identity/principal.ts';
 import { type Access, mayReadCheckpoint } from './access.ts';
 import type { AppendState, CheckpointView, RecordView, TaskState, ValueState } from './answers.ts';
-import {
-  checkpointSlot,
-  type EventBody,
-  type StoredRecord,
-  type StoredSlot,
-  type StoredTask,
-  slotOf,
-  utc,
-} from './slots.ts';
+import { checkpointSlot, type StoredRecord, type StoredSlot, type StoredTask, slotOf, utc } from './slots.ts';
 
 type Slots = ReadonlyMap<string, StoredSlot>;
 
@@ -25,9 +17,9 @@ export function wantedContent(access: Access, fields: Field[]): { slots: string[
 
 /** The record as one caller may see it. `fields` are all readable. */
 export function viewRecord(access: Access, fields: Field[], stored: StoredRecord): RecordView {
-  const slots: Slots = new Map(stored.slots.map((slot) => [slot[0], slot]));
+  const slots: Slots = new Map(stored.slots.map((slot) => [slot.slot, slot]));
   const stateOf = (field: Field): ValueState | AppendState | TaskState => {
-    if (field.mode === 'task') return taskState(stored.tasks.find(([name]) => name === field.name));
+    if (field.mode === 'task') return taskState(stored.tasks.find((task) => task.field === field.name));
     const slot = slots.get(slotOf(field));
     return field.mode === 'append' ? appendState(slot) : valueState(access, slot, slots);
   };
@@ -43,13 +35,13 @@ export function viewRecord(access: Access, fields: Field[], stored: StoredRecord
 
 function valueState(access: Access, slot: StoredSlot | undefined, slots: Slots): ValueState {
   if (!slot) return { version: 0 };
-  const [, version, at, , content] = slot;
-  if (!content) return { version, omitted: true };
-  const { value, by, strength, evidence, premises = [] } = content as EventBody;
+  const { version, at, latest } = slot;
+  if (!latest) return { version, omitted: true };
+  const { value, by, strength, evidence, premises = [] } = latest;
   const stale = premises.flatMap((premise) => {
     const field = access.fields.get(premise.field);
     if (premise.settled || !field || field.mode === 'task' || !access.read.has(field.name)) return [];
-    const current = slots.get(slotOf(field))?.[1] ?? 0;
+    const current = slots.get(slotOf(field))?.version ?? 0;
     return current === premise.version ? [] : [{ ...premise, current_version: current }];
   });
   const stalePremises = stale.length > 0 ? stale : undefined;
@@ -58,8 +50,8 @@ function valueState(access: Access, slot: StoredSlot | undefined, slots: Slots):
 
 function appendState(slot: StoredSlot | undefined): AppendState {
   if (!slot) return { version: 0, count: 0, entries: [] };
-  const [, version, , count, content] = slot;
-  const entries = (Array.isArray(content) ? content : []).map(([version, at, { value, by, evidence }]) => ({
+  const { version, count } = slot;
+  const entries = (slot.entries ?? []).map(({ version, at, body: { value, by, evidence } }) => ({
     version,
     value,
     by,
@@ -71,17 +63,17 @@ function appendState(slot: StoredSlot | undefined): AppendState {
 
 function taskState(task: StoredTask | undefined): TaskState {
   if (!task) return { version: 0, owner: null, expires_at: null, done: false, attempts: 0 };
-  const [, version, owner, until, live, done, attempts] = task;
-  return { version, owner: live ? owner : null, expires_at: live && until ? utc(until) : null, done, attempts };
+  const { version, lease, done, attempts } = task;
+  return { version, owner: lease?.owner ?? null, expires_at: lease ? utc(lease.until) : null, done, attempts };
 }
 
 function checkpoints(access: Access, slots: Slots): Record<string, CheckpointView> {
   const saved = access.spec.roles.flatMap((role): [string, CheckpointView][] => {
     const slot = slots.get(checkpointSlot(role.name));
-    if (!slot?.[4]) return [];
-    const { by, value } = slot[4] as EventBody;
+    if (!slot?.latest) return [];
+    const { by, value } = slot.latest;
     const sections = mayReadCheckpoint(access, role) ? (value as Record<string, string>) : undefined;
-    return [[role.name, { by, at: utc(slot[2]), sections }]];
+    return [[role.name, { by, at: utc(slot.at), sections }]];
   });
   return Object.fromEntries(saved);
 }

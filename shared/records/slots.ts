@@ -42,26 +42,43 @@ export interface EventBody {
 
 export type Author = Pick<EventBody, 'by' | 'strength' | 'worker'>;
 
-type StoredEntry = [version: number, at: string, body: EventBody];
-/** The content is null for a slot that was not asked for. */
-export type StoredSlot = [
-  slot: string,
-  version: number,
-  at: string,
-  count: number,
-  content: EventBody | StoredEntry[] | null,
-];
-export type StoredTask = [
-  field: string,
-  version: number,
-  owner: string | null,
-  leaseUntil: string | null,
-  live: boolean | null,
-  done: boolean,
-  attempts: number,
-];
-export type StoredEvent = [slot: string, version: number, at: string, body: EventBody];
-export type StoredStale = [slot: string, version: number, body: EventBody | null];
+export interface StoredEntry {
+  version: number;
+  at: string;
+  body: EventBody;
+}
+
+/** A slot that was not asked for has neither `latest` nor `entries`. */
+export interface StoredSlot {
+  slot: string;
+  version: number;
+  at: string;
+  count: number;
+  /** Of a value or a checkpoint. */
+  latest?: EventBody;
+  /** The newest of an append field. */
+  entries?: StoredEntry[];
+}
+
+export interface StoredTask {
+  field: string;
+  version: number;
+  /** Only while it is live. */
+  lease?: { owner: string; until: string };
+  done: boolean;
+  attempts: number;
+}
+
+export interface StoredEvent extends StoredEntry {
+  slot: string;
+}
+
+/** A slot that is not at the version that a call relied on. */
+export interface StoredStale {
+  slot: string;
+  version: number;
+  body: EventBody | null;
+}
 
 export interface StoredRecord {
   id: string;

@@ -56,7 +56,7 @@ export function createBatcher<Outcome extends { refused?: string }>(
     const locks = new Set(batch.flatMap(({ lock }) => lock ?? []));
     for (const lock of locks) lines.set(lock, []);
     const mayWait = (index: number): boolean => locks.size === 0 || (locks.size === 1 && index === 0);
-    const calls = batch.map(({ json }, index) => (mayWait(index) ? json : `{"impatient":true,${json.slice(1)}`));
+    const calls = batch.map(({ json }, index) => (mayWait(index) ? json : `{"skip_locked":true,${json.slice(1)}`));
     let settleLine = enqueue;
     try {
       const outcomes = await run(`[${calls.join(',')}]`);

@@ -1,7 +1,8 @@
 import type { ContextClass } from '../classes/context-class.ts';
 import type { Database, Queryable } from './database.ts';
+import { inTransaction } from './transaction.ts';
 
-/** The first half of an advisory lock on a class's key. `create_record` shares it. */
+/** The first half of an advisory lock on a class's key. `add_record` shares it. */
 const CREATION_LOCK = 334463;
 
 export type ClassSource = 'file' | 'cluster';
@@ -26,11 +27,10 @@ export async function listClasses(sql: Queryable): Promise<StoredClass[]> {
 
 /** Runs class edits one at a time and all or nothing. Follow it with `fillQueues`. */
 export async function editClasses<T>(database: Database, edit: (sql: Queryable) => Promise<T>): Promise<T> {
-  const { result } = await database.begin(async (sql) => {
+  return inTransaction(database, async (sql) => {
     await sql`select from slateplane.rules for update`;
-    return { result: await edit(sql) };
+    return edit(sql);
   });
-  return result;
 }
 
 /**

@@ -1,17 +1,7 @@
-import type { StoredLease, StoredStale } from '../records/slots.ts';
+import type { EventBody, StoredLease, StoredStale } from '../records/slots.ts';
 import { createBatcher } from './batcher.ts';
 import type { Database } from './database.ts';
-
-export type Routine =
-  | 'confirm'
-  | 'get_record'
-  | 'list_records'
-  | 'read_history'
-  | 'read_archive'
-  | 'create_record'
-  | 'write_record'
-  | 'change_task'
-  | 'claim_next';
+import type { RoutineCall } from './routines/routine.ts';
 
 /** Why the stored state did not allow a call. */
 export type StoreRefusal =
@@ -26,13 +16,25 @@ export type StoreRefusal =
 export type Outcome =
   { refused?: undefined; ok: unknown } | { refused: 'outdated' } | { refused: 'again' } | StoreRefusal;
 
-/** The arguments that say which record a call is about. */
-export interface Call {
+/** What a call carries beside its routine's own arguments. */
+export interface Envelope {
   class?: number;
   id?: string;
+  /** The version of the rules by which the gateway judged the call. */
+  rules: string;
+  proof: string | undefined;
+  /** Who a lease would belong to. */
+  owner: string;
+  /** Digests of the idempotency key and of the request. */
+  retry_key?: string;
+  request?: string;
 }
 
-export type RunCall = (routine: Routine, call: Call) => Promise<Outcome>;
+export type RunCall = (call: RoutineCall, envelope: Envelope) => Promise<Outcome>;
+
+/** Earlier releases read this form too. */
+type StaleRow = [slot: string, version: number, body: EventBody | null];
+type WireOutcome = Exclude<Outcome, { refused: 'conflict' }> | { refused: 'conflict'; stale: StaleRow[] };
 
 const DEADLOCK_DETECTED = '40P01';
 
@@ -44,16 +46,22 @@ export function createCallRunner(database: Database): RunCall {
       .values();
     return JSON.parse(rows[0]?.[0]);
   }
-  const read = createBatcher<Outcome>((json) => select('read_batch', json));
-  const change = createBatcher<Outcome>((json) => select('change_batch', json));
+  const read = createBatcher<WireOutcome>((json) => select('read_batch', json));
+  const change = createBatcher<WireOutcome>((json) => select('run_changes', json));
 
-  return (routine, call) => {
-    const json = JSON.stringify(call);
-    if (routine === 'get_record') return read(json);
-    const isBatched = routine === 'write_record' || routine === 'change_task';
-    const outcome = isBatched ? change(json, `${call.class}/${call.id}`) : select<Outcome>(routine, json);
-    return outcome.catch(againIfDeadlocked);
-  };
+  function send({ name, route, args }: RoutineCall, envelope: Envelope): Promise<WireOutcome> {
+    const json = JSON.stringify({ routine: name, ...args, ...envelope });
+    if (route === 'read_batch') return read(json);
+    return route === 'run_changes' ? change(json, `${envelope.class}/${envelope.id}`) : select(name, json);
+  }
+
+  return (call, envelope) => send(call, envelope).then((outcome) => decodeOutcome(call, outcome), againIfDeadlocked);
+}
+
+function decodeOutcome(call: RoutineCall, outcome: WireOutcome): Outcome {
+  if (outcome.refused === undefined) return { ok: call.decode(outcome.ok) };
+  if (outcome.refused !== 'conflict') return outcome;
+  return { refused: 'conflict', stale: outcome.stale.map(([slot, version, body]) => ({ slot, version, body })) };
 }
 
 function againIfDeadlocked(error: { code?: string }): Outcome {

@@ -1,6 +1,6 @@
 import type * as v from 'valibot';
 import type { Writer } from '../../../shared/records/plan-writes.ts';
-import type { Routine } from '../../../shared/store/run-call.ts';
+import type { RoutineCall } from '../../../shared/store/routines/routine.ts';
 import type { Caller, ClassAccess } from '../caller.ts';
 import type { Interest } from '../waiters.ts';
 
@@ -11,11 +11,10 @@ export interface Context extends Writer {
 }
 
 /** The one database call that carries an operation out. */
-export interface Plan {
-  routine: Routine;
+export interface Plan<Stored = unknown> {
+  call: RoutineCall<Stored>;
   access: ClassAccess;
   id?: string;
-  args: object;
 }
 
 /**
@@ -37,7 +36,7 @@ export interface Operation<Input = never, Answer = unknown, Stored = never> {
   input: v.GenericSchema<Input> & { entries: v.ObjectEntries };
   output: v.GenericSchema;
   /** Absent when the rules alone give the answer. */
-  plan?(input: Input, context: Context): Plan | Promise<Plan>;
+  plan?(input: Input, context: Context): Plan<Stored> | Promise<Plan<Stored>>;
   /** `stored` may be what an earlier call under the same idempotency key got. */
   answer(stored: Stored, input: Input, context: Context): Answer;
   /** For an answer that can outgrow a reply: makes it smaller, in place. */

@@ -10,13 +10,16 @@ import { DEFAULT_PAGE } from '../../../shared/records/limits.ts';
 import { viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
 import { shortenRecord, shorterLength } from '../../../shared/records/reply-size.ts';
 import { type StoredEvent, type StoredRecord, slotOf } from '../../../shared/records/slots.ts';
+import { readArchivedHistory, readHistory } from '../../../shared/store/routines/history.ts';
+import { readPage, type StoredPage } from '../../../shared/store/routines/lists.ts';
+import { type ArchiveArgs, readArchivedRecord, readRecord } from '../../../shared/store/routines/reads.ts';
 import type { ClassAccess } from '../caller.ts';
 import { className, described, page, RECORD_PATH, recordId, source, wait, where } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
 
 const BAD_CURSOR = 'is not one that this call gave. Pass next_cursor as it came, or leave it out to start again.';
 
-function archiveArgs(access: ClassAccess, archived: boolean | undefined): object {
+function archiveArgs(access: ClassAccess, archived: boolean | undefined): ArchiveArgs {
   return archived ? { archived, archives: access.spec.ttl?.archive ?? false } : {};
 }
 
@@ -46,7 +49,7 @@ export const getRecord: AnyOperation = defineOperation({
       ...wantedContent(access, chosenFields(access, input.fields)),
       ...archiveArgs(access, input.archived),
     };
-    return { routine: input.archived ? 'read_archive' : 'get_record', access, id: input.id, args };
+    return { call: input.archived ? readArchivedRecord(args) : readRecord(args), access, id: input.id };
   },
   answer(stored: StoredRecord, input, { caller }) {
     const access = caller.forReading(input.class, input.namespace);
@@ -83,9 +86,9 @@ export const listRecords: AnyOperation = defineOperation({
     const access = caller.forReading(input.class, input.namespace);
     const search = { prefix, limit, start: startOf(cursor, prefix), filters: planFilters(access, input.where) };
     const content = wantedContent(access, fieldsFor(access, 'read'));
-    return { routine: 'list_records', access, args: { ...search, ...content, ...archiveArgs(access, input.archived) } };
+    return { call: readPage({ ...search, ...content, ...archiveArgs(access, input.archived) }), access };
   },
-  answer({ records, next }: { records: StoredRecord[]; next: string | null }, input, { caller }) {
+  answer({ records, next }: StoredPage, input, { caller }) {
     const access = caller.forReading(input.class, input.namespace);
     const fields = fieldsFor(access, 'read');
     return { records: records.map((one) => viewRecord(access, fields, one)), next_cursor: next && cursorAt(next) };
@@ -120,7 +123,7 @@ export const history: AnyOperation = defineOperation({
     if (cursor && !/^\d{1,16}$/.test(cursor)) throw invalidAt(['cursor'], BAD_CURSOR);
     const slots = field === undefined ? visibleSlots(access) : [slotOf(scopedField(access, 'read', field, ['field']))];
     const args = { slots, limit, after: Number(cursor ?? 0), ...archiveArgs(access, input.archived) };
-    return { routine: input.archived ? 'read_archive' : 'read_history', access, id, args };
+    return { call: input.archived ? readArchivedHistory(args) : readHistory(args), access, id };
   },
   answer(stored: StoredEvent[], input, { caller }) {
     const access = caller.forReading(input.class, input.namespace);

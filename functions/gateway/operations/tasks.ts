@@ -8,6 +8,15 @@ import { LIMITS } from '../../../shared/records/limits.ts';
 import { checkedEvidence } from '../../../shared/records/plan-writes.ts';
 import { type EventBody, type StoredLease, utc } from '../../../shared/records/slots.ts';
 import { claimableTask, leaseSeconds } from '../../../shared/records/tasks.ts';
+import type { RoutineCall } from '../../../shared/store/routines/routine.ts';
+import {
+  type ClaimArgs,
+  claimFromQueue,
+  claimTask,
+  releaseTask,
+  renewTask,
+  reopenTask,
+} from '../../../shared/store/routines/tasks.ts';
 import type { ClassAccess } from '../caller.ts';
 import { className, described, evidence, RECORD_PATH, recordId, version, wait, where } from './inputs.ts';
 import { type AnyOperation, type Context, defineOperation, type Plan } from './operation.ts';
@@ -28,7 +37,7 @@ function claimArgs(
   access: ClassAccess,
   input: { field: string; lease_seconds?: number; evidence?: string },
   { author }: Context,
-): object {
+): ClaimArgs {
   const field = claimableTask(access, input.field);
   checkStrength(access, author.strength, field);
   const seconds = leaseSeconds(field, input.lease_seconds);
@@ -37,14 +46,9 @@ function claimArgs(
   return { field: field.name, seconds, event: JSON.stringify(event) };
 }
 
-function taskPlan(access: ClassAccess, input: { id: string; field: string; version?: number }, args: object): Plan {
-  checkId(input.id);
-  return {
-    routine: 'change_task',
-    access,
-    id: input.id,
-    args: { field: input.field, version: input.version, ...args },
-  };
+function taskPlan(access: ClassAccess, id: string, call: RoutineCall<StoredLease>): Plan<StoredLease> {
+  checkId(id);
+  return { call, access, id };
 }
 
 export const claim: AnyOperation = defineOperation({
@@ -58,7 +62,7 @@ export const claim: AnyOperation = defineOperation({
   output: leaseSchema,
   plan(input, context) {
     const access = context.caller.forChanging(input.class);
-    return taskPlan(access, input, { action: 'claim', ...claimArgs(access, input, context) });
+    return taskPlan(access, input.id, claimTask(claimArgs(access, input, context)));
   },
   answer: viewLease,
 });
@@ -89,11 +93,11 @@ export const claimNext: AnyOperation = defineOperation({
       filters: planFilters(access, input.where),
       max_attempts: Math.min(input.max_attempts ?? MOST_ATTEMPTS, MOST_ATTEMPTS),
     };
-    return { routine: 'claim_next', access, args };
+    return { call: claimFromQueue(args), access };
   },
   answer: (stored: StoredLease | null) => stored && { id: stored.id, ...viewLease(stored) },
-  awaits: (answer, { access, args }) =>
-    answer ? undefined : { classKey: access.key, rivals: JSON.stringify({ ...args, event: null, seconds: null }) },
+  awaits: (answer, { access, call }) =>
+    answer ? undefined : { classKey: access.key, rivals: JSON.stringify({ ...call.args, event: null, seconds: null }) },
 });
 
 // Renewal and release have no strength floor: a holder whose token was downgraded keeps its lease.
@@ -109,7 +113,7 @@ export const renew: AnyOperation = defineOperation({
   plan(input, { caller }) {
     const access = caller.forChanging(input.class);
     const seconds = leaseSeconds(claimableTask(access, input.field), input.lease_seconds);
-    return taskPlan(access, input, { action: 'renew', seconds });
+    return taskPlan(access, input.id, renewTask({ field: input.field, version: input.version, seconds }));
   },
   answer: viewLease,
 });
@@ -138,7 +142,8 @@ export const release: AnyOperation = defineOperation({
     const [done, seconds] = [input.done || undefined, input.retry_after_seconds || undefined];
     if (done && seconds) throw invalidAt(['retry_after_seconds'], 'makes no sense for a task that is done. Give one.');
     const event: EventBody = { action: 'release', ...author, done, retry_after_seconds: seconds };
-    return taskPlan(access, input, { action: 'release', done, seconds, event: JSON.stringify(event) });
+    const args = { field: input.field, version: input.version, done, seconds, event: JSON.stringify(event) };
+    return taskPlan(access, input.id, releaseTask(args));
   },
   answer: viewLease,
 });
@@ -154,7 +159,8 @@ export const reopen: AnyOperation = defineOperation({
     const access = caller.forChanging(input.class);
     checkStrength(access, author.strength, claimableTask(access, input.field));
     const event: EventBody = { action: 'reopen', ...author };
-    return taskPlan(access, input, { action: 'reopen', event: JSON.stringify(event) });
+    const args = { field: input.field, version: input.version, event: JSON.stringify(event) };
+    return taskPlan(access, input.id, reopenTask(args));
   },
   answer: viewLease,
 });

@@ -7,21 +7,20 @@ import { planWrites, type WritePlan } from '../../../shared/records/plan-writes.
 import { viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
 import { quote, Refusal } from '../../../shared/records/refusal.ts';
 import { shortenRecord } from '../../../shared/records/reply-size.ts';
-import { type EventBody, type StoredRecord, type StoredStale, utc } from '../../../shared/records/slots.ts';
+import { type EventBody, type StoredStale, utc } from '../../../shared/records/slots.ts';
+import { decodeRecord, type RecordRow } from '../../../shared/store/routines/reads.ts';
+import { addRecord, type Written, writeRecord } from '../../../shared/store/routines/writes.ts';
 import type { StoreRefusal } from '../../../shared/store/run-call.ts';
 import { explainRefusal } from '../explain-refusal.ts';
 import { className, described, premises, RECORD_PATH, recordId, writes } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
 
-interface Written {
-  versions: number[];
-  at: string;
-}
-
 /** A new record has no versions, leases or checkpoints, so what depends on one is known to fail. */
 function unmetAtCreation({ fences: [fence], premises, checkpoints }: WritePlan): StoreRefusal | undefined {
   if (fence) return { refused: 'lease_lost', field: fence.field };
-  const stale = premises.filter(({ version }) => version !== 0).map(({ slot }): StoredStale => [slot, 0, null]);
+  const stale = premises
+    .filter(({ version }) => version !== 0)
+    .map(({ slot }): StoredStale => ({ slot, version: 0, body: null }));
   if (stale.length > 0) return { refused: 'conflict', stale };
   return checkpoints && { refused: 'checkpoints', missing: checkpoints };
 }
@@ -55,11 +54,11 @@ export const createRecord: AnyOperation = defineOperation({
       archives: spec.ttl?.archive ?? false,
       slots: wantedContent(access, fieldsFor(access, 'read')).slots,
     };
-    return { routine: 'create_record', access, id, args };
+    return { call: addRecord(args), access, id };
   },
-  answer(stored: StoredRecord, input, { caller }) {
+  answer(row: RecordRow, input, { caller }) {
     const access = caller.forReading(input.class);
-    return viewRecord(access, fieldsFor(access, 'read'), stored);
+    return viewRecord(access, fieldsFor(access, 'read'), decodeRecord(row));
   },
   shorten: (record) => shortenRecord(record, true),
 });
@@ -78,7 +77,7 @@ export const write: AnyOperation = defineOperation({
     const access = context.caller.forChanging(input.class);
     checkId(input.id);
     const args = planWrites(access, context, input.writes, input.premises);
-    return { routine: 'write_record', access, id: input.id, args };
+    return { call: writeRecord(args), access, id: input.id };
   },
   answer: ({ versions }: Written, input) => ({
     versions: Object.fromEntries(input.writes.map(({ field }, index) => [field, versions[index] ?? 0])),
@@ -103,7 +102,7 @@ export const checkpoint: AnyOperation = defineOperation({
   plan(input, context) {
     const access = context.caller.forChanging(input.class);
     checkId(input.id);
-    return { routine: 'write_record', access, id: input.id, args: planCheckpoint(access, context, input) };
+    return { call: writeRecord(planCheckpoint(access, context, input)), access, id: input.id };
   },
   answer: ({ at }: Written, { sections }, { author }) => ({ by: author.by, at: utc(at), sections }),
 });

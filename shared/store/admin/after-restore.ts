@@ -18,9 +18,7 @@ export async function afterRestore(database: Database, who: Operator): Promise<R
         (extract(epoch from clock_timestamp() - timestamptz '2026-01-01 00:00Z') * 100000)::bigint))::float8 as version`;
     const event = adminEvent(who, 'lease voided after a restore');
     const voided = await sql`
-      update slateplane.tasks set owner = null, lease_until = null, due_at = null,
-        version = slateplane.add_event(record_key, 'task:' || field, ${event}, clock_timestamp())
-      where owner is not null`;
+      select slateplane.end_lease(record_key, field, ${event}) from slateplane.tasks where owner is not null`;
     await sql`update slateplane.rules set version = default`;
     const report = { next_version: counter?.version + 1, leases_voided: voided.count };
     await addAuditEntry(sql, who, 'after-restore', report);

@@ -12,18 +12,14 @@ export async function forceRelease(
   const { id, field } = task;
   return database.begin(async (sql) => {
     const { key, name, namespace } = await findClass(sql, task);
-    const [record] =
-      await sql`select slateplane.lock_record(${JSON.stringify({ class: key, id })}::text::jsonb) as key`;
+    const [record] = await sql`select slateplane.lock_record(${key}::int, ${id}, skip_locked => false) as key`;
     if (!record?.key) throw new Error(`There is no record ${quote(id)} in the class ${quote(name)}.`);
     const [lease] = await sql`
       select owner, lease_until > clock_timestamp() as live from slateplane.tasks
       where record_key = ${record.key} and field = ${field}`;
     if (!lease) throw new Error(`The record has no task ${quote(field)}.`);
     if (!lease.live) throw new Error(`Nobody holds the task ${quote(field)}. Nothing was changed.`);
-    await sql`
-      update slateplane.tasks set owner = null, lease_until = null, due_at = null,
-        version = slateplane.add_event(record_key, 'task:' || field, ${adminEvent(who, 'forced release')}, clock_timestamp())
-      where record_key = ${record.key} and field = ${field}`;
+    await sql`select slateplane.end_lease(${record.key}::bigint, ${field}, ${adminEvent(who, 'forced release')})`;
     await addAuditEntry(sql, who, 'release', { class: name, namespace, id, field, owner: lease.owner });
     return lease.owner as string;
   });

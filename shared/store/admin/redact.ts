@@ -1,7 +1,8 @@
 import { REDACTED, redactEvent, redactValue } from '../../records/redaction.ts';
-import { type EventBody, RECORD_SLOT, type StoredRecord } from '../../records/slots.ts';
+import { type EventBody, RECORD_SLOT } from '../../records/slots.ts';
 import { digestOf } from '../../records/values.ts';
 import type { Database, Queryable } from '../database.ts';
+import { decodeRecord, type RecordRow } from '../routines/reads.ts';
 import { addAuditEntry, adminEvent, type Operator } from './audit.ts';
 
 const SHORTEST_TEXT = 4;
@@ -103,12 +104,12 @@ async function redactReplies(database: Database, text: string): Promise<number> 
   let changed = 0;
   for (const { key } of await database`select key from slateplane.replies where strpos(reply, ${spelt(text)}) > 0`) {
     const [row] = await database`select reply from slateplane.replies where key = ${key}`;
-    const reply: Partial<StoredRecord> = JSON.parse(row?.reply ?? '{}');
+    const reply: RecordRow | { slots?: undefined } = JSON.parse(row?.reply ?? '{}');
     const before = JSON.stringify(reply);
-    for (const slot of reply.slots ?? []) {
-      const content = slot[4];
-      if (Array.isArray(content)) for (const entry of content) entry[2] = redactEvent(entry[2], text);
-      else if (content) slot[4] = redactEvent(content, text);
+    // The decoded record shares its events with the row, so this changes the row.
+    for (const { latest, entries = [] } of reply.slots ? decodeRecord(reply).slots : []) {
+      const events = latest ? [latest] : entries.map(({ body }) => body);
+      for (const event of events) Object.assign(event, redactEvent(event, text));
     }
     if (JSON.stringify(reply) === before) continue;
     changed++;

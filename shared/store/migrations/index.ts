@@ -7,16 +7,32 @@ import { writes } from './006-writes.ts';
 import { tasks } from './007-tasks.ts';
 import { identities } from './008-identities.ts';
 import { batches } from './009-batches.ts';
+import { routines } from './010-routines.ts';
+
+/** An index that is built without blocking writes, once its migration has committed. */
+export interface Index {
+  name: string;
+  table: string;
+  /** What follows the table in `create index`, such as `(class_key, id) where state = 'live'`. */
+  on: string;
+  /** An index to drop when this one is ready. */
+  replaces?: string;
+}
 
 export interface Migration {
   number: number;
   name: string;
   sql: string;
+  /** For tables that may already be large. A new table's indexes go in `sql`. */
+  indexes?: Index[];
   /** Earlier releases refuse to start on a schema that has it. Without this they must keep working. */
   breaking?: boolean;
 }
 
-/** Forward only. A released migration is never edited: a later one replaces the function or alters the table. */
+/**
+ * Forward only, and a released one is never edited. From number 10 on they hold only tables, indexes
+ * and backfills: the functions in ../routines replace those of the first nine.
+ */
 export const MIGRATIONS: Migration[] = [
   { number: 1, name: 'rules', sql: rules },
   { number: 2, name: 'records', sql: records },
@@ -27,4 +43,5 @@ export const MIGRATIONS: Migration[] = [
   { number: 7, name: 'tasks', sql: tasks },
   { number: 8, name: 'identities', sql: identities },
   { number: 9, name: 'batches', sql: batches },
+  { number: 10, name: 'routines', sql: routines },
 ];

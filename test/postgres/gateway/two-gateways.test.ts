@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, inject, test } from 'vitest';
 import { loadRules } from '../../../shared/store/load-rules.ts';
+import { writeRecord } from '../../../shared/store/routines/writes.ts';
 import { createCallRunner } from '../../../shared/store/run-call.ts';
 import { startServer } from '../../support/built-cli.ts';
 import { eventually } from '../../support/eventually.ts';
@@ -181,8 +182,9 @@ test('calls that arrive together each get their own outcome, and none waits for 
   const run = createCallRunner(store.database);
   const { version: rules, classes } = await loadRules(store.database);
   const write = (id: string, more = {}) => {
-    const call = { rules, class: classes[0].key, id, fences: [], premises: [{ slot: 'value:a', version: 0 }] };
-    return run('write_record', { ...call, writes: [{ slot: 'value:a', body: '{}' }], ...more });
+    const premises = [{ slot: 'value:a', version: 0 }];
+    const call = writeRecord({ fences: [], premises, writes: [{ slot: 'value:a', body: '{}' }] });
+    return run(call, { rules, class: classes[0].key, id, ...more });
   };
   const retried = { retry_key: 'together', request: 'same' };
   let stuck: Promise<unknown>;

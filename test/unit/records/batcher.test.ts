@@ -15,18 +15,18 @@ test('each call is carried out once and gets its own outcome, whatever is locked
       const roll = () => dice.next().value;
       const carriedOut = [];
       const underWay = new Set();
-      // A stand-in for change_batch.
+      // A stand-in for run_changes.
       const submit = createBatcher(async (json) => {
         const batch = JSON.parse(json);
         const locks = new Set(batch.map(({ lock }) => lock));
         for (const lock of locks) expect(underWay.has(lock)).toBe(false);
-        const patient = batch.filter(({ impatient }) => !impatient);
+        const patient = batch.filter(({ skip_locked }) => !skip_locked);
         expect(patient).toEqual(locks.size === 1 ? [batch[0]] : []);
         for (const lock of locks) underWay.add(lock);
         for (let turns = roll(); turns > 0; turns--) await turn();
         for (const lock of locks) underWay.delete(lock);
-        return batch.slice(0, roll() === 0 ? 1 : undefined).map(({ n, impatient }) => {
-          if (impatient && roll() === 0) return { refused: 'locked' };
+        return batch.slice(0, roll() === 0 ? 1 : undefined).map(({ n, skip_locked }) => {
+          if (skip_locked && roll() === 0) return { refused: 'locked' };
           carriedOut.push(n);
           return { ok: n };
         });

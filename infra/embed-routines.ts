@@ -1,0 +1,12 @@
+import type { Plugin } from 'esbuild';
+import { routineSources } from '../shared/store/routines/sources.ts';
+
+/** Puts the text of the SQL routines in a bundle, in place of the code that reads their files. */
+export const embedRoutines: Plugin = {
+  name: 'embed-routines',
+  setup(build) {
+    build.onLoad({ filter: /store[\\/]routines[\\/]sources\.ts$/ }, () => ({
+      contents: `export function routineSources() { return ${JSON.stringify(routineSources())}; }`,
+    }));
+  },
+};

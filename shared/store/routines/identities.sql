@@ -1,0 +1,32 @@
+-- Revised 2026-12-25T10:06:35.379Z (78cd9b78). "npm run format" writes this line.
+-- The strength that a verified service account token has now, or why it has none.
+create or replace function slateplane.token_standing(token jsonb) returns text language plpgsql stable as $$
+declare
+  reported timestamptz;
+  object slateplane.cluster_objects;
+  object_kind text;
+begin
+  select reported_at into reported from slateplane.clusters join slateplane.cluster_keys using (prefix)
+  where thumbprint = token->>'key' and prefix = token->>'prefix';
+  if not found then return 'key-gone'; end if;
+  foreach object_kind in array array['account', 'pod'] loop
+    select * into object from slateplane.cluster_objects
+    where prefix = token->>'prefix' and kind = object_kind and uid = token->>object_kind;
+    -- The margin is for a watch's lag, and for the API server's clock against this one.
+    if not found and to_timestamp((token->'issued_at')::float8) + interval '5 seconds' > reported then
+      return 'unreported';
+    end if;
+    if not found or object.gone_at <= now() then return object_kind || '-gone'; end if;
+    if object_kind = 'account' and not (object.pods_listed and token ? 'pod') then return 'sa-bound'; end if;
+  end loop;
+  return case when reported > now() - interval '5 minutes' then 'pod-bound' else 'sa-bound' end;
+end $$;
+
+-- Whether the verdict on a token that a gateway remembers is still the one that it would reach.
+create or replace function slateplane.credential_holds(proof jsonb) returns boolean language plpgsql stable as $$
+begin
+  if proof ? 'registration' then
+    return exists (select from slateplane.issuers where registration = proof->>'registration');
+  end if;
+  return slateplane.token_standing(proof) = proof->>'strength';
+end $$;

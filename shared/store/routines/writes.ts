@@ -1,0 +1,26 @@
+import type { WritePlan } from '../../records/plan-writes.ts';
+import type { RecordRow } from './reads.ts';
+import { defineRoutine, type Routine } from './routine.ts';
+
+export interface Written {
+  /** In the order of the writes. */
+  versions: number[];
+  at: string;
+}
+
+export interface AddRecordArgs {
+  writes: WritePlan['writes'];
+  /** The JSON of the `create` event. */
+  event: string;
+  /** The class's task fields. */
+  tasks: string[];
+  /** Seconds. */
+  ttl: number | undefined;
+  archives: boolean;
+  /** Whose content the answer is to have. */
+  slots: string[];
+}
+
+export const writeRecord: Routine<WritePlan, Written> = defineRoutine('write_record', 'run_changes');
+/** Its result stays a row, since `confirm` may give the same one to a retry. */
+export const addRecord: Routine<AddRecordArgs, RecordRow> = defineRoutine('add_record', 'alone');
