@@ -5,23 +5,27 @@ import { Gauge } from 'prom-client';
 import type { Logger } from '../shared/log.ts';
 import { registry, serveMetrics } from '../shared/metrics.ts';
 import { runContexts } from './contexts/run-contexts.ts';
-import type { ControllerContext } from './controller-context.ts';
-import type { ControllerDatabase } from './controller-store.ts';
 import { runIdentities } from './identities/run-identities.ts';
-import { untilAborted } from './kube/backoff.ts';
+import { untilAborted } from './kube/abort.ts';
 import { loadConnection } from './kube/connection.ts';
 import { createEventRecorder } from './kube/events.ts';
 import { createKubeClient } from './kube/kube-client.ts';
-import { type Leadership, runElection } from './kube/leader-election.ts';
 import { serveKubelet } from './kubelet/serve-kubelet.ts';
-import { reportHealth } from './report-health.ts';
-import { serveHealth } from './serve-health.ts';
-import { openSharedState, type SharedState } from './shared-state.ts';
-import { type Part, supervise } from './supervise.ts';
-import { startWorkloadSync } from './sync/workloads/start-workload-sync.ts';
+import type { CreateSync } from './model/synced-tenant.ts';
+import type { ControllerContext } from './runtime/controller-context.ts';
+import type { ControllerDatabase } from './runtime/controller-store.ts';
+import { type Leadership, runElection } from './runtime/leader-election.ts';
+import { reportHealth } from './runtime/report-health.ts';
+import { serveHealth } from './runtime/serve-health.ts';
+import { openSharedState, type SharedState } from './runtime/shared-state.ts';
+import { type Runnable, supervise } from './runtime/supervise.ts';
+import { createWatchHealth } from './runtime/watch-health.ts';
+import { EXTENSIONS } from './sync/kinds/index.ts';
+import { runWorkloads } from './sync/kinds/run-workloads.ts';
+import type { BackgroundTask } from './sync/plan/kind-rules.ts';
+import { createTenantSync } from './sync/tenant-sync.ts';
 import { runTenants } from './tenants/run-tenants.ts';
 import type { TenantSettings } from './tenants/settings.ts';
-import { createWatchHealth } from './watch-health.ts';
 
 const LEASE_NAME = 'slateplane-controller';
 
@@ -61,9 +65,8 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   const connection = await loadConnection(options.kubeconfig);
   const client = createKubeClient(connection);
   const namespace = options.namespace ?? connection.namespace ?? 'slateplane-system';
-  const parts: Record<string, Part> = {
-    tenants: (context) =>
-      runTenants(context, options, (wake) => startWorkloadSync(context, options, (tenant) => wake(tenant.namespace))),
+  const parts: Record<string, Runnable> = {
+    tenants: (context) => runTenants(context, options, syncFactory(context, options)),
   };
   if (!options.database) log.warn('DATABASE_URL is not set, so this controller serves tenants only: no SharedContexts');
 
@@ -118,10 +121,17 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   client.close();
 }
 
-function sharedParts(shared: SharedState, { watchNamespace }: ControllerOptions): Record<string, Part> {
+function sharedParts(shared: SharedState, { watchNamespace }: ControllerOptions): Record<string, Runnable> {
   return {
     contexts: (context) => runContexts(context, shared, { watchNamespace }),
     identities: (context) => runIdentities(context, shared),
     health: (context) => reportHealth(context, shared),
   };
+}
+
+function syncFactory(context: ControllerContext, { corednsImage, syncCacheMib }: ControllerOptions): CreateSync {
+  const settings = { corednsImage, controllerNamespace: context.namespace };
+  const workloads: BackgroundTask = (sync) => runWorkloads(sync, settings);
+  const extensions = { ...EXTENSIONS, backgroundTasks: [workloads], cacheMib: syncCacheMib };
+  return (tenant, onChange) => createTenantSync(context, tenant, onChange, extensions);
 }

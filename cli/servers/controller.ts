@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { ControllerOptions } from '../../controller/run-controller.ts';
-import { DEFAULT_CACHE_MIB } from '../../controller/sync/cache-budget.ts';
+import { DEFAULT_CACHE_MIB } from '../../controller/sync/engine/cache-budget.ts';
 import { createLogger } from '../../shared/log.ts';
 import { type DataDirOptions, migrateForServer, openDatabase } from '../open-database.ts';
 import { portNumber, serverOption, wholeNumber } from '../server-option.ts';

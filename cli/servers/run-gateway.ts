@@ -8,7 +8,7 @@ import { DEFAULT_DATA_DIR, migrateForServer, openDatabase } from '../open-databa
 import { createBufferedLogger } from './buffered-log.ts';
 import { exampleKeys, welcome } from './example-keys.ts';
 import { listen } from './listen.ts';
-import type { ServeOptions } from './serve.ts';
+import type { ServeOptions } from './serve-options.ts';
 
 export async function runGateway(options: ServeOptions, signal: AbortSignal): Promise<void> {
   const { host, port, metricsPort, rateLimit, audience, sweepInterval: intervalSeconds } = options;

@@ -1,23 +1,9 @@
 import type { Command } from 'commander';
 import { LIMITS } from '../../shared/records/limits.ts';
-import { type DataDirOptions, dataDirOption } from '../open-database.ts';
+import { dataDirOption } from '../open-database.ts';
 import { durationSeconds, portNumber, serverOption, wholeNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
-
-export interface ServerOptions extends DataDirOptions {
-  host: string;
-  port: number;
-  metricsPort?: number;
-  /** In seconds. */
-  sweepInterval: number;
-}
-
-export interface ServeOptions extends ServerOptions {
-  policy?: string[];
-  rateLimit: number;
-  audience: string;
-  exampleKeys?: boolean;
-}
+import type { ServeOptions } from './serve-options.ts';
 
 /** The flags that `serve` and `worker` share. */
 export function withServerOptions(command: Command, port: number): Command {

@@ -3,7 +3,8 @@ import { createLogger } from '../../shared/log.ts';
 import { type DataDirOptions, dataDirOption, migrateForServer, openDatabase, withDatabase } from '../open-database.ts';
 import { durationSeconds } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
-import { type ServerOptions, withServerOptions } from './serve.ts';
+import { withServerOptions } from './serve.ts';
+import type { ServerOptions } from './serve-options.ts';
 
 /** A batch is bounded, but may have to delete large values. */
 const WORKER_STATEMENT_SECONDS = 30;

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { type Command, InvalidArgumentError } from 'commander';
-import { DEFAULT_IMAGES, parseK3sImages } from '../../controller/tenants/images.ts';
+import { DEFAULT_IMAGES, parseK3sImages } from '../../controller/tenants/control-plane/images.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import { serverOption, wholeNumber } from '../server-option.ts';
 

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { KubeClient } from '../../controller/kube/kube-client.ts';
-import type { TenantName } from '../../controller/tenants/names.ts';
+import type { TenantName } from '../../controller/model/names.ts';
 
 export interface HostOptions {
   kubeconfig?: string;

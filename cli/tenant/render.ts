@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { TENANT_API_VERSION } from '../../controller/tenants/resources.ts';
+import { TENANT_API_VERSION } from '../../controller/model/crds.ts';
 
 const LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -44,7 +44,7 @@ export function addRenderCommand(program: Command): void {
     .argument('<name>', "the profile's name", subdomain)
     .addOption(choice('--level <level>', 'gives the controls', 'restricted', 'baseline', 'sandboxed'))
     .action(async (name: string, { level }: { level: 'restricted' | 'baseline' | 'sandboxed' }) => {
-      const { effectiveControls } = await import('../../controller/tenants/effective-controls.ts');
+      const { effectiveControls } = await import('../../controller/model/effective-controls.ts');
       await print('IsolationProfile', { name }, { level, controls: effectiveControls({ level }) });
     });
 

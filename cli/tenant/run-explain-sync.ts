@@ -1,11 +1,11 @@
 import * as v from 'valibot';
 import { stringify } from 'yaml';
 import type { AnyObject } from '../../controller/kube/kube-object.ts';
-import { namesKind } from '../../controller/sync/kind-names.ts';
-import type { Translation } from '../../controller/sync/kind-rules.ts';
-import { predictMapping, predictMirror } from '../../controller/sync/predict.ts';
-import { effectiveControls } from '../../controller/tenants/effective-controls.ts';
-import type { Controls, IsolationLevel, IsolationProfileSpec } from '../../controller/tenants/resources.ts';
+import type { Controls, IsolationLevel, IsolationProfileSpec } from '../../controller/model/crds.ts';
+import { effectiveControls } from '../../controller/model/effective-controls.ts';
+import { namesKind } from '../../controller/sync/explain/kind-names.ts';
+import { predictMapping, predictMirror } from '../../controller/sync/explain/predict.ts';
+import type { Translation } from '../../controller/sync/plan/kind-rules.ts';
 import { type FileManifest, readManifestFiles } from '../../shared/manifests/read-manifest-files.ts';
 import { messageOf } from '../../shared/message-of.ts';
 

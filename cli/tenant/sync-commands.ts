@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { PairQuestion } from '../../controller/sync/inspect-pair.ts';
+import type { PairQuestion } from '../../controller/sync/explain/inspect-pair.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
 
 const RESOLVE_WAIT_MS = 30_000;
@@ -12,7 +12,7 @@ export function addTenantSyncCommands(tenant: Command): void {
     .description('Tell why an object of the tenant is or is not on the host')
     .action((name: string, object: ObjectArgument, options: PairOptions) =>
       withPair(name, object, options, async (question) => {
-        const { explainPair } = await import('../../controller/sync/explain-pair.ts');
+        const { explainPair } = await import('../../controller/sync/explain/explain-pair.ts');
         return (await explainPair(question)).map(([label, text]) => `${label}:`.padEnd(10) + text);
       }),
     );
@@ -22,7 +22,7 @@ export function addTenantSyncCommands(tenant: Command): void {
     .addOption(new Option('--keep <side>', 'whose content stays').choices(['tenant', 'host']).makeOptionMandatory())
     .action((name: string, object: ObjectArgument, options: PairOptions & { keep: 'tenant' | 'host' }) =>
       withPair(name, object, options, async (question) => {
-        const { resolveConflict } = await import('../../controller/sync/resolve-conflict.ts');
+        const { resolveConflict } = await import('../../controller/sync/explain/resolve-conflict.ts');
         return [await resolveConflict(question, options.keep, RESOLVE_WAIT_MS)];
       }),
     );

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { KubeClient } from '../../controller/kube/kube-client.ts';
-import type { TenantName } from '../../controller/tenants/names.ts';
+import type { TenantName } from '../../controller/model/names.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import { portNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
@@ -37,7 +37,7 @@ async function printKubeconfig(
   { external }: { external?: boolean },
 ): Promise<void> {
   const { adminAccess, getTenant } = await import('../../controller/tenants/reach-tenant.ts');
-  const { writeKubeconfig } = await import('../../controller/tenants/kubeconfig.ts');
+  const { writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
   const access = await adminAccess(host, tenant);
   const server = external ? (await getTenant(host, tenant)).status?.externalEndpoint : access.server;
   if (!server) {
@@ -55,8 +55,8 @@ interface ConnectOptions {
 
 async function connect(host: KubeClient, tenant: TenantName, { port, output }: ConnectOptions): Promise<void> {
   const { openTunnel } = await import('../../controller/tenants/reach-tenant.ts');
-  const { writeKubeconfig } = await import('../../controller/tenants/kubeconfig.ts');
-  const { untilAborted } = await import('../../controller/kube/backoff.ts');
+  const { writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
+  const { untilAborted } = await import('../../controller/kube/abort.ts');
   const stopped = stopSignal();
   const onError = (error: unknown) => process.stderr.write(`slateplane: ${messageOf(error)}\n`);
   const tunnel = await openTunnel(host, tenant, { port, onError });
@@ -77,7 +77,7 @@ async function connect(host: KubeClient, tenant: TenantName, { port, output }: C
 
 /** It replaces only what an earlier `connect` wrote, so that `-o ~/.kube/config` loses nothing. */
 async function writePrivately(file: string, text: string, tenant: TenantName): Promise<void> {
-  const { readKubeconfig, writeKubeconfig } = await import('../../controller/tenants/kubeconfig.ts');
+  const { readKubeconfig, writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
   const handle = await open(file, 'a+', 0o600);
   try {
     const before = await handle.readFile('utf8');

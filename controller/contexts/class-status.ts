@@ -1,7 +1,7 @@
-import type { ControllerContext } from '../controller-context.ts';
 import { shorten, withCondition } from '../kube/conditions.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
 import { isConflict, isNotFound } from '../kube/kube-error.ts';
+import type { ControllerContext } from '../runtime/controller-context.ts';
 import type { Readiness } from './readiness.ts';
 import { readyCondition, SHARED_CONTEXTS, type SharedContext } from './shared-context.ts';
 

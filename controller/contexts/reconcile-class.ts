@@ -1,7 +1,7 @@
 import { validateClass } from '../../shared/classes/validate-class.ts';
 import { countLiveRecords, fillQueues } from '../../shared/store/classes.ts';
-import type { ControllerContext } from '../controller-context.ts';
-import type { SharedState } from '../shared-state.ts';
+import type { ControllerContext } from '../runtime/controller-context.ts';
+import type { SharedState } from '../runtime/shared-state.ts';
 import { reportReadiness } from './class-status.ts';
 import { mirrorOf } from './mirror-manifests.ts';
 import type { NameRegistry } from './name-registry.ts';
@@ -19,7 +19,7 @@ export interface ClassReconciler extends SharedState {
   mirror: RbacMirror;
   watchNamespace: string | undefined;
   /** The objects of a name as they are now, without those that are being deleted. */
-  rivalsOf(name: string): SharedContext[];
+  claimantsOf(name: string): SharedContext[];
   requeue(name: string): void;
 }
 
@@ -28,8 +28,8 @@ export async function reconcileClass(reconciler: ClassReconciler, name: string):
   const { context, store, names, mirror, watchNamespace } = reconciler;
   const storeFailed = (error: unknown) => reportOutage(reconciler, name, error);
   await names.load().catch(storeFailed);
-  const rivals = reconciler.rivalsOf(name);
-  const winner = names.ownerOf(name, rivals);
+  const claimants = reconciler.claimantsOf(name);
+  const winner = names.ownerOf(name, claimants);
   const verdict = winner && validateClass(winner);
   const claim = { name, owner: winner, spec: verdict?.ok ? verdict.contextClass : undefined, watchNamespace };
 
@@ -39,7 +39,7 @@ export async function reconcileClass(reconciler: ClassReconciler, name: string):
   if (foreign && winner) names.refuse(winner);
   const owner = foreign ? undefined : winner;
   const served = foreign ? undefined : live;
-  const refused = rivals.filter((rival) => rival !== owner);
+  const refused = claimants.filter((claimant) => claimant !== owner);
   await storeRefusals(store, claim, refused).catch(storeFailed);
   if (served?.unqueued) await fillSlice(reconciler, name).catch(storeFailed);
 
@@ -55,14 +55,14 @@ export async function reconcileClass(reconciler: ClassReconciler, name: string):
 
 /** Says so in each status, and throws the error. A refusal needs no database, and the status then keeps it. */
 async function reportOutage(
-  { context, names, rivalsOf }: ClassReconciler,
+  { context, names, claimantsOf }: ClassReconciler,
   name: string,
   error: unknown,
 ): Promise<never> {
-  const rivals = rivalsOf(name);
-  const owner = names.ownerOf(name, rivals);
+  const claimants = claimantsOf(name);
+  const owner = names.ownerOf(name, claimants);
   const holder = owner && { source: 'cluster' as const, namespace: owner.metadata.namespace };
-  for (const object of rivals) {
+  for (const object of claimants) {
     if (readyCondition(object)?.reason === 'DuplicateClassName') continue;
     const readiness = names.isRefused(object) ? refusedReadiness(holder) : STORE_UNAVAILABLE;
     await reportReadiness(context, object, readiness, async () => undefined);

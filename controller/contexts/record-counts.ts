@@ -1,10 +1,10 @@
 import { countLiveRecords } from '../../shared/store/classes.ts';
-import type { ControllerContext } from '../controller-context.ts';
-import { pause } from '../kube/backoff.ts';
+import { pause } from '../kube/abort.ts';
 import type { Informer } from '../kube/informer.ts';
 import { keyOf, parseKey } from '../kube/kube-object.ts';
 import { startWorkQueue } from '../kube/work-queue.ts';
-import type { SharedState } from '../shared-state.ts';
+import type { ControllerContext } from '../runtime/controller-context.ts';
+import type { SharedState } from '../runtime/shared-state.ts';
 import { patchStatus } from './class-status.ts';
 import type { SharedContext } from './shared-context.ts';
 

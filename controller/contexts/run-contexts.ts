@@ -1,9 +1,9 @@
 import type { StoredClass } from '../../shared/store/classes.ts';
-import type { ControllerContext } from '../controller-context.ts';
-import { pause } from '../kube/backoff.ts';
+import { pause } from '../kube/abort.ts';
 import { startInformer } from '../kube/informer.ts';
 import { startWorkQueue } from '../kube/work-queue.ts';
-import type { SharedState } from '../shared-state.ts';
+import type { ControllerContext } from '../runtime/controller-context.ts';
+import type { SharedState } from '../runtime/shared-state.ts';
 import { mirroredClass } from './mirror-manifests.ts';
 import { createNameRegistry } from './name-registry.ts';
 import { startRbacMirror } from './rbac-mirror.ts';
@@ -27,7 +27,7 @@ export async function runContexts(
   const { host, health, signal, log } = context;
   const { store, storedClasses } = shared;
   const names = createNameRegistry(store);
-  const rivalsOf = (name: string) =>
+  const claimantsOf = (name: string) =>
     objects.list().filter((object) => object.metadata.name === name && isPresent(object));
 
   async function reconcile(name: string): Promise<void> {
@@ -60,7 +60,7 @@ export async function runContexts(
     signal,
     log,
     onChange({ type, object: { metadata } }) {
-      if (type === 'added') names.witness(metadata.name, rivalsOf(metadata.name));
+      if (type === 'added') names.witness(metadata.name, claimantsOf(metadata.name));
       queue.add(metadata.name);
     },
   });
@@ -77,7 +77,7 @@ export async function runContexts(
     names,
     mirror,
     watchNamespace,
-    rivalsOf,
+    claimantsOf,
     requeue: queue.add,
   };
   storedClasses.onChange(storeChanged, signal);

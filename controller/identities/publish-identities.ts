@@ -1,14 +1,14 @@
 import type { Logger } from '../../shared/log.ts';
 import { messageOf } from '../../shared/message-of.ts';
-import type { ControllerStore } from '../controller-store.ts';
-import { untilAborted } from '../kube/backoff.ts';
+import { untilAborted } from '../kube/abort.ts';
 import { type Change, type Informer, startInformer } from '../kube/informer.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
 import type { KubeObject } from '../kube/kube-object.ts';
 import { PODS, SERVICE_ACCOUNTS } from '../kube/resources.ts';
 import { startWorkQueue } from '../kube/work-queue.ts';
-import type { StoredClasses } from '../stored-classes.ts';
-import type { Watched } from '../watch-health.ts';
+import type { ControllerStore } from '../runtime/controller-store.ts';
+import type { StoredClasses } from '../runtime/stored-classes.ts';
+import type { Watched } from '../runtime/watch-health.ts';
 import {
   type ClusterObjects,
   isNamed,

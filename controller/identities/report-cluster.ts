@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Queryable } from '../../shared/store/database.ts';
 import { HOST_PREFIX } from '../../shared/store/host-cluster.ts';
-import type { ControllerStore } from '../controller-store.ts';
+import type { ControllerStore } from '../runtime/controller-store.ts';
 import { type ClusterObject, type ClusterObjects, changesBetween } from './cluster-objects.ts';
 import type { SigningKeys } from './signing-keys.ts';
 

@@ -1,9 +1,9 @@
 import { HOST_PREFIX } from '../../shared/store/host-cluster.ts';
-import type { ControllerContext } from '../controller-context.ts';
 import { undefinedIfNotFound } from '../kube/kube-client.ts';
 import { startWorkQueue } from '../kube/work-queue.ts';
-import type { SharedState } from '../shared-state.ts';
-import { TENANT_CLUSTERS } from '../tenants/host-resources.ts';
+import { TENANT_CLUSTERS } from '../model/crds.ts';
+import type { ControllerContext } from '../runtime/controller-context.ts';
+import type { SharedState } from '../runtime/shared-state.ts';
 import { publishIdentities } from './publish-identities.ts';
 
 const PRUNE_MS = 60_000;

@@ -1,9 +1,9 @@
-import type { ControllerContext } from '../controller-context.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
-import type { TenantIdentity } from '../sync/synced-tenant.ts';
+import type { TenantIdentity } from '../model/synced-tenant.ts';
+import type { ControllerContext } from '../runtime/controller-context.ts';
 import { publishIdentities } from './publish-identities.ts';
 
-export function tenantPrefix({ namespace, name }: Pick<TenantIdentity, 'name' | 'namespace'>): string {
+function tenantPrefix({ namespace, name }: Pick<TenantIdentity, 'name' | 'namespace'>): string {
   return `tenant:${namespace}/${name}/`;
 }
 

@@ -1,7 +1,7 @@
 import type { Logger } from '../../shared/log.ts';
 import { messageOf } from '../../shared/message-of.ts';
-import { backoffDelay, pause } from './backoff.ts';
-import { childController } from './child-controller.ts';
+import { linkedAbortController, pause } from './abort.ts';
+import { backoffDelay } from './backoff.ts';
 import type { KubeClient, Selection } from './kube-client.ts';
 import { hasStatus } from './kube-error.ts';
 import { type AnyObject, type KubeObject, keyOf, type ObjectName } from './kube-object.ts';
@@ -42,6 +42,8 @@ export interface Informer<T> {
   readonly listed: Promise<boolean>;
   /** Why the cache may be stale, or undefined while the watch is up. */
   problem(): string | undefined;
+  /** Whether the problem is a failure, and not merely that the first list is under way. */
+  isBroken(): boolean;
   stop(): void;
 }
 
@@ -52,12 +54,13 @@ export function startInformer<T extends KubeObject = AnyObject, Kept extends Kub
   options: InformerOptions<T, Kept>,
 ): Informer<Kept> {
   const { namespace, labelSelector, fieldSelector, metadataOnly, log } = options;
-  const stopper = childController(options.signal);
+  const stopper = linkedAbortController(options.signal);
   const { signal } = stopper;
   const selection = { namespace, labelSelector, fieldSelector, metadataOnly, signal };
   let cache = new Map<string, Kept>();
   let hasListed = false;
-  let problem: string | undefined = `${resource.plural} have not been listed yet`;
+  const starting = `${resource.plural} have not been listed yet`;
+  let problem: string | undefined = starting;
   let settleListed: (listed: boolean) => void;
   const listed = new Promise<boolean>((resolve) => {
     settleListed = resolve;
@@ -162,6 +165,7 @@ export function startInformer<T extends KubeObject = AnyObject, Kept extends Kub
     hasListed: () => hasListed,
     listed,
     problem: () => problem,
+    isBroken: () => problem !== undefined && problem !== starting,
     stop: () => stopper.abort(),
   };
 }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
-import type { Connection } from './connection.ts';
+import type { Connection } from './credentials.ts';
 import { isNotFound } from './kube-error.ts';
 import type { AnyObject, KubeObject, ObjectName } from './kube-object.ts';
 import { type Resource, resourcePath } from './resources.ts';

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import * as v from 'valibot';
 import { parse, YAMLParseError } from 'yaml';
-import type { Connection, Credentials } from './connection.ts';
+import type { Connection, Credentials } from './credentials.ts';
 
 // Loading the official client's kubeconfig reader costs 80 MB, so it is kept for credential plugins alone.
 

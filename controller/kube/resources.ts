@@ -14,6 +14,9 @@ export function clusterResource(apiVersion: string, kind: string, plural: string
   return { apiVersion, kind, plural, namespaced: false };
 }
 
+const ADMISSION = 'admissionregistration.k8s.io/v1';
+const NETWORKING = 'networking.k8s.io/v1';
+
 export const CONFIG_MAPS: Resource = namespacedResource('v1', 'ConfigMap', 'configmaps');
 export const EVENTS: Resource = namespacedResource('v1', 'Event', 'events');
 export const LEASES: Resource = namespacedResource('coordination.k8s.io/v1', 'Lease', 'leases');
@@ -29,6 +32,29 @@ export const ROLE_BINDINGS: Resource = namespacedResource(
 export const SECRETS: Resource = namespacedResource('v1', 'Secret', 'secrets');
 export const SERVICE_ACCOUNTS: Resource = namespacedResource('v1', 'ServiceAccount', 'serviceaccounts');
 export const SERVICES: Resource = namespacedResource('v1', 'Service', 'services');
+export const CLAIMS: Resource = namespacedResource('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
+export const DISRUPTION_BUDGETS: Resource = namespacedResource(
+  'policy/v1',
+  'PodDisruptionBudget',
+  'poddisruptionbudgets',
+);
+export const LIMIT_RANGES: Resource = namespacedResource('v1', 'LimitRange', 'limitranges');
+export const NETWORK_POLICIES: Resource = namespacedResource(NETWORKING, 'NetworkPolicy', 'networkpolicies');
+export const QUOTAS: Resource = namespacedResource('v1', 'ResourceQuota', 'resourcequotas');
+export const RUNTIME_CLASSES: Resource = clusterResource('node.k8s.io/v1', 'RuntimeClass', 'runtimeclasses');
+export const SERVICE_CIDRS: Resource = clusterResource(NETWORKING, 'ServiceCIDR', 'servicecidrs');
+export const STATEFUL_SETS: Resource = namespacedResource('apps/v1', 'StatefulSet', 'statefulsets');
+export const STORAGE_CLASSES: Resource = clusterResource('storage.k8s.io/v1', 'StorageClass', 'storageclasses');
+export const ADMISSION_POLICIES: Resource = clusterResource(
+  ADMISSION,
+  'ValidatingAdmissionPolicy',
+  'validatingadmissionpolicies',
+);
+export const ADMISSION_BINDINGS: Resource = clusterResource(
+  ADMISSION,
+  'ValidatingAdmissionPolicyBinding',
+  'validatingadmissionpolicybindings',
+);
 
 export function groupVersionPath(apiVersion: string): string {
   return `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion.split('/').map(segment).join('/')}`;

@@ -2,7 +2,7 @@ import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
-import type { Connection, Credentials } from './connection.ts';
+import type { Connection, Credentials } from './credentials.ts';
 import { KubeError, type KubeStatus } from './kube-error.ts';
 
 const CREDENTIALS_MAX_AGE_MS = 10_000;

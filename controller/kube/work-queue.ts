@@ -2,8 +2,8 @@ import { Counter, Gauge, Histogram } from 'prom-client';
 import type { Logger } from '../../shared/log.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import { registry } from '../../shared/metrics.ts';
+import { linkedAbortController } from './abort.ts';
 import { type Backoff, backoffDelay } from './backoff.ts';
-import { childController } from './child-controller.ts';
 
 const byQueue = { labelNames: ['queue'], registers: [registry] };
 const depth = new Gauge({ name: 'slateplane_queue_depth', help: 'Keys waiting for a worker.', ...byQueue });
@@ -36,7 +36,7 @@ export interface WorkQueue {
 
 export function startWorkQueue(options: WorkQueueOptions): WorkQueue {
   const { name, reconcile, log, concurrency = 4, backoff = { firstMs: 200, maxMs: 300_000 } } = options;
-  const stopper = childController(options.signal);
+  const stopper = linkedAbortController(options.signal);
   const { signal } = stopper;
   const waiting = new Set<string>();
   const running = new Map<string, Promise<void>>();

@@ -1,19 +1,19 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext, type SecureContext } from 'node:tls';
+import type { Secret } from '../kube/core-types.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
 import { hasStatus } from '../kube/kube-error.ts';
 import { SECRETS } from '../kube/resources.ts';
-import { TENANT_LABEL } from '../sync/reverse-mapping.ts';
-import type { Secret } from '../sync/workloads/resources.ts';
-import { issueCertificate } from '../tenants/certificates.ts';
 import {
   controlPlaneNamespace,
   KUBELET_SERVICE,
   PKI_SECRET,
   TENANT_NAMESPACE_LABEL,
   type TenantName,
-} from '../tenants/names.ts';
-import { pairOf } from '../tenants/pki.ts';
+} from '../model/names.ts';
+import { TENANT_LABEL } from '../model/reverse-mapping.ts';
+import { issueCertificate } from '../tenants/pki/certificates.ts';
+import { pairOf } from '../tenants/pki/pki.ts';
 
 /** The name in the certificate that k3s's API server presents to kubelets. */
 const API_SERVER_SUBJECT = 'CN=system:apiserver';

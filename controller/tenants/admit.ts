@@ -1,12 +1,12 @@
 import type { ObjectMeta } from '../kube/kube-object.ts';
-import { effectiveControls } from './effective-controls.ts';
-import { PROFILE_IN_FORCE } from './manifests/namespaces.ts';
-import { COMPONENT_LABEL, PROFILE_PIN_LABEL } from './names.ts';
-import { Obstacle } from './obstacle.ts';
-import type { Controls, IsolationProfile, TenantCluster } from './resources.ts';
+import type { Controls, IsolationProfile, TenantCluster } from '../model/crds.ts';
+import { effectiveControls } from '../model/effective-controls.ts';
+import { COMPONENT_LABEL, PROFILE_PIN_LABEL } from '../model/names.ts';
+import { PROFILE_IN_FORCE } from './boundary/namespaces.ts';
+import { StalledError } from './stalled-error.ts';
 
 /** A namespace, and the TenantClusters in it. */
-export interface Neighbourhood {
+export interface TenantGroup {
   namespace: ObjectMeta;
   tenants: TenantCluster[];
 }
@@ -20,31 +20,31 @@ export function isReserved({ name, labels }: ObjectMeta, controllerNamespace: st
   return name.startsWith('kube-') || name === controllerNamespace || labels?.[COMPONENT_LABEL] === 'control-plane';
 }
 
-/** The controls that a tenant runs under. Throws an Obstacle if it may not run here, or not yet. */
-export function admit({ spec }: TenantCluster, around: Neighbourhood, references: References): Controls {
-  const { namespace } = around;
+/** The controls that a tenant runs under. Throws a StalledError if it may not run here, or not yet. */
+export function admit({ spec }: TenantCluster, group: TenantGroup, references: References): Controls {
+  const { namespace } = group;
   const { profile } = references;
   const wanted = spec.isolationProfileRef.name;
   const pinned = namespace.labels?.[PROFILE_PIN_LABEL];
-  if (spec.mode !== 'shared') throw new Obstacle('ModeNotSupported', modeRefusal(spec.mode));
+  if (spec.mode !== 'shared') throw new StalledError('ModeNotSupported', modeRefusal(spec.mode));
   if (isReserved(namespace, references.controllerNamespace)) {
     const message = `Namespace ${namespace.name} is reserved. Create the tenant in a namespace of its own.`;
-    throw new Obstacle('ReservedNamespace', message);
+    throw new StalledError('ReservedNamespace', message);
   }
   if (namespace.deletionTimestamp) {
-    throw new Obstacle('NamespaceTerminating', `Namespace ${namespace.name} is being deleted.`);
+    throw new StalledError('NamespaceTerminating', `Namespace ${namespace.name} is being deleted.`);
   }
   if (pinned !== undefined && pinned !== wanted) {
     const message = `The label ${PROFILE_PIN_LABEL} of namespace ${namespace.name} allows only the profile "${pinned}".`;
-    throw new Obstacle('ProfileNotAllowed', message);
+    throw new StalledError('ProfileNotAllowed', message);
   }
   if (!profile) {
-    throw new Obstacle('ProfileNotFound', `There is no IsolationProfile "${wanted}". Create it, or name another.`);
+    throw new StalledError('ProfileNotFound', `There is no IsolationProfile "${wanted}". Create it, or name another.`);
   }
-  const inForce = profileInForce(around);
+  const inForce = profileInForce(group);
   if (inForce !== wanted) {
     const message = `The tenants of namespace ${namespace.name} are under the profile "${inForce}". Name that, or use another namespace.`;
-    throw new Obstacle('ProfileConflict', message);
+    throw new StalledError('ProfileConflict', message);
   }
   return effectiveControls(profile.spec);
 }
@@ -54,7 +54,7 @@ export function modeRefusal(mode: string): string {
 }
 
 /** A profile stays in force while any tenant names it. After that the oldest tenant chooses. */
-function profileInForce({ namespace, tenants }: Neighbourhood): string | undefined {
+function profileInForce({ namespace, tenants }: TenantGroup): string | undefined {
   const age = ({ metadata }: TenantCluster) => `${metadata.creationTimestamp} ${metadata.name}`;
   const named = tenants
     .filter(({ spec }) => spec.mode === 'shared')

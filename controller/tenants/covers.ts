@@ -1,4 +1,4 @@
-import { parseQuantity } from './quantity.ts';
+import { parseQuantity } from '../kube/quantity.ts';
 
 const QUANTITY_KEY = /(^|\.)(cpu|memory|storage)$/;
 

@@ -1,23 +1,37 @@
-import type { ControllerContext } from '../controller-context.ts';
 import { type Informer, type InformerOptions, startInformer } from '../kube/informer.ts';
 import type { AnyObject, KubeObject, ObjectName } from '../kube/kube-object.ts';
-import { NAMESPACES, PODS, type Resource, ROLE_BINDINGS, SERVICES } from '../kube/resources.ts';
-import { MANAGED_BY_LABEL, MANAGER } from '../sync/reverse-mapping.ts';
-import * as kinds from './host-resources.ts';
-import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from './names.ts';
+import {
+  CLAIMS,
+  DISRUPTION_BUDGETS,
+  LIMIT_RANGES,
+  NAMESPACES,
+  NETWORK_POLICIES,
+  PODS,
+  QUOTAS,
+  type Resource,
+  ROLE_BINDINGS,
+  RUNTIME_CLASSES,
+  SERVICES,
+  STATEFUL_SETS,
+  STORAGE_CLASSES,
+} from '../kube/resources.ts';
+import { ISOLATION_PROFILES, SYNC_POLICIES, TENANT_CLUSTERS } from '../model/crds.ts';
+import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from '../model/names.ts';
+import { MANAGED_BY_LABEL, MANAGER } from '../model/reverse-mapping.ts';
+import type { ControllerContext } from '../runtime/controller-context.ts';
 
 const OWNED = [
   PODS,
   ROLE_BINDINGS,
   SERVICES,
-  kinds.CLAIMS,
-  kinds.DISRUPTION_BUDGETS,
-  kinds.LIMIT_RANGES,
-  kinds.NETWORK_POLICIES,
-  kinds.QUOTAS,
-  kinds.STATEFUL_SETS,
+  CLAIMS,
+  DISRUPTION_BUDGETS,
+  LIMIT_RANGES,
+  NETWORK_POLICIES,
+  QUOTAS,
+  STATEFUL_SETS,
 ];
-const REFERENCED = [kinds.ISOLATION_PROFILES, kinds.SYNC_POLICIES, kinds.STORAGE_CLASSES, kinds.RUNTIME_CLASSES];
+const REFERENCED = [ISOLATION_PROFILES, SYNC_POLICIES, STORAGE_CLASSES, RUNTIME_CLASSES];
 
 /** What tenants refer to, and what was made for them, Secrets aside. */
 export interface HostCache {
@@ -39,14 +53,14 @@ export function startHostCache(context: ControllerContext, wake: (namespace?: st
     wake(metadata.labels?.[TENANT_NAMESPACE_LABEL] ?? metadata.namespace ?? metadata.name);
   }
 
-  watch(kinds.TENANT_CLUSTERS, { onChange: ({ object }) => wake(object.metadata.namespace) });
+  watch(TENANT_CLUSTERS, { onChange: ({ object }) => wake(object.metadata.namespace) });
   watch(NAMESPACES, { metadataOnly: true, onChange: ({ object }) => wakeOwner(object) });
   for (const resource of REFERENCED) watch(resource, { onChange: () => wake() });
   for (const resource of OWNED) {
     watch(resource, {
       labelSelector: `${MANAGED_BY_LABEL}=${MANAGER},${COMPONENT_LABEL}`,
       // A quota's status moves with every pod of the tenant, and is not read here.
-      transform: (object) => (resource === kinds.QUOTAS ? { ...object, status: undefined } : object),
+      transform: (object) => (resource === QUOTAS ? { ...object, status: undefined } : object),
       onChange({ object, previous }) {
         if (!previous || withoutVersion(previous) !== withoutVersion(object)) wakeOwner(previous ?? object);
       },

@@ -1,13 +1,13 @@
 import type { KubeClient } from '../kube/kube-client.ts';
 import { type AnyObject, type KubeObject, keyOf, type ObjectMeta } from '../kube/kube-object.ts';
 import type { Resource } from '../kube/resources.ts';
-import { TENANT_LABEL } from '../sync/reverse-mapping.ts';
+import { LIMIT_RANGES, NETWORK_POLICIES, QUOTAS } from '../kube/resources.ts';
+import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from '../model/names.ts';
+import { TENANT_LABEL } from '../model/reverse-mapping.ts';
 import { covers, matches } from './covers.ts';
 import { digest } from './digest.ts';
 import type { HostCache } from './host-cache.ts';
-import { LIMIT_RANGES, NETWORK_POLICIES, QUOTAS } from './host-resources.ts';
-import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from './names.ts';
-import { Obstacle } from './obstacle.ts';
+import { StalledError } from './stalled-error.ts';
 
 const WRITE = { fieldManager: 'slateplane-tenants' };
 /** Tells when a field is no longer wanted, which a comparison with the live object cannot. */
@@ -17,7 +17,7 @@ const EXCLUSIVE = [NETWORK_POLICIES, QUOTAS, LIMIT_RANGES];
 
 /** The objects that the tenant reconciler makes. Nothing here writes or deletes one that it did not make. */
 export interface OwnedObjects {
-  /** The live object, not the cached one. A foreign one throws an Obstacle. */
+  /** The live object, not the cached one. A foreign one throws a StalledError. */
   read<T extends KubeObject>(resource: Resource, metadata: ObjectMeta): Promise<T | undefined>;
   /** Writes only if the object is absent or differs. */
   ensure<T extends KubeObject = AnyObject>(resource: Resource, wanted: KubeObject): Promise<T>;
@@ -29,7 +29,7 @@ export function createOwnedObjects(host: KubeClient, cache: Pick<HostCache, 'get
   async function read<T extends KubeObject>(resource: Resource, metadata: ObjectMeta): Promise<T | undefined> {
     const live = await host.get<T>(resource, metadata);
     if (!live || isOwned(live.metadata, metadata)) return live;
-    throw new Obstacle(
+    throw new StalledError(
       'ForeignObject',
       `${resource.kind} ${keyOf(metadata)} exists and was not made for this tenant, so it is left alone. ` +
         'Delete it, or give the tenant another name.',

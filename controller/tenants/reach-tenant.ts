@@ -4,10 +4,11 @@ import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { directConnection } from '../kube/connection.ts';
 import { createKubeClient, type KubeClient } from '../kube/kube-client.ts';
 import { keyOf } from '../kube/kube-object.ts';
+import { forwardSocket } from '../kube/port-forward.ts';
 import { PODS, SECRETS } from '../kube/resources.ts';
-import { isPodReady, isPodRunning } from './diagnose.ts';
-import { type Pod, type Secret, TENANT_CLUSTERS } from './host-resources.ts';
-import { type AdminAccess, KUBECONFIG_KEY, readKubeconfig } from './kubeconfig.ts';
+import { decode } from '../kube/secret-data.ts';
+import type { TenantCluster } from '../model/crds.ts';
+import { TENANT_CLUSTERS } from '../model/crds.ts';
 import {
   COMPONENT_LABEL,
   controlPlaneNamespace,
@@ -15,10 +16,10 @@ import {
   K3S_PORT,
   kubeconfigSecretName,
   type TenantName,
-} from './names.ts';
-import { decode } from './pki.ts';
-import { forwardSocket } from './port-forward.ts';
-import type { TenantCluster } from './resources.ts';
+} from '../model/names.ts';
+import type { Pod, Secret } from './host-objects.ts';
+import { type AdminAccess, KUBECONFIG_KEY, readKubeconfig } from './pki/kubeconfig.ts';
+import { isPodReady, isPodRunning } from './status/diagnose.ts';
 
 export interface Tunnel {
   /** The tenant's admin, at the local port. */

@@ -1,28 +1,28 @@
 import { messageOf } from '../../shared/message-of.ts';
 import type { NewCondition } from '../kube/conditions.ts';
 import { hasStatus } from '../kube/kube-error.ts';
-import { admit, type Neighbourhood } from './admit.ts';
-import { ensureBoundary } from './boundary.ts';
-import { ensureControlPlane } from './control-plane.ts';
-import { ISOLATION_PROFILES, SYNC_POLICIES, TENANT_CLUSTERS } from './host-resources.ts';
-import { DELETION_PROTECTION, FINALIZER, PAUSED, WORKLOADS_LABEL } from './names.ts';
-import { Obstacle } from './obstacle.ts';
+import type { Controls, IsolationProfile, SyncPolicy, TenantCluster } from '../model/crds.ts';
+import { ISOLATION_PROFILES, SYNC_POLICIES, TENANT_CLUSTERS } from '../model/crds.ts';
+import { DELETION_PROTECTION, FINALIZER, PAUSED, WORKLOADS_LABEL } from '../model/names.ts';
+import { admit, type TenantGroup } from './admit.ts';
+import { ensureBoundary } from './boundary/boundary.ts';
+import { ensureControlPlane } from './control-plane/control-plane.ts';
 import type { Reconciler } from './reconciler.ts';
-import type { Controls, IsolationProfile, SyncPolicy, TenantCluster } from './resources.ts';
 import { serve } from './serve.ts';
-import { type Findings, hasServed, reportStatus } from './status.ts';
+import { StalledError } from './stalled-error.ts';
+import { type Findings, hasServed, reportStatus } from './status/status.ts';
 import { tearDown } from './teardown.ts';
 
 const REFUSALS = [400, 403, 422];
 const TEARDOWN_POLL_MS = 2000;
 /** Nothing announces that a foreign object has gone. */
-const OBSTACLE_POLL_MS = 15_000;
+const STALLED_POLL_MS = 15_000;
 
 /** Converges one tenant and reports on it. What may pass by itself is thrown, to be tried again. */
 export async function reconcileTenant(
   reconciler: Reconciler,
   tenant: TenantCluster,
-  around: Neighbourhood,
+  group: TenantGroup,
 ): Promise<void> {
   const { deletionTimestamp, annotations, finalizers = [] } = tenant.metadata;
   if (!finalizers.includes(FINALIZER)) await setFinalizers(reconciler, tenant, [...finalizers, FINALIZER]);
@@ -34,25 +34,25 @@ export async function reconcileTenant(
   let failure: unknown;
   try {
     if (deletionTimestamp && annotations?.[DELETION_PROTECTION] !== 'true') {
-      const remaining = await tearDown(reconciler, tenant, around);
+      const remaining = await tearDown(reconciler, tenant, group);
       if (remaining.length === 0) {
         await setFinalizers(
           reconciler,
           tenant,
           finalizers.filter((finalizer) => finalizer !== FINALIZER),
         );
-        around.tenants = around.tenants.filter((other) => other !== tenant);
+        group.tenants = group.tenants.filter((other) => other !== tenant);
         return;
       }
       stalled('Deleting', `Waiting for these to go: ${remaining.slice(0, 10).join(', ')}.`);
-      reconciler.revisit(tenant.metadata.namespace, TEARDOWN_POLL_MS);
-    } else await converge(reconciler, tenant, around, findings);
+      reconciler.requeueAfter(tenant.metadata.namespace, TEARDOWN_POLL_MS);
+    } else await converge(reconciler, tenant, group, findings);
   } catch (error) {
-    if (error instanceof Obstacle) {
+    if (error instanceof StalledError) {
       // Without a boundary or a control plane that can be vouched for, nothing more crosses to the host.
-      await reconciler.sync.stop(tenant.metadata);
+      await reconciler.sessions.of(tenant.metadata).pause();
       stalled(error.reason, error.message);
-      reconciler.revisit(tenant.metadata.namespace, OBSTACLE_POLL_MS);
+      reconciler.requeueAfter(tenant.metadata.namespace, STALLED_POLL_MS);
     } else if (hasStatus(error, ...REFUSALS)) {
       stalled('HostRefused', `The host refused the controller: ${messageOf(error)}`);
       failure = error;
@@ -63,7 +63,7 @@ export async function reconcileTenant(
     findings.health.message += ` Its deletion is held back until the annotation ${DELETION_PROTECTION} is removed.`;
     if (findings.health.phase === 'Ready') findings.health.reason = 'DeletionProtected';
   }
-  findings.conditions.push(...syncConditions(reconciler, tenant, findings), ...admissionConditions(reconciler, around));
+  findings.conditions.push(...syncConditions(reconciler, tenant, findings), ...admissionConditions(reconciler, group));
   await reportStatus(reconciler, tenant, findings);
   if (failure) throw failure;
 }
@@ -71,30 +71,30 @@ export async function reconcileTenant(
 async function converge(
   reconciler: Reconciler,
   tenant: TenantCluster,
-  around: Neighbourhood,
+  group: TenantGroup,
   findings: Findings,
 ): Promise<void> {
   const { cache, installation } = reconciler;
   let controls: Controls;
   try {
-    controls = admit(tenant, around, {
+    controls = admit(tenant, group, {
       controllerNamespace: installation.namespace,
       profile: cache.get<IsolationProfile>(ISOLATION_PROFILES, tenant.spec.isolationProfileRef),
     });
-    findings.conditions.push(await ensureBoundary(reconciler, tenant, around, controls));
+    findings.conditions.push(await ensureBoundary(reconciler, tenant, group, controls));
   } catch (error) {
-    const reason = error instanceof Obstacle ? error.reason : 'HostRefused';
+    const reason = error instanceof StalledError ? error.reason : 'HostRefused';
     findings.conditions.push({ type: 'IsolationEnforced', status: 'False', reason, message: messageOf(error) });
-    if (hasStatus(error, ...REFUSALS)) await reconciler.sync.stop(tenant.metadata);
+    if (hasStatus(error, ...REFUSALS)) await reconciler.sessions.of(tenant.metadata).pause();
     throw error;
   }
   const policy = cache.get<SyncPolicy>(SYNC_POLICIES, tenant.spec.syncPolicyRef)?.spec;
   if (!policy) {
     const message = `There is no SyncPolicy "${tenant.spec.syncPolicyRef.name}". Create it, or name another.`;
-    throw new Obstacle('SyncPolicyNotFound', message);
+    throw new StalledError('SyncPolicyNotFound', message);
   }
   if (tenant.metadata.annotations?.[PAUSED] === 'true') {
-    throw new Obstacle(
+    throw new StalledError(
       'Paused',
       `The control plane is left alone, and nothing is synced, until the annotation ${PAUSED} is removed.`,
     );
@@ -102,8 +102,8 @@ async function converge(
   await serve(reconciler, tenant, { controls, policy }, await ensureControlPlane(reconciler, tenant), findings);
 }
 
-function syncConditions({ sync }: Reconciler, { metadata }: TenantCluster, { health }: Findings): NewCondition[] {
-  const running = sync.conditions({ name: metadata.name, namespace: metadata.namespace, uid: metadata.uid });
+function syncConditions({ sessions }: Reconciler, { metadata }: TenantCluster, { health }: Findings): NewCondition[] {
+  const running = sessions.of(metadata).syncConditions();
   // Without a verdict on its health the tenant has only just been taken over from another leader.
   if (running || !health) return running ?? [];
   const idle = { reason: 'NotRunning', message: 'The sync does not run. See the Ready condition.' };
@@ -113,7 +113,7 @@ function syncConditions({ sync }: Reconciler, { metadata }: TenantCluster, { hea
   ];
 }
 
-function admissionConditions({ admission }: Reconciler, { namespace }: Neighbourhood): NewCondition[] {
+function admissionConditions({ admission }: Reconciler, { namespace }: TenantGroup): NewCondition[] {
   const message = `Namespace ${namespace.name} is not under a profile, so the policy does not apply to it.`;
   return admission
     .conditions()

@@ -2,25 +2,26 @@ import { getServers } from 'node:dns';
 import { isIP } from 'node:net';
 import { Gauge } from 'prom-client';
 import { registry } from '../../shared/metrics.ts';
-import type { ControllerContext } from '../controller-context.ts';
-import { untilAborted } from '../kube/backoff.ts';
+import { untilAborted } from '../kube/abort.ts';
 import type { AnyObject } from '../kube/kube-object.ts';
-import { NAMESPACES } from '../kube/resources.ts';
+import { NAMESPACES, STATEFUL_SETS } from '../kube/resources.ts';
 import { startWorkQueue } from '../kube/work-queue.ts';
-import { TENANT_LABEL } from '../sync/reverse-mapping.ts';
-import type { SyncManager } from '../sync/synced-tenant.ts';
-import { startAdmissionChecks } from './admission-checks.ts';
+import type { TenantCluster } from '../model/crds.ts';
+import { TENANT_CLUSTERS } from '../model/crds.ts';
+import { FINALIZER, TENANT_NAMESPACE_LABEL } from '../model/names.ts';
+import { TENANT_LABEL } from '../model/reverse-mapping.ts';
+import type { CreateSync } from '../model/synced-tenant.ts';
+import type { ControllerContext } from '../runtime/controller-context.ts';
+import { startAdmissionChecks } from './boundary/admission-checks.ts';
+import { createRestartPacer } from './control-plane/rollout.ts';
+import { serviceRangeFinder } from './control-plane/service-ranges.ts';
 import { type HostCache, startHostCache } from './host-cache.ts';
-import { STATEFUL_SETS, type StatefulSet, TENANT_CLUSTERS } from './host-resources.ts';
-import { FINALIZER, TENANT_NAMESPACE_LABEL } from './names.ts';
+import type { StatefulSet } from './host-objects.ts';
 import { createOwnedObjects } from './owned-objects.ts';
 import { reconcileTenant } from './reconcile-tenant.ts';
 import type { Reconciler } from './reconciler.ts';
-import type { TenantCluster } from './resources.ts';
-import { createRestartPacer } from './rollout.ts';
-import { serviceRangeFinder } from './service-ranges.ts';
+import { createSessions } from './session/session.ts';
 import type { TenantSettings } from './settings.ts';
-import { createTenantLinks } from './tenant-links.ts';
 
 /** Certificates age without any event. */
 const RESYNC_MS = 600_000;
@@ -38,14 +39,11 @@ new Gauge({
 });
 let served: HostCache | undefined;
 
-/** Gets a function to call with a tenant's namespace when its sync's conditions change. */
-export type StartSync = (onChange: (namespace: string) => void) => SyncManager;
-
 /** Keeps all tenants until the term ends. The queue's key is a namespace, because its tenants share a boundary. */
 export async function runTenants(
   context: ControllerContext,
   settings: TenantSettings,
-  startSync: StartSync,
+  createSync: CreateSync,
 ): Promise<void> {
   const { host, signal, log, recordEvent } = context;
   // Set once the caches are full. All tenants are queued then, so earlier changes need no attention.
@@ -59,7 +57,7 @@ export async function runTenants(
   });
   function wake(namespace?: string): void {
     if (!reconciler) return;
-    const concerned = namespace ? reconciler.links.openIn(namespace) : [];
+    const concerned = reconciler.sessions.list(namespace).map(({ tenant }) => tenant);
     for (const { metadata } of cache.list<TenantCluster>(TENANT_CLUSTERS, namespace)) concerned.push(metadata);
     for (const tenant of concerned) queue.add(tenant.namespace);
   }
@@ -76,11 +74,10 @@ export async function runTenants(
     admission,
     installation: { ...settings, namespace: context.namespace, resolvers },
     objects: createOwnedObjects(host, cache),
-    links: createTenantLinks(context, wake),
-    sync: startSync(wake),
+    sessions: createSessions(context, createSync, wake),
     pacer: createRestartPacer(settings.restartConcurrency, () => keptStatefulSets(cache)),
     hostServiceCIDRs: serviceRangeFinder(host, settings.serviceCidr),
-    revisit: queue.addAfter,
+    requeueAfter: queue.addAfter,
   };
   wake();
   served = cache;
@@ -99,7 +96,7 @@ function keptStatefulSets(cache: HostCache): StatefulSet[] {
 }
 
 async function reconcileNamespace(reconciler: Reconciler, name: string): Promise<void> {
-  const { host, links, sync } = reconciler;
+  const { host, sessions } = reconciler;
   // Read afresh: a stale status would be written twice, and a stale neighbour would keep the boundary up for ever.
   const [namespace, listed] = await Promise.all([
     host.get<AnyObject>(NAMESPACES, { name }),
@@ -110,17 +107,14 @@ async function reconcileNamespace(reconciler: Reconciler, name: string): Promise
     ({ metadata }) => !metadata.deletionTimestamp || metadata.finalizers?.includes(FINALIZER),
   );
   // One whose finalizer was taken off by hand has gone without a teardown.
-  for (const open of links.openIn(name)) {
-    if (tenants.some(({ metadata }) => metadata.name === open.name)) continue;
-    await sync.stop(open);
-    links.close(open);
+  for (const session of sessions.list(name)) {
+    if (!tenants.some(({ metadata }) => metadata.uid === session.tenant.uid)) await session.stop();
   }
   if (!namespace || tenants.length === 0) return;
 
-  reconciler.revisit(name, RESYNC_MS);
-  const around = { namespace: namespace.metadata, tenants };
+  reconciler.requeueAfter(name, RESYNC_MS);
+  const group = { namespace: namespace.metadata, tenants };
   const failures: unknown[] = [];
-  for (const tenant of tenants)
-    await reconcileTenant(reconciler, tenant, around).catch((error) => failures.push(error));
+  for (const tenant of tenants) await reconcileTenant(reconciler, tenant, group).catch((error) => failures.push(error));
   if (failures.length > 0) throw failures[0];
 }

@@ -1,14 +1,14 @@
-import type { SyncedTenant } from '../sync/synced-tenant.ts';
-import type { ControlPlane } from './control-plane.ts';
-import { judgeHealth, latestHoldUp, observeServers, UPDATING } from './health.ts';
-import type { Pod } from './host-resources.ts';
-import { CONTROLLER_CERTIFICATE } from './keys.ts';
-import { API_PORT, controlPlaneNamespace, httpsUrl } from './names.ts';
-import { pairOf } from './pki.ts';
+import type { TenantCluster } from '../model/crds.ts';
+import { API_PORT, controlPlaneNamespace, httpsUrl } from '../model/names.ts';
+import type { SyncedTenant } from '../model/synced-tenant.ts';
+import type { ControlPlane } from './control-plane/control-plane.ts';
+import { podsOf } from './control-plane/servers.ts';
+import type { Pod } from './host-objects.ts';
+import { CONTROLLER_CERTIFICATE } from './pki/keys.ts';
+import { pairOf } from './pki/pki.ts';
 import type { Reconciler } from './reconciler.ts';
-import type { TenantCluster } from './resources.ts';
-import { podsOf } from './servers.ts';
-import { type Findings, hasServed, readyReason } from './status.ts';
+import { judgeHealth, latestBlockingWarning, observeServers, UPDATING } from './status/health.ts';
+import { type Findings, hasServed, readyReason } from './status/status.ts';
 
 const UNREADY_POLL_MS = 10_000;
 
@@ -20,38 +20,22 @@ export async function serve(
   plane: ControlPlane,
   findings: Findings,
 ): Promise<void> {
-  const { links, sync } = reconciler;
-  const { name, namespace, uid } = tenant.metadata;
+  const session = reconciler.sessions.of(tenant.metadata);
   const serverCA = pairOf(plane.pki, 'server-ca');
   // By address, so that the controller does not depend on DNS, or on its memory of a name that did not exist.
   const address = { server: httpsUrl(plane.apiIP), servername: plane.hostname, ca: serverCA.cert };
   const running = podsOf(reconciler, plane.k3s.set).flatMap(runningProcess);
-  const link = links.connect(
-    tenant.metadata,
-    { ...address, ...pairOf(plane.certificates, CONTROLLER_CERTIFICATE) },
-    running,
-  );
+  const probe = session.connect({ ...address, ...pairOf(plane.certificates, CONTROLLER_CERTIFICATE) }, running);
   warnOfReplicas(reconciler, tenant, plane);
 
-  const { serviceCIDR, hostServiceCIDRs, shortfall, externalEndpoint } = plane;
-  const apiProblem = link.problem();
+  const { serviceCIDR, hostServiceCIDRs, hostRefusal, externalEndpoint } = plane;
+  const apiProblem = probe.problem();
   const served = hasServed(tenant);
   // The status shows that a tenant has served before anything of it is on the host, since teardown goes by that.
-  if (served && (!apiProblem || sync.conditions({ name, namespace, uid }))) {
+  if (served && (!apiProblem || session.state() === 'running')) {
     const apiService = { ip: plane.apiIP, port: API_PORT };
     const authorities = { serverCA, clientCA: { cert: pairOf(plane.pki, 'client-ca').cert } };
-    sync.run({
-      name,
-      namespace,
-      uid,
-      api: link.api,
-      controls,
-      policy,
-      serviceCIDR,
-      hostServiceCIDRs,
-      apiService,
-      authorities,
-    });
+    session.run({ controls, policy, serviceCIDR, hostServiceCIDRs, apiService, authorities });
   }
 
   findings.endpoints = { externalEndpoint };
@@ -60,13 +44,13 @@ export async function serve(
     judgeHealth({
       servers: observeServers(reconciler, plane),
       apiProblem: problem,
-      shortfall,
+      hostRefusal,
       isBehind: plane.isBehind,
       hasServed: served,
       wasUpdating,
     });
   // A new leader does not call a Ready tenant down before it has asked.
-  if (!link.isKnown() && judge().phase === 'Ready' && tenant.status?.phase === 'Ready') return;
+  if (!probe.isKnown() && judge().phase === 'Ready' && tenant.status?.phase === 'Ready') return;
   const health = judge(apiProblem);
   findings.health = health;
   if (served || health.phase === 'Ready' || health.phase === 'Degraded')
@@ -74,9 +58,9 @@ export async function serve(
   if (plane.etcd?.isQueued) health.message += " A restart waits for all of etcd's members, and then for its turn.";
   else if (plane.k3s.isQueued) health.message += " A restart waits for other tenants' to end.";
   if (health.phase === 'Ready') return;
-  const holdUp = await latestHoldUp(reconciler, controlPlaneNamespace(tenant.metadata));
-  if (holdUp) health.message += ` ${holdUp}`;
-  reconciler.revisit(namespace, UNREADY_POLL_MS);
+  const warning = await latestBlockingWarning(reconciler, controlPlaneNamespace(tenant.metadata));
+  if (warning) health.message += ` ${warning}`;
+  reconciler.requeueAfter(tenant.metadata.namespace, UNREADY_POLL_MS);
 }
 
 function runningProcess({ metadata, status }: Pod): string[] {

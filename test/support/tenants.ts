@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { mkdtemp, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse, parseAllDocuments, stringify } from 'yaml';
-import { controlPlaneNamespace, kubeconfigSecretName } from '../../controller/tenants/names.ts';
+import { controlPlaneNamespace, kubeconfigSecretName } from '../../controller/model/names.ts';
 import type { Cluster } from './cluster/cluster.ts';
 import { kubectlFor } from './cluster/kubectl.ts';
 import { projectRoot } from './cluster/tools.ts';

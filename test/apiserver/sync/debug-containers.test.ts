@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import { NAMESPACES, PODS } from '../../../controller/kube/resources.ts';
-import { OWN_CONTAINERS } from '../../../controller/sync/workloads/translate/own-containers.ts';
+import { OWN_CONTAINERS } from '../../../controller/model/own-containers.ts';
 import { eventually } from '../../support/eventually.ts';
 import { entry } from './support/synced-tenant.ts';
 import { createWorld, test } from './support/world.ts';

@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { PODS, SECRETS } from '../../../controller/kube/resources.ts';
-import { SYNC_DECISIONS } from '../../../controller/sync/decision-log.ts';
-import { keepCredentials } from '../../../controller/sync/workloads/pods/credentials.ts';
+import { SYNC_DECISIONS } from '../../../controller/model/crds.ts';
+import { keepCredentials } from '../../../controller/sync/kinds/pod/credentials.ts';
 import { registry } from '../../../shared/metrics.ts';
 import { eventually } from '../../support/eventually.ts';
 import { entry } from './support/synced-tenant.ts';
@@ -119,7 +119,7 @@ describe.concurrent('decisions', () => {
     await world.decided('denied', { action: 'Skip', reason: 'The host refused it: Invalid (by admission control)' });
 
     const { metadata } = await host.has('a', {}, SECRETS);
-    const conditions = world.manager().conditions(world.identity);
+    const conditions = world.conditions();
     const said = [await world.decision(), await tenant.events(), await host.events(), conditions, world.logs, metadata];
     for (const value of values) expect(JSON.stringify(said)).not.toContain(value);
   });
@@ -131,7 +131,7 @@ describe.concurrent('decisions', () => {
     const probe = { metadata: { name: 'probe', namespace: identity.namespace }, data: { password: 'eA==' } };
     await eventually(() => expect(host.client.create(SECRETS, probe, { dryRun: true })).rejects.toThrow('weak: '));
 
-    world.useHost(host.client, { companions: [(sync) => keepCredentials(sync, sync.watched('v1', 'Pod'))] });
+    world.useHost(host.client, { backgroundTasks: [(sync) => keepCredentials(sync, sync.watched('v1', 'Pod'))] });
     await eventually(() => tenant.create('a', { spec: { containers: [{ name: 'a', image: 'a' }] } }, PODS));
     await world.run({ resources: [entry(PODS)] });
     await eventually(async () => expect(await tenant.events()).toMatchObject([{ reason: 'FailedToken' }]));

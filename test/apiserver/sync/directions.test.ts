@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
-import type { ConflictPolicy, SyncDirection } from '../../../controller/tenants/resources.ts';
+import type { ConflictPolicy, SyncDirection } from '../../../controller/model/crds.ts';
 import { eventually } from '../../support/eventually.ts';
 import { entry } from './support/synced-tenant.ts';
 import { createWorld, test, type World } from './support/world.ts';

@@ -1,10 +1,10 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS, PODS } from '../../../controller/kube/resources.ts';
-import { KEEP } from '../../../controller/sync/baseline.ts';
-import { explainPair } from '../../../controller/sync/explain-pair.ts';
-import { resolveConflict } from '../../../controller/sync/resolve-conflict.ts';
-import { IMPORT, reverseMapping } from '../../../controller/sync/reverse-mapping.ts';
-import { ISOLATION_PROFILES, SYNC_POLICIES } from '../../../controller/tenants/host-resources.ts';
+import { ISOLATION_PROFILES, SYNC_POLICIES } from '../../../controller/model/crds.ts';
+import { IMPORT, reverseMapping } from '../../../controller/model/reverse-mapping.ts';
+import { explainPair } from '../../../controller/sync/explain/explain-pair.ts';
+import { resolveConflict } from '../../../controller/sync/explain/resolve-conflict.ts';
+import { KEEP } from '../../../controller/sync/plan/baseline.ts';
 import { getTenant } from '../../../controller/tenants/reach-tenant.ts';
 import { eventually } from '../../support/eventually.ts';
 import { entry } from './support/synced-tenant.ts';

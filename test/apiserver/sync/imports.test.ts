@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS, NAMESPACES, PODS } from '../../../controller/kube/resources.ts';
-import { IMPORT, reverseMapping } from '../../../controller/sync/reverse-mapping.ts';
+import { IMPORT, reverseMapping } from '../../../controller/model/reverse-mapping.ts';
 import { eventually } from '../../support/eventually.ts';
 import { faultyProxy } from './support/faulty-proxy.ts';
 import { entry } from './support/synced-tenant.ts';

@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
-import { BASELINE, KEEP } from '../../../controller/sync/baseline.ts';
+import { BASELINE, KEEP } from '../../../controller/sync/plan/baseline.ts';
 import { eventually } from '../../support/eventually.ts';
 import { entry } from './support/synced-tenant.ts';
 import { WIDGETS } from './support/two-clusters.ts';

@@ -12,10 +12,11 @@ describe.concurrent('one tenant among others', () => {
     const world = await createWorld(context);
     const proxy = await faultyProxy(world.tenant.client, context);
     const hung = { ...world.identity, name: 'hung' };
+    const hungSync = world.createSync(hung);
     await Promise.all(names(20).map((name) => world.tenant.create(name, { data: { v: 'old' } })));
-    world.manager().run(syncedTenant(hung, proxy.client, { explain: { recordDecisions: false, retain: 0 } }));
+    hungSync.run(syncedTenant(hung, proxy.client, { explain: { recordDecisions: false, retain: 0 } }));
     await world.run();
-    await eventually(() => expect(world.manager().conditions(hung)?.[0]?.status).toBe('True'));
+    await eventually(() => expect(hungSync.conditions()?.[0]?.status).toBe('True'));
 
     proxy.fault = () => 'hang';
     proxy.requests.length = 0;
@@ -24,7 +25,7 @@ describe.concurrent('one tenant among others', () => {
     await world.tenant.create('later', {});
     await world.host.has('later', {});
     for (const name of names(20)) await world.host.has(name, { data: { v: 'new' } });
-    await world.manager().stop(hung);
+    await hungSync.stop();
     // All that was done before even one of the hung requests had timed out.
     expect(world.logs.join()).not.toContain('timed out');
   });

@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS, namespacedResource, SECRETS } from '../../../controller/kube/resources.ts';
-import { stateLocation } from '../../../controller/sync/sync-state.ts';
+import { stateLocation } from '../../../controller/sync/engine/sync-state.ts';
 import { eventually } from '../../support/eventually.ts';
 import { faultyProxy } from './support/faulty-proxy.ts';
 import { entry } from './support/synced-tenant.ts';

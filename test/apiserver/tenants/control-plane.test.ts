@@ -1,8 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { issueCertificate } from '../../../controller/tenants/certificates.ts';
-import { readKubeconfig, writeKubeconfig } from '../../../controller/tenants/kubeconfig.ts';
-import { createPki, decode, encode, pairData, pairOf } from '../../../controller/tenants/pki.ts';
+import { decode, encode } from '../../../controller/kube/secret-data.ts';
+import { issueCertificate } from '../../../controller/tenants/pki/certificates.ts';
+import { readKubeconfig, writeKubeconfig } from '../../../controller/tenants/pki/kubeconfig.ts';
+import { createPki, pairData, pairOf } from '../../../controller/tenants/pki/pki.ts';
 import { eventually } from '../../support/eventually.ts';
 import {
   admin,

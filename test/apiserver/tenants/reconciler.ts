@@ -6,9 +6,9 @@ import { expect } from 'vitest';
 import { directConnection, loadConnection } from '../../../controller/kube/connection.ts';
 import { createEventRecorder } from '../../../controller/kube/events.ts';
 import { createKubeClient } from '../../../controller/kube/kube-client.ts';
-import { DEFAULT_IMAGES } from '../../../controller/tenants/images.ts';
+import { createWatchHealth } from '../../../controller/runtime/watch-health.ts';
+import { DEFAULT_IMAGES } from '../../../controller/tenants/control-plane/images.ts';
 import { runTenants } from '../../../controller/tenants/run-tenants.ts';
-import { createWatchHealth } from '../../../controller/watch-health.ts';
 import { createLogger } from '../../../shared/log.ts';
 import { eventually } from '../../support/eventually.ts';
 import { admin, applyTenant, provided, reportPod, resourceOf } from './host.ts';
@@ -54,37 +54,35 @@ export async function startReconciler({ kubeconfig = provided.controllerKubeconf
   /** By namespace: what the sync reports as still terminating. */
   const terminating = new Map<string, string[]>();
   const reconciles = new Map<string, number>();
-  let wake: (namespace: string) => void;
-  const sync = {
-    run: (tenant) => synced.set(tenant.uid, tenant),
-    async stop({ name, namespace }) {
-      for (const [uid, tenant] of synced)
-        if (tenant.name === name && tenant.namespace === namespace) synced.delete(uid);
-    },
-    tearDown: async ({ namespace }) => terminating.get(namespace) ?? [],
-    conditions({ uid, namespace }) {
-      reconciles.set(namespace, (reconciles.get(namespace) ?? 0) + 1);
-      const found = { status: 'True', reason: 'StandIn', message: '' };
-      return synced.has(uid) ? ['Synced', 'SyncSupported'].map((type) => ({ type, ...found })) : undefined;
-    },
-  };
-  const running = runTenants(context, { ...SETTINGS, ...settings }, (onChange) => {
-    wake = onChange;
-    return sync;
-  });
-  await Promise.race([running, eventually(() => expect(wake).toBeDefined())]);
+  const wakers = new Map<string, () => void>();
+  function createSync({ uid, namespace }, onChange) {
+    wakers.set(namespace, onChange);
+    return {
+      run: (tenant) => synced.set(uid, tenant),
+      stop: async () => void synced.delete(uid),
+      tearDown: async () => terminating.get(namespace) ?? [],
+      conditions() {
+        reconciles.set(namespace, (reconciles.get(namespace) ?? 0) + 1);
+        const found = { status: 'True', reason: 'StandIn', message: '' };
+        return synced.has(uid) ? ['Synced', 'SyncSupported'].map((type) => ({ type, ...found })) : undefined;
+      },
+    };
+  }
+  const running = runTenants(context, { ...SETTINGS, ...settings }, createSync);
+  const watches = () => context.health.states().filter(({ name }) => name === 'tenants/tenantclusters');
+  await Promise.race([running, eventually(() => expect(watches()).toMatchObject([{ problem: undefined }]))]);
 
   return {
     unready,
     terminating,
     writes: () => writes,
     syncOf: ({ namespace }) => [...synced.values()].find((tenant) => tenant.namespace === namespace),
-    /** Has it reconciled so many times more. The count moves near the end of a pass, and at most twice in each. */
+    /** Has it reconciled so many times more. The count moves near the end of a pass, and once in each. */
     async reconcile({ namespace }, times = 2) {
       const count = () => reconciles.get(namespace) ?? 0;
-      for (const goal = count() + 2 * times; count() < goal; ) {
+      for (const goal = count() + times + 1; count() < goal; ) {
         const before = count();
-        wake(namespace);
+        wakers.get(namespace)?.();
         await eventually(() => expect(count()).not.toBe(before), { interval: 5 });
       }
     },

@@ -4,7 +4,7 @@ import assert from 'node:assert';
 import { directConnection, loadConnection } from '../../../controller/kube/connection.ts';
 import { createKubeClient } from '../../../controller/kube/kube-client.ts';
 import { PODS } from '../../../controller/kube/resources.ts';
-import { controlPlaneNamespace, K3S_PORT } from '../../../controller/tenants/names.ts';
+import { controlPlaneNamespace, K3S_PORT } from '../../../controller/model/names.ts';
 import { adminAccess, getTenant } from '../../../controller/tenants/reach-tenant.ts';
 import { kubectlFor } from '../../support/cluster/kubectl.ts';
 import { eventually } from '../../support/eventually.ts';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { pairOf } from '../../../controller/tenants/pki.ts';
+import { pairOf } from '../../../controller/tenants/pki/pki.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, createTenant, type Tenant } from '../../support/tenants.ts';
 import { host, isRealK3s, PATIENTLY } from './host.ts';

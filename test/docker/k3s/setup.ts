@@ -1,7 +1,7 @@
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
-import { k3sImageFor } from '../../../controller/tenants/images.ts';
+import { k3sImageFor } from '../../../controller/tenants/control-plane/images.ts';
 import { runProgram } from '../../support/cluster/run-program.ts';
 import { projectRoot, rigScript } from '../../support/cluster/tools.ts';
 import { dockerAnswers } from '../../support/postgres.ts';

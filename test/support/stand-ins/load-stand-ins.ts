@@ -1,6 +1,6 @@
 import { cp, mkdir, mkdtemp, rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { k3sImageFor } from '../../../controller/tenants/images.ts';
+import { k3sImageFor } from '../../../controller/tenants/control-plane/images.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { toolsDir } from '../cluster/tools.ts';
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { hostName } from '../../../controller/sync/host-name.ts';
-import { originOf } from '../../../controller/sync/mirror.ts';
-import { reverseMapping } from '../../../controller/sync/reverse-mapping.ts';
+import { hostName } from '../../../controller/model/host-name.ts';
+import { reverseMapping } from '../../../controller/model/reverse-mapping.ts';
+import { originOf } from '../../../controller/sync/plan/mirror.ts';
 
 const RUNS = { seed: 5, numRuns: 2000 };
 const LABEL_VALUE = /^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$/;

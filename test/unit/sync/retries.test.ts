@@ -1,8 +1,8 @@
 import { expect, test, vi } from 'vitest';
 import { KubeError } from '../../../controller/kube/kube-error.ts';
 import { CONFIG_MAPS, PODS, SERVICES } from '../../../controller/kube/resources.ts';
-import { startPairQueue } from '../../../controller/sync/pair-queue.ts';
-import { WRITE_RATES } from '../../../controller/tenants/effective-controls.ts';
+import { WRITE_RATES } from '../../../controller/model/effective-controls.ts';
+import { startPairQueue } from '../../../controller/sync/engine/pair-queue.ts';
 import { createLogger } from '../../../shared/log.ts';
 import { contextFor, object, pod, rulesOf } from '../workloads/objects.ts';
 
@@ -27,8 +27,8 @@ function behindFullQuota(resource, make, signal) {
   const api = { get: async (_, at) => tenantObject(at), update: async (_, written) => written };
   const tenant = { name: 'dev', namespace: 'team', controls: context.controls, apiService: { ip: '10.96.0.2' } };
   const sync = { tenant, host, api, context, signal, log: createLogger({ level: 'error', write() {} }) };
-  const decisions = { record() {}, forgetSkip() {}, told() {} };
-  const queue = startPairQueue({ sync, decisions, datastore: { verifyIfDoubted() {} } }, () => {});
+  const decisions = { record() {}, forgetSkip() {}, warned() {} };
+  const queue = startPairQueue({ sync, decisions, datastore: { verifyIfInvalidated() {} } }, () => {});
   const kind = {
     policy: { kind: resource.kind, direction: 'toHost', rules: rulesOf(resource.kind), context },
     hostResource: resource,

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { KubeError } from '../../../controller/kube/kube-error.ts';
-import { describeDifference, hashOf, isSameJson } from '../../../controller/sync/content.ts';
-import { fitted } from '../../../controller/sync/decision-log.ts';
-import { describeRefusal } from '../../../controller/sync/describe-refusal.ts';
-import { EXTENSIONS } from '../../../controller/sync/extensions.ts';
-import { refusalOf, rulesFor } from '../../../controller/sync/refused-kinds.ts';
-import { afterWrite, delayOf, type LastWrite } from '../../../controller/sync/repeated-writes.ts';
-import type { SyncDirection } from '../../../controller/tenants/resources.ts';
+import type { SyncDirection } from '../../../controller/model/crds.ts';
+import { fitted } from '../../../controller/sync/decisions/decision-log.ts';
+import { describeRefusal } from '../../../controller/sync/decisions/describe-refusal.ts';
+import { afterWrite, delayOf, type LastWrite } from '../../../controller/sync/engine/repeated-writes.ts';
+import { EXTENSIONS } from '../../../controller/sync/kinds/index.ts';
+import { describeDifference, hashOf, isSameJson } from '../../../controller/sync/plan/content.ts';
+import { findKindRules, refusalOf } from '../../../controller/sync/plan/refused-kinds.ts';
 
 describe('content', () => {
   test('the hash that mirrors store stays what it is, whatever the order of keys', () => {
@@ -36,7 +36,7 @@ describe('content', () => {
 describe('kinds', () => {
   const refusal = (type: string, direction: SyncDirection = 'toHost') => {
     const [apiVersion = '', kind = ''] = type.split(' ');
-    return refusalOf({ apiVersion, kind, direction }, rulesFor(EXTENSIONS.kinds, { apiVersion, kind }));
+    return refusalOf({ apiVersion, kind, direction }, findKindRules(EXTENSIONS.kinds, { apiVersion, kind }));
   };
 
   test.for([

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { parseQuantity, sumQuantities } from '../../../controller/kube/quantity.ts';
 import { covers, matches } from '../../../controller/tenants/covers.ts';
 import { digest } from '../../../controller/tenants/digest.ts';
-import { parseQuantity, sumQuantities } from '../../../controller/tenants/quantity.ts';
 
 test.each([
   ['0.5', '500m'],

@@ -1,9 +1,9 @@
 // No test cluster here enforces NetworkPolicies, so their meaning is checked by evaluating them as Kubernetes defines it.
 import { expect, test } from 'vitest';
-import { namespaceLabels } from '../../../controller/sync/reverse-mapping.ts';
-import { effectiveControls } from '../../../controller/tenants/effective-controls.ts';
-import { etcdPolicy, k3sPolicy, workloadPolicies } from '../../../controller/tenants/manifests/network-policies.ts';
-import { ownerLabels } from '../../../controller/tenants/names.ts';
+import { effectiveControls } from '../../../controller/model/effective-controls.ts';
+import { ownerLabels } from '../../../controller/model/names.ts';
+import { namespaceLabels } from '../../../controller/model/reverse-mapping.ts';
+import { etcdPolicy, k3sPolicy, workloadPolicies } from '../../../controller/tenants/boundary/network-policies.ts';
 import { installation, tenantWith } from './fixtures.ts';
 
 const dev = tenantWith().metadata;

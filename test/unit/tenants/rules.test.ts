@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { KubeError } from '../../../controller/kube/kube-error.ts';
-import { faultOf } from '../../../controller/tenants/diagnose.ts';
-import { effectiveControls } from '../../../controller/tenants/effective-controls.ts';
-import { k3sImageFor, parseK3sImages } from '../../../controller/tenants/images.ts';
-import { k3sArguments } from '../../../controller/tenants/manifests/k3s.ts';
-import { workloadMarks } from '../../../controller/tenants/manifests/namespaces.ts';
-import { resourcesOf } from '../../../controller/tenants/manifests/stateful-set.ts';
-import { serviceRangeFinder } from '../../../controller/tenants/service-ranges.ts';
+import { effectiveControls } from '../../../controller/model/effective-controls.ts';
+import { workloadMarks } from '../../../controller/tenants/boundary/namespaces.ts';
+import { k3sImageFor, parseK3sImages } from '../../../controller/tenants/control-plane/images.ts';
+import { k3sArguments } from '../../../controller/tenants/control-plane/k3s/manifests.ts';
+import { serviceRangeFinder } from '../../../controller/tenants/control-plane/service-ranges.ts';
+import { resourcesOf } from '../../../controller/tenants/control-plane/stateful-set.ts';
+import { faultOf } from '../../../controller/tenants/status/diagnose.ts';
 import { parseFlags } from '../../support/stand-ins/k3s/flags.ts';
 import { tenantWith } from './fixtures.ts';
 

@@ -1,7 +1,7 @@
-import { hostName } from '../../../controller/sync/host-name.ts';
-import { translate } from '../../../controller/sync/translate.ts';
-import { workloadKinds } from '../../../controller/sync/workloads/kinds.ts';
-import { effectiveControls } from '../../../controller/tenants/effective-controls.ts';
+import { effectiveControls } from '../../../controller/model/effective-controls.ts';
+import { hostName } from '../../../controller/model/host-name.ts';
+import { workloadKinds } from '../../../controller/sync/kinds/index.ts';
+import { translate } from '../../../controller/sync/plan/translate.ts';
 
 export const rulesOf = (kind) => workloadKinds.find((rules) => rules.kind === kind);
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { corefile, visibleHostNamespaces } from '../../../controller/sync/workloads/dns/dns-manifests.ts';
-import { unroutableRange } from '../../../controller/sync/workloads/services/address-ranges.ts';
+import { corefile, visibleHostNamespaces } from '../../../controller/sync/kinds/dns/dns-manifests.ts';
+import { unroutableRange } from '../../../controller/sync/kinds/service/address-ranges.ts';
 import { contextFor, object, onHost, pod, rulesOf } from './objects.ts';
 
 const backend = (name) => ({ service: { name, port: { number: 80 } } });

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { tenantEvent } from '../../../controller/sync/workloads/host-events.ts';
-import { admissionRecord, podPatch, resizePatch } from '../../../controller/sync/workloads/pods/pod-changes.ts';
-import { gateConditions, hasStarted, mirroredStatus } from '../../../controller/sync/workloads/pods/pod-status.ts';
+import { tenantEvent } from '../../../controller/sync/kinds/event/relay.ts';
+import { admissionRecord, podPatch, resizePatch } from '../../../controller/sync/kinds/pod/pod-changes.ts';
+import { gateConditions, hasStarted, mirroredStatus } from '../../../controller/sync/kinds/pod/pod-status.ts';
 import { container, onHost, pod } from './objects.ts';
 
 const condition = (type, status = 'True') => ({ type, status });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { serviceLinks } from '../../../controller/sync/workloads/translate/service-variables.ts';
+import { serviceLinks } from '../../../controller/sync/kinds/service/service-variables.ts';
 import { container, contextFor, object, onHost, pod, rulesOf } from './objects.ts';
 
 const LISTS = ['initContainers', 'containers', 'ephemeralContainers'];

@@ -2,7 +2,7 @@
 import { loadConnection } from '../../../../controller/kube/connection.ts';
 import { createEventRecorder } from '../../../../controller/kube/events.ts';
 import { createKubeClient } from '../../../../controller/kube/kube-client.ts';
-import { createSyncManager } from '../../../../controller/sync/sync-manager.ts';
+import { createTenantSync } from '../../../../controller/sync/tenant-sync.ts';
 import { createLogger } from '../../../../shared/log.ts';
 import { extensionsFor, syncedTenant } from './synced-tenant.ts';
 
@@ -11,9 +11,9 @@ const host = createKubeClient(await loadConnection(kubeconfigs.host));
 const api = createKubeClient(await loadConnection(kubeconfigs.tenant));
 const log = createLogger({ level: 'error' });
 const context = { signal: new AbortController().signal, host, log, recordEvent: createEventRecorder(host, log) };
-const manager = createSyncManager(context, () => {}, extensionsFor(namespace));
+const sync = createTenantSync(context, identity, () => {}, extensionsFor(namespace));
 const tellCpu = () => process.send?.((process.cpuUsage().user + process.cpuUsage().system) / 1e6);
 process.on('message', tellCpu);
 tellCpu();
-manager.run(syncedTenant(identity, api, settings));
+sync.run(syncedTenant(identity, api, settings));
 process.on('disconnect', () => process.exit());

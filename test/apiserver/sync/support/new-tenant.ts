@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { KubeClient } from '../../../../controller/kube/kube-client.ts';
 import type { AnyObject } from '../../../../controller/kube/kube-object.ts';
 import { NAMESPACES } from '../../../../controller/kube/resources.ts';
-import { TENANT_CLUSTERS } from '../../../../controller/tenants/host-resources.ts';
+import { TENANT_CLUSTERS } from '../../../../controller/model/crds.ts';
 
 export async function newNamespace(client: KubeClient, name = `t${randomBytes(4).toString('hex')}`) {
   await client.create(NAMESPACES, { metadata: { name } });

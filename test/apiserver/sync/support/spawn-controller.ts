@@ -4,7 +4,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build } from 'esbuild';
-import type { TenantIdentity } from '../../../../controller/sync/synced-tenant.ts';
+import type { TenantIdentity } from '../../../../controller/model/synced-tenant.ts';
 import type { Settings } from './synced-tenant.ts';
 
 export interface ControllerJob {

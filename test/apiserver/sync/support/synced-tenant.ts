@@ -1,11 +1,11 @@
 import type { KubeClient } from '../../../../controller/kube/kube-client.ts';
 import type { AnyObject } from '../../../../controller/kube/kube-object.ts';
-import { EXTENSIONS } from '../../../../controller/sync/extensions.ts';
-import { rulesFor } from '../../../../controller/sync/refused-kinds.ts';
-import type { SyncExtensions } from '../../../../controller/sync/run-sync.ts';
-import type { SyncedTenant, TenantIdentity } from '../../../../controller/sync/synced-tenant.ts';
-import { effectiveControls } from '../../../../controller/tenants/effective-controls.ts';
-import type { Controls, SyncDirection, SyncPolicySpec } from '../../../../controller/tenants/resources.ts';
+import type { Controls, SyncDirection, SyncPolicySpec } from '../../../../controller/model/crds.ts';
+import { effectiveControls } from '../../../../controller/model/effective-controls.ts';
+import type { SyncedTenant, TenantIdentity } from '../../../../controller/model/synced-tenant.ts';
+import type { SyncExtensions } from '../../../../controller/sync/engine/run-sync.ts';
+import { EXTENSIONS } from '../../../../controller/sync/kinds/index.ts';
+import { findKindRules } from '../../../../controller/sync/plan/refused-kinds.ts';
 
 export interface Settings extends Partial<SyncPolicySpec> {
   apiFairness?: Controls['apiFairness'];
@@ -46,6 +46,6 @@ export function extensionsFor(namespace: string): SyncExtensions {
     const isOwn = metadata.namespace?.endsWith(namespace) && metadata.name !== 'kube-root-ca.crt';
     return isOwn ? undefined : false;
   };
-  const kinds = KINDS.map((type) => ({ ...type, ...rulesFor(EXTENSIONS.kinds, type), includes }));
-  return { ...EXTENSIONS, kinds, companions: [] };
+  const kinds = KINDS.map((type) => ({ ...type, ...findKindRules(EXTENSIONS.kinds, type), includes }));
+  return { ...EXTENSIONS, kinds, backgroundTasks: [] };
 }

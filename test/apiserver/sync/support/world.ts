@@ -1,15 +1,15 @@
 import { expect, inject, test as plainTest } from 'vitest';
-import { childController } from '../../../../controller/kube/child-controller.ts';
+import { linkedAbortController } from '../../../../controller/kube/abort.ts';
 import { loadConnection } from '../../../../controller/kube/connection.ts';
 import { createEventRecorder } from '../../../../controller/kube/events.ts';
 import { createKubeClient, type KubeClient } from '../../../../controller/kube/kube-client.ts';
 import type { AnyObject, ObjectMeta } from '../../../../controller/kube/kube-object.ts';
 import { CONFIG_MAPS, EVENTS, type Resource } from '../../../../controller/kube/resources.ts';
-import { SYNC_DECISIONS } from '../../../../controller/sync/decision-log.ts';
-import { hostName } from '../../../../controller/sync/host-name.ts';
-import type { SyncExtensions } from '../../../../controller/sync/run-sync.ts';
-import { createSyncManager } from '../../../../controller/sync/sync-manager.ts';
-import type { SyncDecision } from '../../../../controller/tenants/resources.ts';
+import type { SyncDecision } from '../../../../controller/model/crds.ts';
+import { SYNC_DECISIONS } from '../../../../controller/model/crds.ts';
+import { hostName } from '../../../../controller/model/host-name.ts';
+import type { SyncExtensions } from '../../../../controller/sync/engine/run-sync.ts';
+import { createTenantSync } from '../../../../controller/sync/tenant-sync.ts';
 import { createLogger } from '../../../../shared/log.ts';
 import { openCluster } from '../../../support/cluster/cluster.ts';
 import { eventually } from '../../../support/eventually.ts';
@@ -61,23 +61,23 @@ export async function createWorld({ onTestFinished }: { onTestFinished(cleanUp: 
   const log = createLogger({ level: 'debug', write: (line) => logs.push(line) });
   const ended = new AbortController();
 
-  function startController(client = host, overrides = {}) {
-    const stopper = childController(ended.signal);
+  function createSync(of = identity, client = host, overrides = {}) {
+    const stopper = linkedAbortController(ended.signal);
     const scoped = client.scoped({ signal: stopper.signal });
     const context = { signal: stopper.signal, host: scoped, log, recordEvent: createEventRecorder(scoped, log) };
-    return createSyncManager(context, () => {}, { ...extensionsFor(namespace), ...overrides });
+    return createTenantSync(context, of, () => {}, { ...extensionsFor(namespace), ...overrides });
   }
-  let manager = startController();
+  let sync = createSync();
   onTestFinished(async () => {
     ended.abort();
-    await manager.stop(identity);
+    await sync.stop();
     host.close();
     api.close();
   });
 
   const condition = (type: string, fields: object) =>
     eventually(() => {
-      const found = manager.conditions(identity)?.find((one) => one.type === type);
+      const found = sync.conditions()?.find((one) => one.type === type);
       expect(found).toMatchObject(fields);
       return found?.message ?? '';
     });
@@ -96,16 +96,18 @@ export async function createWorld({ onTestFinished }: { onTestFinished(cleanUp: 
     host: sideOf(host, identity.namespace, hostNameOf),
     /** Starts the sync or changes its policy, and waits until every pair has had a turn. */
     async run(settings: Settings = {}, through = api) {
-      manager.run(syncedTenant(identity, through, settings));
+      sync.run(syncedTenant(identity, through, settings));
       await condition('Synced', { reason: expect.not.stringMatching('Starting') });
     },
-    start: (settings: Settings = {}, through = api) => manager.run(syncedTenant(identity, through, settings)),
-    stop: () => manager.stop(identity),
-    tearDown: () => manager.tearDown(identity),
-    manager: () => manager,
+    start: (settings: Settings = {}, through = api) => sync.run(syncedTenant(identity, through, settings)),
+    stop: () => sync.stop(),
+    tearDown: () => sync.tearDown(),
+    conditions: () => sync.conditions(),
+    /** The sync of another tenant, in the same controller. */
+    createSync,
     /** Has the controller reach the host through another client. */
     useHost(client: KubeClient, overrides: Partial<SyncExtensions> = {}) {
-      manager = startController(client, overrides);
+      sync = createSync(identity, client, overrides);
     },
     /** Waits for a decision about an object, and gives all there are about it. */
     decided: (name: string, fields: object) =>

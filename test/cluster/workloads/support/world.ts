@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { dirname, join } from 'node:path';
 import { test as base, inject } from 'vitest';
-import { hostName } from '../../../../controller/sync/host-name.ts';
+import { hostName } from '../../../../controller/model/host-name.ts';
 import { openInstalledCluster } from '../../../support/cluster/installed-cluster.ts';
 import { toolsDir } from '../../../support/cluster/tools.ts';
 import { eventually } from '../../../support/eventually.ts';

@@ -1,0 +1,44 @@
+import type {
+  V1Container,
+  V1EphemeralContainer,
+  V1IngressSpec,
+  V1IngressStatus,
+  V1PersistentVolumeClaimSpec,
+  V1PersistentVolumeClaimStatus,
+  V1PodSpec,
+  V1PodStatus,
+  V1ServiceSpec,
+  V1ServiceStatus,
+} from '@kubernetes/client-node';
+import type { ObjectMeta } from './kube-object.ts';
+
+/** The client's types describe parsed objects. On the wire, times are strings. */
+type Wire<T> = T extends Date ? string : T extends object ? { [Key in keyof T]: Wire<T[Key]> } : T;
+
+type Resource<Spec, Status> = { apiVersion: string; kind: string; metadata: ObjectMeta; spec: Spec; status?: Status };
+
+export type PodStatus = Wire<V1PodStatus>;
+export type Pod = Resource<V1PodSpec, PodStatus>;
+export type Container = V1Container | V1EphemeralContainer;
+export type Service = Resource<V1ServiceSpec, Wire<V1ServiceStatus>>;
+export type Claim = Resource<V1PersistentVolumeClaimSpec, Wire<V1PersistentVolumeClaimStatus>>;
+export type Ingress = Resource<V1IngressSpec, V1IngressStatus>;
+
+export type Secret = {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta;
+  type?: string;
+  immutable?: boolean;
+  data?: Record<string, string>;
+};
+
+export type ConfigMap = Omit<Secret, 'type'>;
+
+export function namespaceOf({ metadata }: { metadata: { namespace?: string } }): string {
+  return metadata.namespace ?? 'default';
+}
+
+export function containersOf({ spec }: Pod): Container[] {
+  return [...(spec.initContainers ?? []), ...spec.containers, ...(spec.ephemeralContainers ?? [])];
+}

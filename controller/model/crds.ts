@@ -1,0 +1,174 @@
+// The objects of infra/crds, as the API server returns them: fields with a default are always present.
+import type { V1ObjectMeta } from '@kubernetes/client-node';
+import type { Resource } from '../kube/resources.ts';
+import { clusterResource, namespacedResource } from '../kube/resources.ts';
+
+export const TENANT_API_VERSION = 'tenantplane.io/v1alpha1';
+
+export const TENANT_CLUSTERS: Resource = namespacedResource(TENANT_API_VERSION, 'TenantCluster', 'tenantclusters');
+export const ISOLATION_PROFILES: Resource = clusterResource(
+  TENANT_API_VERSION,
+  'IsolationProfile',
+  'isolationprofiles',
+);
+export const SYNC_POLICIES: Resource = clusterResource(TENANT_API_VERSION, 'SyncPolicy', 'syncpolicies');
+export const SYNC_DECISIONS: Resource = namespacedResource(TENANT_API_VERSION, 'SyncDecision', 'syncdecisions');
+
+/** Raw JSON, so times are strings. */
+type Metadata = Omit<V1ObjectMeta, 'creationTimestamp' | 'deletionTimestamp' | 'managedFields'> & {
+  name: string;
+  creationTimestamp?: string;
+  deletionTimestamp?: string;
+};
+
+export type EgressPolicy = 'deny-by-default' | 'allow-same-tenant' | 'unrestricted';
+export type TenantPhase = 'Pending' | 'Provisioning' | 'Ready' | 'Degraded';
+
+export interface TenantClusterSpec {
+  mode: 'shared' | 'dedicated' | 'private';
+  migration: { allowModeChange: boolean };
+  kubernetesVersion: string;
+  isolationProfileRef: { name: string };
+  syncPolicyRef: { name: string };
+  controlPlane: {
+    replicas: number;
+    datastore: { type: 'sqlite' | 'etcd' };
+    storage: { className?: string; size: string };
+    expose?: { loadBalancer: boolean; annotations?: Record<string, string> };
+    extraTLSSANs?: string[];
+  };
+  networking: { podCIDR?: string; serviceCIDR?: string; egressPolicy?: EgressPolicy };
+  resources?: { cpu?: string | number; memory?: string | number };
+}
+
+export interface TenantClusterStatus {
+  observedGeneration?: number;
+  phase?: TenantPhase;
+  endpoint?: string;
+  externalEndpoint?: string;
+  conditions?: {
+    type: string;
+    status: 'True' | 'False' | 'Unknown';
+    reason: string;
+    message: string;
+    lastTransitionTime: string;
+    observedGeneration?: number;
+  }[];
+}
+
+export interface TenantCluster {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata & { namespace: string; uid: string };
+  spec: TenantClusterSpec;
+  status?: TenantClusterStatus;
+}
+
+export interface LabelSelector {
+  matchLabels?: Record<string, string>;
+  matchExpressions?: { key: string; operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist'; values?: string[] }[];
+}
+
+export interface NetworkPeer {
+  ipBlock?: { cidr: string; except?: string[] };
+  namespaceSelector?: LabelSelector;
+  podSelector?: LabelSelector;
+}
+
+export interface NetworkPort {
+  protocol?: 'TCP' | 'UDP' | 'SCTP';
+  port?: number | string;
+  endPort?: number;
+}
+
+export interface EgressRule {
+  to?: NetworkPeer[];
+  ports?: NetworkPort[];
+}
+
+export interface IngressRule {
+  from?: NetworkPeer[];
+  ports?: NetworkPort[];
+}
+
+export type IsolationLevel = 'baseline' | 'restricted' | 'sandboxed';
+export type PodSecurityLevel = 'privileged' | 'baseline' | 'restricted';
+
+export interface Allowances {
+  egress: EgressRule[];
+  ingress: IngressRule[];
+  serviceTypes: string[];
+  /** Taint keys. */
+  tolerations: string[];
+  /** Prefixes. */
+  annotations: string[];
+}
+
+/** Every control with its effective value. */
+export interface Controls {
+  podSecurity: PodSecurityLevel;
+  defaultDenyNetworkPolicy: boolean;
+  requireResourceRequests: boolean;
+  /** Empty forces none. */
+  runtimeClassName: string;
+  blockHostPathVolumes: boolean;
+  blockPrivilegedContainers: boolean;
+  apiFairness: 'tenant' | 'tenant-strict' | 'none';
+  allow: Allowances;
+}
+
+export interface IsolationProfileSpec {
+  level: IsolationLevel;
+  controls?: Partial<Omit<Controls, 'allow'>> & { allow?: Partial<Allowances> };
+}
+
+export interface IsolationProfile {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  spec: IsolationProfileSpec;
+}
+
+export type SyncDirection = 'toHost' | 'fromHost' | 'bidirectional';
+export type ConflictPolicy = 'manual' | 'tenant-wins' | 'host-wins';
+
+export interface SyncedResource {
+  apiVersion: string;
+  kind: string;
+  direction: SyncDirection;
+}
+
+export interface SyncPolicySpec {
+  conflictPolicy: ConflictPolicy;
+  driftDetection: { enabled: boolean; interval: string };
+  explain: { recordDecisions: boolean; retain: number };
+  resources: SyncedResource[];
+}
+
+export interface SyncPolicy {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  spec: SyncPolicySpec;
+}
+
+export interface DecisionEntry {
+  time: string;
+  action: 'Create' | 'Update' | 'Delete' | 'Skip';
+  kind: string;
+  tenantNamespace?: string;
+  tenantName?: string;
+  hostNamespace?: string;
+  hostName?: string;
+  reason: string;
+}
+
+export interface SyncDecision {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata & { namespace: string };
+  status?: {
+    entries?: DecisionEntry[];
+    lastConverged?: Record<string, { tenantResourceVersion?: string; hostResourceVersion?: string }>;
+  };
+}

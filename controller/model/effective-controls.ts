@@ -1,0 +1,45 @@
+import type { Controls, IsolationLevel, IsolationProfileSpec } from './crds.ts';
+
+const BASELINE: Omit<Controls, 'allow'> = {
+  podSecurity: 'baseline',
+  defaultDenyNetworkPolicy: false,
+  requireResourceRequests: true,
+  runtimeClassName: '',
+  blockHostPathVolumes: false,
+  blockPrivilegedContainers: false,
+  apiFairness: 'tenant',
+};
+
+const RESTRICTED: typeof BASELINE = {
+  ...BASELINE,
+  podSecurity: 'restricted',
+  defaultDenyNetworkPolicy: true,
+  blockHostPathVolumes: true,
+  blockPrivilegedContainers: true,
+};
+
+const LEVELS: Record<IsolationLevel, typeof BASELINE> = {
+  baseline: BASELINE,
+  restricted: RESTRICTED,
+  sandboxed: { ...RESTRICTED, runtimeClassName: 'kata-qemu', apiFairness: 'tenant-strict' },
+};
+
+/** The level's defaults, with each key of `controls` overriding one. */
+export function effectiveControls({ level, controls }: IsolationProfileSpec): Controls {
+  return {
+    ...LEVELS[level],
+    ...controls,
+    allow: { egress: [], ingress: [], serviceTypes: [], tolerations: [], annotations: [], ...controls?.allow },
+  };
+}
+
+/** Host writes that one tenant may cause, by `apiFairness`. */
+export const WRITE_RATES: Record<Controls['apiFairness'], { perSecond: number; burst: number } | undefined> = {
+  tenant: { perSecond: 20, burst: 40 },
+  'tenant-strict': { perSecond: 5, burst: 10 },
+  none: undefined,
+};
+
+/** What the LimitRange of `requireResourceRequests` gives a container that states none. */
+export const DEFAULT_LIMITS = { cpu: '500m', memory: '512Mi' } as const;
+export const DEFAULT_REQUESTS = { cpu: '50m', memory: '64Mi' } as const;

@@ -1,0 +1,67 @@
+import type { ObjectMeta } from '../kube/kube-object.ts';
+import { hostName } from './host-name.ts';
+import { MANAGED_BY_LABEL, MANAGER, tenantLabels } from './reverse-mapping.ts';
+
+export interface TenantName {
+  name: string;
+  namespace: string;
+}
+
+/** On every object that the tenant reconciler makes, and on no mirror. */
+export const COMPONENT_LABEL = 'tenantplane.io/component';
+export const TENANT_NAMESPACE_LABEL = 'tenantplane.io/tenant-namespace';
+/** On a control-plane namespace: which TenantCluster of that name its data belongs to. */
+export const TENANT_UID_LABEL = 'tenantplane.io/tenant-uid';
+/** On a namespace that holds tenants' workloads. The admission policies select by it. */
+export const WORKLOADS_LABEL = 'tenantplane.io/workloads';
+export const PROFILE_PIN_LABEL = 'tenantplane.io/isolation-profile';
+export const DELETION_PROTECTION = 'tenantplane.io/deletion-protection';
+export const PAUSED = 'tenantplane.io/paused';
+export const FINALIZER = 'tenantplane.io/teardown';
+
+export type Component = 'control-plane' | 'k3s' | 'etcd' | 'isolation' | 'kubeconfig';
+
+// Names within a control-plane namespace.
+export const K3S = 'k3s';
+export const ETCD = 'etcd';
+export const API_SERVICE = 'api';
+export const EXTERNAL_API_SERVICE = 'api-external';
+export const KUBELET_SERVICE = 'kubelet';
+export const PKI_SECRET = 'pki';
+export const CERTIFICATES_SECRET = 'certificates';
+
+export const K3S_PORT = 6443;
+export const API_PORT = 443;
+export const KUBELET_PORT = 10250;
+export const TENANT_DNS_PORT = 1053;
+
+export function controlPlaneNamespace({ name, namespace }: TenantName): string {
+  return hostName({ name: 'cp', namespace: name, tenant: namespace });
+}
+
+export function kubeconfigSecretName(tenantName: string): string {
+  return `${tenantName}-control-plane-kubeconfig`;
+}
+
+export function apiHostname(tenant: TenantName, clusterDomain: string): string {
+  return `${API_SERVICE}.${controlPlaneNamespace(tenant)}.svc.${clusterDomain}`;
+}
+
+export function httpsUrl(host: string): string {
+  return `https://${host.includes(':') ? `[${host}]` : host}:${API_PORT}`;
+}
+
+export function ownerLabels(tenant: TenantName, component: Component): Record<string, string> {
+  return { ...tenantLabels(tenant.name), [TENANT_NAMESPACE_LABEL]: tenant.namespace, [COMPONENT_LABEL]: component };
+}
+
+/** For an object in the tenant's control-plane namespace. */
+export function controlPlaneMetadata(tenant: TenantName, name: string, component: Component): ObjectMeta {
+  return { name, namespace: controlPlaneNamespace(tenant), labels: ownerLabels(tenant, component) };
+}
+
+/** For an object that all tenants of a namespace share. */
+export function sharedMetadata(namespace: string, name: string): ObjectMeta {
+  const labels = { [MANAGED_BY_LABEL]: MANAGER, [TENANT_NAMESPACE_LABEL]: namespace, [COMPONENT_LABEL]: 'isolation' };
+  return { name, namespace, labels };
+}

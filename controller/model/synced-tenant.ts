@@ -1,0 +1,44 @@
+import type { NewCondition } from '../kube/conditions.ts';
+import type { KubeClient } from '../kube/kube-client.ts';
+import type { Controls, SyncPolicySpec } from './crds.ts';
+
+/** Which TenantCluster. Its namespace is where the mirrors land. */
+export interface TenantIdentity {
+  name: string;
+  namespace: string;
+  uid: string;
+}
+
+/** What the sync must know of a tenant whose API is up. All but `api` is plain data, compared by value. */
+export interface SyncedTenant extends TenantIdentity {
+  /** An admin of the tenant's API. The caller owns and closes it; handing over another client restarts the sync. */
+  api: KubeClient;
+  controls: Controls;
+  policy: SyncPolicySpec;
+  /** The range that the tenant's API gives Service addresses from. */
+  serviceCIDR: string;
+  /** The host's ranges. Empty if they are not known. */
+  hostServiceCIDRs: string[];
+  /** Where the tenant's pods reach its API: the cluster IP and port of its Service on the host. */
+  apiService: { ip: string; port: number };
+  /** PEM. The tenant's API server trusts kubelets signed by `serverCA`, and presents a certificate of `clientCA`. */
+  authorities: { serverCA: { cert: string; key: string }; clientCA: { cert: string } };
+}
+
+/** The sync of one tenant, as its session sees it. */
+export interface TenantSync {
+  /** Starts the sync, or restarts it if the description differs from the last. Returns at once. */
+  run(tenant: SyncedTenant): void;
+  /** `Synced` and `SyncSupported`, or undefined while the sync does not run. */
+  conditions(): NewCondition[] | undefined;
+  /** Stops the sync and leaves the mirrors. */
+  stop(): Promise<void>;
+  /**
+   * Stops the sync and deletes all that it made on the host, without the tenant's API.
+   * Gives what is still terminating, as `Kind/name`: call again until that is empty.
+   */
+  tearDown(): Promise<string[]>;
+}
+
+/** `onChange` is called when the sync's conditions have changed. */
+export type CreateSync = (tenant: TenantIdentity, onChange: () => void) => TenantSync;

@@ -1,0 +1,129 @@
+import { messageOf } from '../../../shared/message-of.ts';
+import { hasStatus, KubeError } from '../../kube/kube-error.ts';
+import { describeRefusal } from '../decisions/describe-refusal.ts';
+import { contentOf, hashOf, isSameJson } from '../plan/content.ts';
+import type { PairIO } from '../plan/kind-rules.ts';
+import type { PairPlan, PairPolicy } from '../plan/pair.ts';
+import { planPair } from '../plan/plan.ts';
+import { type Attempt, ioOf, type PairWork, record, skip, warn } from './attempt.ts';
+import { ACTIONS, copyStatus, execute, noteAgreement } from './execute.ts';
+import { afterWrite, delayOf, fingerprintOf } from './repeated-writes.ts';
+
+const ROUTINE_RACES = 5;
+
+/** Converges one pair, and says whether that took a write. If it throws, it is to be tried again. */
+export async function reconcilePair(work: PairWork): Promise<boolean> {
+  const { kind, at, notes } = work;
+  const attempt: Attempt = { ...work, state: kind.cached(at) };
+  try {
+    await work.datastore.verifyIfInvalidated();
+    await converge(attempt, kind.policy);
+    if (!attempt.skipped) {
+      notes.skip = undefined;
+      work.decisions.forgetSkip(kind.policy.kind, at);
+    }
+    notes.failure = undefined;
+    notes.races = undefined;
+    return attempt.acted ?? false;
+  } catch (error) {
+    const problem = error instanceof KubeError ? describeRefusal(error, kind.policy.kind) : messageOf(error);
+    if (hasStatus(error, 400, 403, 413, 422) || (hasStatus(error, 404) && attempt.plan?.step === 'createInTenant')) {
+      const reason = error.status === 404 ? `it has no namespace ${at.namespace}` : problem;
+      skip(attempt, 'WriteRefused', `The ${attempt.writingTo ?? 'host'} refused it: ${reason}`);
+    } else if (hasStatus(error, 404, 409) && (notes.races ?? 0) < ROUTINE_RACES) {
+      // A side changed under the write. Its watch is about to say so.
+      notes.races = (notes.races ?? 0) + 1;
+      work.requeueAfter(50 * 2 ** notes.races);
+      return false;
+    } else notes.failure = problem;
+    throw new Error(problem);
+  } finally {
+    if (attempt.warned) await work.decisions.warned();
+  }
+}
+
+async function converge(attempt: Attempt, policy: PairPolicy): Promise<void> {
+  const { kind, at, sync } = attempt;
+  const plan = await decide(attempt, policy);
+  const { state } = attempt;
+  const { tenantObject } = state;
+  attempt.plan = plan;
+  for (const notice of plan.notices ?? []) warn(attempt, notice);
+
+  if (plan.step === 'skip') skip(attempt, plan.cause, plan.reason);
+  else if (plan.step === 'delegate' && tenantObject) {
+    await kind.policy.rules?.reconcile?.({ tenantObject, mirror: kind.mirror(at) }, ioFor(attempt));
+  } else if (plan.step === 'agreed') await afterAgreement(attempt);
+  else if (plan.step === 'noteAgreement') await noteAgreement(state, kind, sync);
+  else if (plan.step !== 'none') await write(attempt, plan);
+  if (!tenantObject && kind.policy.direction === 'bidirectional') {
+    attempt.decisions.log?.converged(kind.hostNameOf(at), kind.policy.kind);
+  }
+}
+
+/**
+ * The caches lag, each by its own amount, and even behind the sync's own writes. They are enough to find that
+ * nothing is to be done, or to make a missing mirror. Whatever overwrites or deletes is planned from fresh reads.
+ */
+async function decide(attempt: Attempt, policy: PairPolicy): Promise<PairPlan> {
+  const { kind, at } = attempt;
+  attempt.state = kind.cached(at);
+  const guess = planPair(attempt.state, policy);
+  const isConflict = guess.step === 'skip' && guess.cause === 'Conflict';
+  const overwrites = guess.step === 'noteAgreement' || (guess.step in ACTIONS && guess.step !== 'createMirror');
+  if (!isConflict && !overwrites) return guess;
+
+  attempt.state = await kind.read(at);
+  const plan = planPair(attempt.state, policy);
+  // That a side has gone is for its watch to say: a kind that is no longer served gives a 404 too, and a mirror must
+  // not be made under the name of an import that has just been withdrawn.
+  const needsWatch = plan.step === 'deleteMirror' || plan.step === 'createMirror' || plan.step === 'delegate';
+  if (needsWatch && plan.step !== guess.step) return { step: 'none', reason: 'The watches have yet to catch up.' };
+  if (plan.step === 'deleteMirror') await attempt.datastore.verify();
+  return plan;
+}
+
+async function write(attempt: Attempt, plan: PairPlan): Promise<void> {
+  const { kind, sync, notes, state } = attempt;
+  const side = plan.step.endsWith('InTenant') ? 'tenant' : 'host';
+  const source = side === 'host' ? state.tenantObject : state.hostObject;
+  const fingerprint = source && plan.step !== 'deleteMirror' ? fingerprintOf(source) : '';
+  const last = notes.lastWrites?.[side];
+  const delay = delayOf(fingerprint, last, performance.now());
+  if (delay > 0) return attempt.requeueAfter(delay);
+
+  attempt.writingTo = side;
+  const after = await execute(plan, state, kind, sync);
+  attempt.writingTo = undefined;
+  if (fingerprint) notes.lastWrites = { ...notes.lastWrites, [side]: afterWrite(fingerprint, last, performance.now()) };
+  record(attempt, ACTIONS[plan.step] ?? 'Update', plan.reason);
+  // A write to the host carries its baseline, which holds unless the host changed what it was given.
+  const stored = side === 'host' && after.hostObject;
+  const isNoted = stored && 'object' in plan && isSameJson(contentOf(stored), contentOf(plan.object));
+  if (!isNoted) await noteAgreement(after, kind, sync);
+}
+
+async function afterAgreement(attempt: Attempt): Promise<void> {
+  const { kind, notes, state } = attempt;
+  const { tenantObject, hostObject: mirror } = state;
+  if (!tenantObject || !mirror) return;
+  if (kind.policy.direction === 'bidirectional') {
+    attempt.decisions.log?.converged(mirror.metadata.name, kind.policy.kind, {
+      tenantResourceVersion: tenantObject.metadata.resourceVersion,
+      hostResourceVersion: mirror.metadata.resourceVersion,
+    });
+  }
+  const { rules } = kind.policy;
+  if (rules?.afterSync) return rules.afterSync({ tenantObject, mirror }, ioFor(attempt));
+  // Each status is copied once, so that a controller in the tenant that writes its own is not fought.
+  const status = mirror.status ? hashOf(mirror.status) : undefined;
+  attempt.writingTo = 'tenant';
+  if (status && status !== notes.status) await copyStatus({ tenantObject, mirror }, kind, attempt.sync);
+  notes.status = status;
+}
+
+function ioFor(attempt: Attempt): PairIO {
+  const { policy } = attempt.kind;
+  const rules = policy.rules && { ...policy.rules, reconcile: undefined };
+  return ioOf(attempt, () => converge(attempt, { ...policy, rules }));
+}

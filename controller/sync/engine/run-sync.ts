@@ -1,0 +1,160 @@
+// One run of one tenant's sync, under one policy and profile.
+
+import { createTokenBucket } from '../../../shared/token-bucket.ts';
+import { pause, untilAborted } from '../../kube/abort.ts';
+import type { NewCondition } from '../../kube/conditions.ts';
+import type { KubeObject, ObjectName } from '../../kube/kube-object.ts';
+import { WRITE_RATES } from '../../model/effective-controls.ts';
+import { hostName } from '../../model/host-name.ts';
+import type { SyncedTenant } from '../../model/synced-tenant.ts';
+import type { ControllerContext } from '../../runtime/controller-context.ts';
+import { openDecisionLog } from '../decisions/decision-log.ts';
+import { createDecisions } from '../decisions/decisions.ts';
+import type { BackgroundTask, KindRules, RunningSync, WatchedKind } from '../plan/kind-rules.ts';
+import { groupKind } from '../plan/refused-kinds.ts';
+import { createCacheBudget, DEFAULT_CACHE_MIB } from './cache-budget.ts';
+import { guardDatastore } from './datastore-guard.ts';
+import { detectDrift, followSupport, removeDroppedKinds, runTask } from './maintenance.ts';
+import { startPairQueue } from './pair-queue.ts';
+import { checkKinds } from './served-kinds.ts';
+import { supportedCondition, syncedCondition } from './sync-conditions.ts';
+import { SyncHalted } from './sync-halted.ts';
+import { readState, writeState } from './sync-state.ts';
+import { type SyncedKind, watchKind } from './watched-kind.ts';
+
+/** What the general engine is warned about particular kinds. */
+export interface SyncExtensions {
+  kinds: KindRules[];
+  backgroundTasks: BackgroundTask[];
+  /** The `tenantplane.io/kind` of ConfigMaps, Secrets and Services that mirror nothing. They go with the tenant. */
+  helperKinds: string[];
+  /** Sentences for `SyncSupported` about what cannot work for this tenant. */
+  unsupported(tenant: SyncedTenant): string[];
+  /** How much of one tenant's objects the controller holds at most. */
+  cacheMib?: number;
+}
+
+export interface Run {
+  tenant: SyncedTenant;
+  extensions: SyncExtensions;
+  /** The run ends when this aborts, and aborts it to ask for another. */
+  stopper: AbortController;
+  /** Called whenever the conditions may have changed. */
+  report(conditions: () => NewCondition[]): void;
+}
+
+export type SyncHost = Pick<ControllerContext, 'signal' | 'host' | 'recordEvent' | 'log'>;
+
+/** Rejects if the sync cannot start, or may not go on. The caller must then abort `stopper`. */
+export async function runSync({ tenant, extensions, stopper, report }: Run, controller: SyncHost): Promise<void> {
+  const { signal } = stopper;
+  const host = controller.host.scoped({ signal });
+  const kinds: SyncedKind[] = [];
+  const sync = describeRun(tenant, kinds, { ...controller, host, signal });
+  const restart = (why: string) => {
+    if (!signal.aborted) sync.log.info('The sync starts again', { why });
+    stopper.abort();
+  };
+
+  const halt = (error: SyncHalted) => stopper.abort(error);
+
+  const earlier = await readState(host, tenant);
+  const datastore = await guardDatastore(sync.api, tenant, earlier.datastore, halt);
+  const entries = tenant.policy.resources;
+  const check = { api: sync.api, host, hostNamespace: tenant.namespace, entries, allRules: extensions.kinds };
+  const { served, refused } = await checkKinds(check);
+  sync.kinds.push(...served.map(({ entry }) => entry));
+  // A kind is on record before it has a mirror, so that none is ever lost track of.
+  const everSynced = new Map([...earlier.kinds, ...sync.kinds].map((type) => [groupKind(type), type]));
+  const state = { datastore: datastore.uid, kinds: [...everSynced.values()] };
+  await writeState(host, tenant, state);
+
+  const decisionLog = await openDecisionLog(controller.host, tenant, signal, sync.log);
+  const decisions = createDecisions(sync, controller.recordEvent, decisionLog);
+  const unsupported = extensions.unsupported(tenant);
+  let unopened = served.length;
+  const conditions = () => [
+    syncedCondition({
+      watchProblems: kinds.flatMap(watchProblems),
+      hasCaughtUp: unopened === 0 && queue.hasCaughtUp(),
+      troubled: queue.troubled(),
+    }),
+    supportedCondition(refused, unsupported),
+  ];
+  const changed = () => report(conditions);
+  const queue = startPairQueue({ sync, decisions, datastore }, changed);
+  const onRelisted = () => {
+    datastore.invalidate();
+    void runTask('datastore check', sync, datastore.verifyIfInvalidated);
+  };
+  const openAccount = createCacheBudget(extensions.cacheMib ?? DEFAULT_CACHE_MIB, halt);
+  for (const one of served) {
+    const requeue = (at: ObjectName) => queue.add(one.entry, at);
+    kinds.push(watchKind(one, sync, { requeue, onRelisted, onHealth: changed, account: openAccount() }));
+  }
+  changed();
+
+  // A translation may name an imported ConfigMap or Secret, so it waits until those are known.
+  const importsKnown = Promise.all(kinds.filter(mayBeImportedAndNamed).map(({ caches }) => caches.host.listed));
+  async function open(kind: SyncedKind): Promise<void> {
+    if (kind.policy.rules?.translate) await importsKnown;
+    if (!(await kind.listed) || signal.aborted) return;
+    unopened -= 1;
+    queue.open(kind);
+  }
+
+  await Promise.all([
+    Promise.all(kinds.map(open)).then(() => signal.aborted || decisionLog?.keepOnly(bidirectionalNames(kinds))),
+    runTask('dropped kinds', sync, () => removeDroppedKinds(state, check, sync, decisions)),
+    runTask('drift detection', sync, () => detectDrift(kinds, queue, sync, restart)),
+    followSupport({ refused, kinds, check }, sync, restart),
+    ...extensions.backgroundTasks.map((task) => runTask(task.name, sync, task)),
+    untilAborted(signal).then(queue.stop),
+  ]);
+  await decisionLog?.close();
+  if (signal.reason instanceof SyncHalted) throw signal.reason;
+}
+
+function describeRun(tenant: SyncedTenant, kinds: SyncedKind[], { host, signal, log }: SyncHost): RunningSync {
+  const rate = WRITE_RATES[tenant.controls.apiFairness];
+  const bucket = rate && createTokenBucket(rate);
+  async function waitForTurn(): Promise<void> {
+    const ms = bucket?.reserve();
+    if (ms) await pause(ms, signal);
+  }
+  return {
+    tenant,
+    api: tenant.api.scoped({ signal }),
+    host: host.scoped({ beforeWrite: waitForTurn }),
+    signal,
+    log: log.child({ tenant: `${tenant.namespace}/${tenant.name}` }),
+    kinds: [],
+    context: {
+      tenant: tenant.name,
+      hostNamespace: tenant.namespace,
+      controls: tenant.controls,
+      hostNameOf: (kind, namespace, name) =>
+        kinds.find(({ hostResource }) => groupKind(hostResource) === `${kind}.`)?.hostNameOf({ namespace, name }) ??
+        hostName({ tenant: tenant.name, namespace, name }, kind),
+    },
+    watched: <T extends KubeObject>(apiVersion: string, kind: string) =>
+      kinds.find(({ hostResource }) => groupKind(hostResource) === groupKind({ apiVersion, kind })) as
+        | WatchedKind<T>
+        | undefined,
+  };
+}
+
+function watchProblems({ caches }: SyncedKind): string[] {
+  return Object.entries(caches)
+    .filter(([, cache]) => cache.isBroken())
+    .map(([side, cache]) => `On the ${side}'s side, ${cache.problem()}`);
+}
+
+function mayBeImportedAndNamed({ policy, hostResource }: SyncedKind): boolean {
+  return policy.direction !== 'toHost' && hostResource.apiVersion === 'v1';
+}
+
+function bidirectionalNames(kinds: SyncedKind[]): Set<string> {
+  const bidirectional = kinds.filter(({ policy }) => policy.direction === 'bidirectional');
+  return new Set(bidirectional.flatMap((kind) => kind.pairs().map(kind.hostNameOf)));
+}

@@ -1,0 +1,20 @@
+import type { SyncExtensions } from '../engine/run-sync.ts';
+import type { KindRules } from '../plan/kind-rules.ts';
+import { claimKind } from './claim/index.ts';
+import { ingressKind } from './ingress/index.ts';
+import { podKind } from './pod/index.ts';
+import { secretKind } from './secret/index.ts';
+import { unroutableRange } from './service/address-ranges.ts';
+import { serviceKind } from './service/index.ts';
+import { SUPPORT_KINDS } from './support-objects.ts';
+
+/** The rules of the kinds that refer to others, or that could lead out of a tenant. */
+export const workloadKinds: KindRules[] = [podKind, serviceKind, claimKind, ingressKind, secretKind];
+
+/** What needs no settings, and so serves offline too. The controller adds `runWorkloads` as a background task. */
+export const EXTENSIONS: SyncExtensions = {
+  kinds: workloadKinds,
+  backgroundTasks: [],
+  helperKinds: [...SUPPORT_KINDS],
+  unsupported: unroutableRange,
+};

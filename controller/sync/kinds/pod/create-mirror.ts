@@ -1,0 +1,79 @@
+import { namespaceOf, type Pod } from '../../../kube/core-types.ts';
+import { hasStatus } from '../../../kube/kube-error.ts';
+import { NAMESPACES, PODS } from '../../../kube/resources.ts';
+import { describeRefusal } from '../../decisions/describe-refusal.ts';
+import type { PairIO, RunningSync, TranslationContext } from '../../plan/kind-rules.ts';
+import { ensureDnsService } from '../dns/ensure-dns.ts';
+import { translated } from '../scope.ts';
+import { ensureServiceLinks } from '../service/service-links.ts';
+import { admissionRecord } from './pod-changes.ts';
+import { refusedStatus, writeStatus } from './pod-status.ts';
+import { type NamespaceLabels, selectsNamespaces } from './translate/placement.ts';
+import { translatePod } from './translate/pod.ts';
+
+/** How long a new pod waits for the mirrors of what it refers to. An optional reference would start without them. */
+const REFERENCE_WAIT_MS = 10_000;
+
+interface Reference {
+  kind: string;
+  namespace: string;
+  name: string;
+}
+
+export async function createMirror(pod: Pod, io: PairIO): Promise<void> {
+  const { sync } = io;
+  const [dnsIP, namespaces] = await Promise.all([ensureDnsService(sync), namespaceLabels(pod, sync)]);
+  const references: Reference[] = [];
+  const context: TranslationContext = {
+    ...sync.context,
+    hostNameOf(kind, namespace, name) {
+      references.push({ kind, namespace, name });
+      return sync.context.hostNameOf(kind, namespace, name);
+    },
+  };
+  const network = { apiIP: sync.tenant.apiService.ip, dnsIP };
+  // No pod can be created with ephemeral containers. They follow as an update.
+  const fresh: Pod = { ...pod, spec: { ...pod.spec, ephemeralContainers: undefined } };
+  const translation = translated(fresh, context, (own, scope) => translatePod(own, scope, { network, namespaces }));
+  if ('refused' in translation) return refuse(pod, translation.refused, io);
+
+  const age = Math.abs(Date.now() - Date.parse(pod.metadata.creationTimestamp ?? ''));
+  if (age < REFERENCE_WAIT_MS && references.some((to) => isOnItsWay(to, sync))) return io.requeueAfter(250);
+  for (const notice of translation.notices ?? []) io.warn(notice);
+  for (const { kind, name } of references.filter(({ kind }) => !sync.watched('v1', kind))) {
+    io.warn(`The pod refers to the ${kind} ${name}, but the SyncPolicy does not list that kind.`);
+  }
+  if (pod.spec.enableServiceLinks !== false) await ensureServiceLinks(sync, namespaceOf(pod));
+
+  const wanted = io.mirrorOf(pod, translation.object);
+  let mirror: Pod;
+  try {
+    mirror = await sync.host.create(PODS, wanted);
+  } catch (error) {
+    if (!hasStatus(error, 400, 403, 422)) throw error;
+    // Nothing that is watched changes when quota comes free.
+    io.retryAfter(Math.min(Math.max(age / 4, 2000), 60_000));
+    const why = describeRefusal(error, PODS.kind).replaceAll(wanted.metadata.name, pod.metadata.name);
+    return refuse(pod, `The host refused it: ${why}`, io);
+  }
+  io.record('Create', 'The pod is new in the tenant.');
+  const annotations = admissionRecord(wanted, mirror);
+  if (annotations)
+    await sync.host.patch(PODS, mirror.metadata, { metadata: { uid: mirror.metadata.uid, annotations } });
+}
+
+async function refuse(pod: Pod, why: string, { sync, record }: PairIO): Promise<void> {
+  record('Skip', why);
+  await writeStatus(sync.api, pod, refusedStatus(pod, why));
+}
+
+function isOnItsWay({ kind, ...at }: Reference, sync: RunningSync): boolean {
+  const objects = sync.watched('v1', kind);
+  return objects?.tenantObject(at) !== undefined && objects.mirror(at) === undefined;
+}
+
+async function namespaceLabels(pod: Pod, { api }: RunningSync): Promise<NamespaceLabels | undefined> {
+  if (!selectsNamespaces(pod)) return undefined;
+  const namespaces = await api.list(NAMESPACES, { metadataOnly: true });
+  return Object.fromEntries(namespaces.map(({ metadata }) => [metadata.name, metadata.labels ?? {}]));
+}

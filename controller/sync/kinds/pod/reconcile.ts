@@ -1,0 +1,84 @@
+import { namespaceOf, type Pod } from '../../../kube/core-types.ts';
+import { isConflict } from '../../../kube/kube-error.ts';
+import { PODS } from '../../../kube/resources.ts';
+import type { Pair, PairIO, RunningSync } from '../../plan/kind-rules.ts';
+import { originOf } from '../../plan/mirror.ts';
+import { ensureNode } from '../node/nodes.ts';
+import { createMirror } from './create-mirror.ts';
+import { endedStatus, hasStarted, isFinished, mirroredStatus, writeStatus } from './pod-status.ts';
+import { updateMirror } from './update-mirror.ts';
+
+/**
+ * The tenant pod's version once it took each version of its mirror's status. An API server older than the host's drops
+ * fields that it does not know, and a comparison alone would then write for ever.
+ */
+const statusCopied = new WeakMap<Pod, string | undefined>();
+
+export async function reconcilePod({ tenantObject: pod, mirror }: Pair<Pod>, io: PairIO): Promise<void> {
+  if (!mirror) return withoutMirror(pod, io);
+  // Each of these is tried whatever becomes of the others: above all, nothing holds up a deletion.
+  const steps = [passOnDeletion, reportToTenant, updateMirror];
+  const outcomes = await Promise.allSettled(steps.map((step) => step(pod, mirror, io)));
+  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+}
+
+async function withoutMirror(cached: Pod, io: PairIO): Promise<void> {
+  const { api, host, context } = io.sync;
+  // Either cache may lag, and neither running a pod twice nor deleting it can be taken back.
+  const name = context.hostNameOf(PODS.kind, namespaceOf(cached), cached.metadata.name);
+  const [pod, onHost] = await Promise.all([
+    api.get<Pod>(PODS, cached.metadata),
+    host.get<Pod>(PODS, { namespace: context.hostNamespace, name }),
+  ]);
+  if (!pod || pod.metadata.uid !== cached.metadata.uid) return;
+  if (onHost && originOf(onHost.metadata, context.tenant, PODS.kind)) return;
+
+  if (pod.metadata.deletionTimestamp) return finish(pod, io.sync);
+  if (hasStarted(pod)) {
+    await finish(pod, io.sync);
+    return io.record('Delete', "The started pod is gone from the host, so the tenant's was deleted too.");
+  }
+  // Until its gates are lifted a pod's placement may still change.
+  if (!onHost && !pod.spec.schedulingGates?.length) await createMirror(pod, io);
+}
+
+/** Does for the tenant's pod what a kubelet does once the containers are gone. */
+async function finish(pod: Pod, { api }: RunningSync): Promise<void> {
+  const { uid, deletionGracePeriodSeconds } = pod.metadata;
+  if (deletionGracePeriodSeconds !== 0) await api.delete(PODS, pod.metadata, { uid, gracePeriodSeconds: 0 });
+  // Only a finalizer keeps the pod now, and its owner waits for a final phase.
+  else if (!isFinished(pod)) await writeStatus(api, pod, endedStatus(pod));
+}
+
+async function passOnDeletion(pod: Pod, mirror: Pod, { sync, record }: PairIO): Promise<void> {
+  const [own, hosts] = [pod, mirror].map(({ metadata }) =>
+    // Zero would free the pod's name and quota while its containers still run.
+    metadata.deletionTimestamp ? Math.max(1, metadata.deletionGracePeriodSeconds ?? 0) : undefined,
+  );
+  if (own !== undefined && own < (hosts ?? Infinity)) {
+    await sync.host.delete(PODS, mirror.metadata, { uid: mirror.metadata.uid, gracePeriodSeconds: own });
+    record('Delete', `The tenant's pod is being deleted, with a grace period of ${own} s.`);
+  } else if (own === undefined && hosts !== undefined && hasStarted(pod)) {
+    // At once, so that the pod leaves its Services and its replacement starts while it stops.
+    await sync.api.delete(PODS, pod.metadata, { uid: pod.metadata.uid, gracePeriodSeconds: hosts });
+    record('Delete', "The started pod is being deleted on the host, so the tenant's is too.");
+  }
+}
+
+async function reportToTenant(pod: Pod, mirror: Pod, { sync }: PairIO): Promise<void> {
+  const { nodeName } = mirror.spec;
+  const { name, namespace, uid, deletionTimestamp, resourceVersion } = pod.metadata;
+  if (nodeName && !pod.spec.nodeName && !deletionTimestamp) {
+    // First, or the tenant would collect the pod as one whose node is gone.
+    await ensureNode(sync, nodeName);
+    const target = { kind: 'Node', name: nodeName };
+    const binding = { apiVersion: 'v1', kind: 'Binding', metadata: { name, namespace, uid }, target };
+    // The change that this makes, or conflicts with, brings another pass.
+    return void (await sync.api.post(PODS, pod.metadata, 'binding', binding).catch((error) => {
+      if (!isConflict(error)) throw error;
+    }));
+  }
+  if (statusCopied.get(mirror) === resourceVersion || (isFinished(pod) && !isFinished(mirror))) return;
+  const written = await writeStatus(sync.api, pod, mirroredStatus(pod, mirror));
+  statusCopied.set(mirror, written?.metadata.resourceVersion);
+}

@@ -1,0 +1,12 @@
+import type { Service } from '../../../kube/core-types.ts';
+import type { KindRules } from '../../plan/kind-rules.ts';
+import { defineKind } from '../scope.ts';
+import { reconcileService, updatedService } from './reconcile.ts';
+import { isApiService, serviceForTenant, translateService } from './translate.ts';
+
+export const serviceKind: KindRules = defineKind<Service>('v1', 'Service', translateService, {
+  includes: (service) => (isApiService(service) ? false : undefined),
+  updated: updatedService,
+  toTenant: serviceForTenant,
+  reconcile: reconcileService,
+});

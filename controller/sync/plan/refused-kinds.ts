@@ -1,0 +1,40 @@
+import type { SyncedResource } from '../../model/crds.ts';
+import type { KindRules } from './kind-rules.ts';
+
+/** Tested against `Kind.group`, where the core group is empty. */
+const NEVER_SYNCED: [RegExp, string][] = [
+  [/\.rbac\.authorization\.k8s\.io$/, 'RBAC would grant rights on the host'],
+  [/^ServiceAccount\.$/, 'a ServiceAccount would be an identity on the host'],
+  [/^(ResourceQuota|LimitRange)\.$/, "quotas are the host's to set"],
+  [/^(Endpoints\.|EndpointSlice\.discovery\.k8s\.io)$/, 'endpoints could lead host traffic to any address'],
+  [/^\w*NetworkPolicy\./, "a network policy could open the tenant's isolation"],
+  [/\.(tenantplane\.io|kslate\.dev)$/, "slateplane's own kinds are for the host's admins"],
+  [
+    /^(ReplicationController\.|\w+\.(apps|batch))$/,
+    "a workload controller's template would bypass translation; sync Pod, and it runs in the tenant",
+  ],
+  [
+    /^(PodDisruptionBudget\.policy|HorizontalPodAutoscaler\.autoscaling)$/,
+    "it would act on the host's workloads, untranslated",
+  ],
+  [/^Event\.(events\.k8s\.io)?$/, 'the sync writes Events itself, and would sync them without end'],
+];
+
+/** One kind, whatever its version. */
+export function groupKind({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
+  return `${kind}.${apiVersion.includes('/') ? apiVersion.split('/')[0] : ''}`;
+}
+
+export function findKindRules(all: KindRules[], type: { apiVersion: string; kind: string }): KindRules | undefined {
+  return all.find((rules) => groupKind(rules) === groupKind(type));
+}
+
+/** Why an entry of a policy is refused whatever the two clusters serve. */
+export function refusalOf(entry: SyncedResource, rules: KindRules | undefined): string | undefined {
+  const never = NEVER_SYNCED.find(([pattern]) => pattern.test(groupKind(entry)));
+  if (never) return never[1];
+  if (groupKind(entry) === 'Pod.' && !rules?.translate) return 'pods cannot be synced untranslated';
+  if (rules && rules.apiVersion !== entry.apiVersion) return `only ${rules.apiVersion} is translated`;
+  const isOneWay = rules?.translate !== undefined && rules.toTenant === undefined;
+  return isOneWay && entry.direction !== 'toHost' ? `it can be synced toHost only, not ${entry.direction}` : undefined;
+}

@@ -1,0 +1,140 @@
+// Checks the admission policies that infra/ installs beside the controller.
+import { messageOf } from '../../../shared/message-of.ts';
+import { backoffDelay } from '../../kube/backoff.ts';
+import type { NewCondition } from '../../kube/conditions.ts';
+import { discoverResource } from '../../kube/discovery.ts';
+import { type Informer, startInformer } from '../../kube/informer.ts';
+import { hasStatus } from '../../kube/kube-error.ts';
+import type { KubeObject } from '../../kube/kube-object.ts';
+import { ADMISSION_BINDINGS, ADMISSION_POLICIES, ROLE_BINDINGS } from '../../kube/resources.ts';
+import { startWorkQueue } from '../../kube/work-queue.ts';
+import type { ControllerContext } from '../../runtime/controller-context.ts';
+import { controllerBinding } from './namespaces.ts';
+
+const HARDENING = 'slateplane-tenant-hardening';
+const SCOPE = 'slateplane-controller-scope';
+/** A changed policy takes about a second to count. */
+const SETTLE_MS = 2000;
+const RECHECK = { firstMs: 1000, maxMs: 600_000 };
+
+type Policy = KubeObject & { spec: { failurePolicy?: string; policyName?: string; validationActions?: string[] } };
+type Finding = Omit<NewCondition, 'type'>;
+
+const CONFINED: Finding = {
+  status: 'True',
+  reason: 'WritesConfined',
+  message: `RBAC gives the controller no Secrets or pods in kube-system, and ${SCOPE} refused a dry run of its binding a role there.`,
+};
+
+export interface AdmissionChecks {
+  /** AdmissionHardening and ControllerRBACScoped. */
+  conditions(): NewCondition[];
+}
+
+export async function startAdmissionChecks(context: ControllerContext, onChange: () => void): Promise<AdmissionChecks> {
+  const { host, signal, log, health } = context;
+  let watches: Informer<Policy>[] | undefined;
+  let conditions: NewCondition[] = [];
+  let checksSinceChange = 0;
+
+  async function startWatches(): Promise<Informer<Policy>[] | undefined> {
+    if (!(await discoverResource(host, ADMISSION_POLICIES.apiVersion, ADMISSION_POLICIES.kind))) return undefined;
+    const started = [ADMISSION_POLICIES, ADMISSION_BINDINGS].map((resource) => {
+      const informer = startInformer<Policy>(host, resource, {
+        signal,
+        log,
+        onChange({ object }) {
+          if (!watches || ![HARDENING, SCOPE].includes(object.metadata.name)) return;
+          checksSinceChange = 0;
+          queue.addAfter('policies', SETTLE_MS);
+        },
+      });
+      return health.track(`tenants/${resource.plural}`, informer, signal);
+    });
+    await Promise.all(started.map(({ listed }) => listed));
+    return started;
+  }
+
+  function absence(name: string): Finding | undefined {
+    if (!watches)
+      return refuted('NotServed', 'The host has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30.');
+    const [policy, binding] = watches.map((watch) => watch.get({ name })?.spec);
+    if (!policy || binding?.policyName !== name) {
+      return refuted(
+        'PolicyNotInstalled',
+        `ValidatingAdmissionPolicy ${name} or its binding is missing. Install slateplane's manifests again.`,
+      );
+    }
+    if (policy.failurePolicy === 'Ignore' || !binding.validationActions?.includes('Deny')) {
+      return refuted(
+        'PolicyNotEnforced',
+        `ValidatingAdmissionPolicy ${name} must have failurePolicy Fail, and its binding the action Deny.`,
+      );
+    }
+  }
+
+  /** RBAC lets the controller bind its role anywhere, so only the policy can refuse this. */
+  async function tryToEscape(): Promise<Finding | undefined> {
+    const binding = controllerBinding('kube-system', 'kube-system', context.namespace);
+    const refusal = await host.create(ROLE_BINDINGS, binding, { dryRun: true }).then(
+      () => undefined,
+      (error) => {
+        if (!hasStatus(error, 403, 409, 422)) throw error;
+        return messageOf(error);
+      },
+    );
+    return refusal?.includes(SCOPE)
+      ? undefined
+      : refuted(
+          'WritesNotConfined',
+          `${SCOPE} did not stop a dry run of a write in kube-system. Does the controller run as ServiceAccount ${context.namespace}/slateplane-controller?`,
+        );
+  }
+
+  /** The policy covers only what the shipped roles grant across the cluster. */
+  async function excessRight(): Promise<Finding | undefined> {
+    for (const [verb, resource] of [
+      ['get', 'secrets'],
+      ['create', 'pods'],
+    ]) {
+      const { status } = await host.json<{ status: { allowed: boolean } }>({
+        method: 'POST',
+        path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
+        body: { spec: { resourceAttributes: { verb, resource, namespace: 'kube-system' } } },
+      });
+      if (status.allowed) {
+        return refuted(
+          'RBACTooWide',
+          `The controller may ${verb} ${resource} in kube-system. Run it with the shipped roles alone.`,
+        );
+      }
+    }
+  }
+
+  async function check(): Promise<void> {
+    watches ??= await startWatches();
+    const hardening = absence(HARDENING) ?? {
+      status: 'True',
+      reason: 'PolicyEnforced',
+      message: `${HARDENING} is installed and bound with the action Deny, and the namespace has the labels that it reads.`,
+    };
+    const scope = absence(SCOPE) ?? (await tryToEscape()) ?? (await excessRight()) ?? CONFINED;
+    const next = [
+      { type: 'AdmissionHardening', ...hardening },
+      { type: 'ControllerRBACScoped', ...scope },
+    ];
+    if (JSON.stringify(next) !== JSON.stringify(conditions)) onChange();
+    conditions = next;
+    checksSinceChange += 1;
+    // RBAC is not watched, so even a good result is checked again.
+    queue.addAfter('policies', scope === CONFINED ? RECHECK.maxMs : backoffDelay(checksSinceChange, RECHECK));
+  }
+
+  const queue = startWorkQueue({ name: 'admission', reconcile: check, signal, log });
+  await check();
+  return { conditions: () => conditions };
+}
+
+function refuted(reason: string, message: string): Finding {
+  return { status: 'False', reason, message };
+}

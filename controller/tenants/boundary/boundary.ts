@@ -1,0 +1,107 @@
+// What is put in the tenant's own namespace, and taken out again.
+import type { NewCondition } from '../../kube/conditions.ts';
+import type { AnyObject, ObjectMeta } from '../../kube/kube-object.ts';
+import {
+  LIMIT_RANGES,
+  NAMESPACES,
+  NETWORK_POLICIES,
+  QUOTAS,
+  ROLE_BINDINGS,
+  RUNTIME_CLASSES,
+} from '../../kube/resources.ts';
+import type { Controls, TenantCluster } from '../../model/crds.ts';
+import { WORKLOADS_LABEL } from '../../model/names.ts';
+import type { TenantGroup } from '../admit.ts';
+import type { Reconciler } from '../reconciler.ts';
+import { controllerBinding, type NamespaceMarks, workloadMarks } from './namespaces.ts';
+import { possibleWorkloadPolicies, workloadPolicies } from './network-policies.ts';
+import { limitRange, resourceQuota } from './quota.ts';
+import { grantRights } from './rights.ts';
+
+/** Gives the IsolationEnforced condition. */
+export async function ensureBoundary(
+  reconciler: Reconciler,
+  tenant: TenantCluster,
+  group: TenantGroup,
+  controls: Controls,
+): Promise<NewCondition> {
+  const { objects, cache, installation } = reconciler;
+  const { namespace } = tenant.metadata;
+  const profile = tenant.spec.isolationProfileRef.name;
+  const marks = workloadMarks(group.namespace, { name: profile, controls });
+  await mark(reconciler, group, marks);
+  await grantRights(reconciler, namespace, namespace);
+
+  const policies = workloadPolicies(tenant, controls, installation);
+  for (const policy of policies) await objects.ensure(NETWORK_POLICIES, policy);
+  for (const possible of possibleWorkloadPolicies(tenant.metadata)) {
+    if (!policies.some(({ metadata }) => metadata.name === possible.name))
+      await objects.remove(NETWORK_POLICIES, possible);
+  }
+  const sharers = group.tenants.filter(
+    ({ spec }) => spec.mode === 'shared' && spec.isolationProfileRef.name === profile,
+  );
+  for (const [resource, manifest] of [
+    [LIMIT_RANGES, limitRange(namespace)],
+    [QUOTAS, resourceQuota(namespace, sharers)],
+  ] as const) {
+    if (controls.requireResourceRequests) await objects.ensure(resource, manifest);
+    else await objects.remove(resource, manifest.metadata);
+  }
+
+  const type = 'IsolationEnforced';
+  const { runtimeClassName } = controls;
+  if (runtimeClassName && !cache.get(RUNTIME_CLASSES, { name: runtimeClassName })) {
+    const message = `The host has no RuntimeClass "${runtimeClassName}", so none of the tenant's pods can start. Install it, or change the profile.`;
+    return { type, status: 'False', reason: 'RuntimeClassNotFound', message };
+  }
+  const checked = [
+    `Pod Security ${marks.labels['pod-security.kubernetes.io/enforce']}`,
+    `${policies.length} NetworkPolicies`,
+    ...(controls.requireResourceRequests ? ['a ResourceQuota', 'a LimitRange'] : []),
+    ...(runtimeClassName ? [`RuntimeClass ${runtimeClassName}`] : []),
+  ];
+  const message = `In place for profile "${profile}": ${checked.join(', ')}. Whether the host's network plugin enforces NetworkPolicies was not checked.`;
+  return { type, status: 'True', reason: 'ControlsInPlace', message };
+}
+
+/** Gets the controller's rights in a namespace back, for a teardown, whatever has become of the profile. */
+export async function reenterNamespace(reconciler: Reconciler, group: TenantGroup): Promise<void> {
+  await mark(reconciler, group, { labels: { [WORKLOADS_LABEL]: 'true' }, annotations: {} });
+  await grantRights(reconciler, group.namespace.name, group.namespace.name);
+}
+
+/** Removes a tenant's own part, and with the namespace's last tenant all the rest. */
+export async function removeBoundary(reconciler: Reconciler, tenant: TenantCluster, group: TenantGroup): Promise<void> {
+  const { objects, installation } = reconciler;
+  const { namespace, uid } = tenant.metadata;
+  const thorough = { thorough: true };
+  for (const policy of possibleWorkloadPolicies(tenant.metadata))
+    await objects.remove(NETWORK_POLICIES, policy, thorough);
+  if (group.tenants.some(({ metadata }) => metadata.uid !== uid)) return;
+  await objects.remove(QUOTAS, resourceQuota(namespace, []).metadata, thorough);
+  await objects.remove(LIMIT_RANGES, limitRange(namespace).metadata, thorough);
+  await objects.remove(
+    ROLE_BINDINGS,
+    controllerBinding(namespace, namespace, installation.namespace).metadata,
+    thorough,
+  );
+  await mark(reconciler, group, workloadMarks(group.namespace));
+}
+
+async function mark({ host }: Reconciler, group: TenantGroup, marks: NamespaceMarks): Promise<void> {
+  const { namespace } = group;
+  const changes = (field: keyof NamespaceMarks & keyof ObjectMeta) =>
+    Object.entries(marks[field])
+      .filter(([key, value]) => namespace[field]?.[key] !== value)
+      .map(([key, value]) => [key, value ?? null]);
+  const [labels, annotations] = [changes('labels'), changes('annotations')];
+  if (labels.length + annotations.length === 0) return;
+  // With the version, a level that someone raised a moment ago is not overwritten.
+  const metadata = {
+    resourceVersion: namespace.resourceVersion,
+    labels: Object.fromEntries(labels),
+    annotations: Object.fromEntries(annotations),
+  };
+  group.namespace = (await host.patch<AnyObject>(NAMESPACES, namespace, { metadata })).metadata;
+}

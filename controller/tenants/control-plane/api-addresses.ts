@@ -1,0 +1,45 @@
+// The Services through which a tenant's API is reached.
+import { messageOf } from '../../../shared/message-of.ts';
+import { hasStatus } from '../../kube/kube-error.ts';
+import { SERVICES } from '../../kube/resources.ts';
+import type { TenantCluster } from '../../model/crds.ts';
+import type { Service } from '../host-objects.ts';
+import type { Reconciler } from '../reconciler.ts';
+import { StalledError } from '../stalled-error.ts';
+import { apiService, externalApiService } from './services.ts';
+
+/** Gives its cluster IP. Running pods have that in their environment, so a deleted Service asks for its old one. */
+export async function ensureApiService(
+  { objects, cache }: Reconciler,
+  tenant: TenantCluster,
+  formerIP?: string,
+): Promise<string> {
+  const manifest = apiService(tenant);
+  if (formerIP && !cache.get(SERVICES, manifest.metadata)) {
+    await objects.ensure(SERVICES, apiService(tenant, formerIP)).catch((error) => {
+      if (!hasStatus(error, 422)) throw error;
+    });
+  }
+  return (await objects.ensure<Service>(SERVICES, manifest)).spec.clusterIP ?? '';
+}
+
+/** Gives the load balancer's names and addresses, names first. */
+export async function ensureLoadBalancer(
+  { objects, cache }: Reconciler,
+  tenant: TenantCluster,
+): Promise<{ addresses: string[]; refusal?: StalledError }> {
+  const manifest = externalApiService(tenant);
+  if (!tenant.spec.controlPlane.expose?.loadBalancer) {
+    await objects.remove(SERVICES, manifest.metadata);
+    return { addresses: [] };
+  }
+  let refusal: StalledError | undefined;
+  const service = await objects.ensure<Service>(SERVICES, manifest).catch((error) => {
+    if (!hasStatus(error, 400, 403, 422)) throw error;
+    refusal = new StalledError('LoadBalancerRefused', `The host refuses the LoadBalancer Service: ${messageOf(error)}`);
+    return cache.get<Service>(SERVICES, manifest.metadata);
+  });
+  const ingress = service?.status?.loadBalancer?.ingress ?? [];
+  const sorted = (field: 'hostname' | 'ip') => ingress.flatMap((entry) => entry[field] || []).sort();
+  return { addresses: [...sorted('hostname'), ...sorted('ip')], refusal };
+}

@@ -1,0 +1,89 @@
+import type { V1Container } from '@kubernetes/client-node';
+import type { TenantCluster } from '../../../model/crds.ts';
+import { CERTIFICATES_SECRET, controlPlaneNamespace, ETCD, type TenantName } from '../../../model/names.ts';
+import type { StatefulSet } from '../../host-objects.ts';
+import { CONTAINER_DEFAULTS, DATA_VOLUME, resourcesOf, secretVolume, statefulSet } from '../stateful-set.ts';
+
+export const ETCD_CLIENT_PORT = 2379;
+export const ETCD_PEER_PORT = 2380;
+const HEALTH_PORT = 2381;
+const TLS = '/tls';
+
+/** An even member adds no tolerance of failure. */
+export function etcdSizeFor(replicas: number): number {
+  return replicas % 2 === 1 ? replicas : replicas + 1;
+}
+
+/** The members' DNS names. They leave out the cluster's domain, which etcd would otherwise keep for good. */
+export function etcdHosts(tenant: TenantName, size: number): string[] {
+  return Array.from({ length: size }, (_, index) => hostOf(tenant, `${ETCD}-${index}`));
+}
+
+export function etcdStatefulSet(tenant: TenantCluster, image: string, size: number): StatefulSet {
+  const self = hostOf(tenant.metadata, '$(POD_NAME)');
+  const members = etcdHosts(tenant.metadata, size).map(
+    (host, index) => `${ETCD}-${index}=https://${host}:${ETCD_PEER_PORT}`,
+  );
+  const health = (query: string) => ({ httpGet: { path: `/health${query}`, port: HEALTH_PORT }, timeoutSeconds: 10 });
+  // A member that waits for a quorum, or has run out of space, gains nothing from a restart.
+  const alive = health('?serializable=true&exclude=NOSPACE');
+  const container: V1Container = {
+    ...CONTAINER_DEFAULTS,
+    name: ETCD,
+    image,
+    command: ['/usr/local/bin/etcd'],
+    args: [
+      '--name=$(POD_NAME)',
+      '--data-dir=/data/etcd',
+      '--logger=zap',
+      // The default of 100,000 keeps that many writes in memory.
+      '--snapshot-count=10000',
+      `--listen-client-urls=https://0.0.0.0:${ETCD_CLIENT_PORT}`,
+      `--listen-peer-urls=https://0.0.0.0:${ETCD_PEER_PORT}`,
+      `--listen-metrics-urls=http://0.0.0.0:${HEALTH_PORT}`,
+      `--advertise-client-urls=https://${self}:${ETCD_CLIENT_PORT}`,
+      `--initial-advertise-peer-urls=https://${self}:${ETCD_PEER_PORT}`,
+      `--initial-cluster=${members.join(',')}`,
+      `--initial-cluster-token=${controlPlaneNamespace(tenant.metadata)}`,
+      // etcd reads certificates at each handshake, so renewing them takes no restart.
+      '--client-cert-auth',
+      `--trusted-ca-file=${TLS}/etcd-server-ca.crt`,
+      `--cert-file=${TLS}/etcd-server.crt`,
+      `--key-file=${TLS}/etcd-server.key`,
+      '--peer-client-cert-auth',
+      `--peer-trusted-ca-file=${TLS}/etcd-peer-ca.crt`,
+      `--peer-cert-file=${TLS}/etcd-peer.crt`,
+      `--peer-key-file=${TLS}/etcd-peer.key`,
+    ],
+    env: [
+      { name: 'POD_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+      // Peers would refuse a replaced pod until DNS caches knew its address. The peer CA signs no one else.
+      { name: 'ETCD_EXPERIMENTAL_PEER_SKIP_CLIENT_SAN_VERIFICATION', value: 'true' },
+    ],
+    ports: [
+      { name: 'client', containerPort: ETCD_CLIENT_PORT },
+      { name: 'peer', containerPort: ETCD_PEER_PORT },
+    ],
+    resources: resourcesOf(tenant, '64Mi'),
+    startupProbe: { ...alive, periodSeconds: 2, failureThreshold: 300 },
+    livenessProbe: { ...alive, periodSeconds: 10, failureThreshold: 12 },
+    readinessProbe: { ...health(''), periodSeconds: 5 },
+    volumeMounts: [
+      { name: DATA_VOLUME, mountPath: '/data' },
+      { name: 'tls', mountPath: TLS, readOnly: true },
+    ],
+  };
+  const files = ['etcd-server', 'etcd-peer'].flatMap((name) => [`${name}-ca.crt`, `${name}.crt`, `${name}.key`]);
+  return statefulSet(tenant, ETCD, {
+    replicas: size,
+    // No member is ready before a quorum runs.
+    podManagementPolicy: 'Parallel',
+    holdsData: true,
+    annotations: {},
+    pod: { containers: [container], volumes: [secretVolume('tls', CERTIFICATES_SECRET, files)] },
+  });
+}
+
+function hostOf(tenant: TenantName, pod: string): string {
+  return `${pod}.${ETCD}.${controlPlaneNamespace(tenant)}.svc`;
+}

@@ -1,0 +1,135 @@
+// Keeps one StatefulSet of a control plane, with its volumes and disruption budget.
+import { messageOf } from '../../../shared/message-of.ts';
+import { hasStatus } from '../../kube/kube-error.ts';
+import type { KubeObject } from '../../kube/kube-object.ts';
+import { isLess } from '../../kube/quantity.ts';
+import { CLAIMS, DISRUPTION_BUDGETS, PODS, STATEFUL_SETS, STORAGE_CLASSES } from '../../kube/resources.ts';
+import type { TenantCluster } from '../../model/crds.ts';
+import { COMPONENT_LABEL } from '../../model/names.ts';
+import { digest } from '../digest.ts';
+import type { Claim, Pod, StatefulSet } from '../host-objects.ts';
+import type { Reconciler } from '../reconciler.ts';
+import { StalledError } from '../stalled-error.ts';
+import { isPodReady } from '../status/diagnose.ts';
+import { isRolling, PACED, risksQuorum } from './rollout.ts';
+import { disruptionBudget, type Server } from './stateful-set.ts';
+
+const TEMPLATE = 'tenantplane.io/template-digest';
+const ASKED = 'tenantplane.io/inputs-digest';
+const TURN_POLL_MS = 2000;
+
+export interface ServerPlan {
+  manifest: StatefulSet;
+  live: StatefulSet | undefined;
+  /** What the tenant asked for. A new template with the same inputs is the controller's doing, and waits its turn. */
+  inputs: unknown;
+}
+
+export interface Servers {
+  set: StatefulSet;
+  /** A new template waits for its turn. */
+  isQueued: boolean;
+}
+
+export async function ensureServers(reconciler: Reconciler, tenant: TenantCluster, plan: ServerPlan): Promise<Servers> {
+  const { objects, pacer } = reconciler;
+  const { manifest, live } = plan;
+  const [template, inputs] = [digest(manifest.spec.template), digest(plan.inputs)];
+  const before = live?.metadata.annotations ?? {};
+  let isPaced = before[PACED] === template;
+  if (live && before[TEMPLATE] !== template && before[ASKED] === inputs) {
+    // One that is not whole does not wait for a turn, since the change may be its cure.
+    const isWhole = !isRolling(live) && live.status?.readyReplicas === live.spec.replicas && live.spec.replicas > 0;
+    if (isWhole ? !pacer.takeTurn(live, template) : risksQuorum(live)) {
+      reconciler.requeueAfter(tenant.metadata.namespace, TURN_POLL_MS);
+      return { set: live, isQueued: true };
+    }
+    isPaced = isWhole || (isRolling(live) && PACED in before);
+  }
+  if (!live && manifest.spec.volumeClaimTemplates) checkStorageClass(reconciler, tenant);
+
+  const annotations = {
+    ...manifest.metadata.annotations,
+    [TEMPLATE]: template,
+    [ASKED]: inputs,
+    ...(isPaced && { [PACED]: template }),
+  };
+  // Claim templates cannot change. The claims themselves are grown.
+  const claims = live ? live.spec.volumeClaimTemplates?.map(asTemplate) : manifest.spec.volumeClaimTemplates;
+  const set = await objects.ensure<StatefulSet>(STATEFUL_SETS, {
+    metadata: { ...manifest.metadata, annotations },
+    spec: { ...manifest.spec, volumeClaimTemplates: claims },
+  } as StatefulSet);
+
+  // A budget for a single pod would either block every drain or allow all.
+  const budget = disruptionBudget(tenant, manifest.metadata.name as Server);
+  if (set.spec.replicas > 1) await objects.ensure(DISRUPTION_BUDGETS, budget);
+  else await objects.remove(DISRUPTION_BUDGETS, budget.metadata);
+  await replaceStuckPods(reconciler, set);
+  return { set, isQueued: false };
+}
+
+/** Gives the host's refusal, if any. The tenant keeps serving on the volumes that it has. */
+export async function growClaims(
+  { host, cache }: Reconciler,
+  tenant: TenantCluster,
+  namespace: string,
+): Promise<StalledError | undefined> {
+  const { size } = tenant.spec.controlPlane.storage;
+  for (const { metadata, spec, status } of cache.list<Claim>(CLAIMS, namespace)) {
+    if (status?.phase !== 'Bound' || !isLess(spec.resources.requests.storage, size)) continue;
+    try {
+      await host.patch(CLAIMS, metadata, { spec: { resources: { requests: { storage: size } } } });
+    } catch (error) {
+      if (!hasStatus(error, 403, 422)) throw error;
+      return new StalledError(
+        'VolumeGrowthRefused',
+        `Claim ${namespace}/${metadata.name} cannot grow to ${size}: ${messageOf(error)}`,
+      );
+    }
+  }
+}
+
+export function podsOf({ cache }: Pick<Reconciler, 'cache'>, { metadata }: KubeObject): Pod[] {
+  return cache
+    .list<Pod>(PODS, metadata.namespace)
+    .filter((pod) => pod.metadata.labels?.[COMPONENT_LABEL] === metadata.name);
+}
+
+/** Checked before the StatefulSet is made, since its class cannot be corrected afterwards. */
+function checkStorageClass({ cache }: Reconciler, { spec }: TenantCluster): void {
+  const { className } = spec.controlPlane.storage;
+  const isDefault = ({ metadata: { annotations } }: KubeObject) =>
+    ['storageclass', 'storageclass.beta'].some(
+      (group) => annotations?.[`${group}.kubernetes.io/is-default-class`] === 'true',
+    );
+  if (className ? cache.get(STORAGE_CLASSES, { name: className }) : cache.list(STORAGE_CLASSES).some(isDefault)) return;
+  const lacking = className ? `StorageClass "${className}"` : 'default StorageClass';
+  throw new StalledError(
+    'StorageClassNotFound',
+    `There is no ${lacking}. Create it, or name another in controlPlane.storage.className.`,
+  );
+}
+
+/** An ordered StatefulSet waits for ever on a pod that is not ready, even once its template has been put right. */
+async function replaceStuckPods(reconciler: Reconciler, set: StatefulSet): Promise<void> {
+  if (set.spec.podManagementPolicy === 'Parallel' || set.status?.observedGeneration !== set.metadata.generation) return;
+  // A pod may be seen before the status of the change that made it.
+  const stale = (from: StatefulSet | undefined) =>
+    podsOf(reconciler, set).filter(
+      (pod) =>
+        from?.status?.observedGeneration === from?.metadata.generation &&
+        pod.metadata.labels?.['controller-revision-hash'] !== from?.status?.updateRevision &&
+        !pod.metadata.deletionTimestamp &&
+        !isPodReady(pod),
+    );
+  if (stale(set).length === 0) return;
+  for (const { metadata } of stale(await reconciler.host.get<StatefulSet>(STATEFUL_SETS, set.metadata))) {
+    await reconciler.host.delete(PODS, metadata, { uid: metadata.uid });
+  }
+}
+
+function asTemplate({ metadata: { name, labels }, spec: { accessModes, storageClassName, resources } }: Claim): Claim {
+  const requests = { storage: resources.requests.storage };
+  return { metadata: { name, labels }, spec: { accessModes, storageClassName, resources: { requests } } };
+}

@@ -1,0 +1,115 @@
+// What the k3s and etcd StatefulSets have in common.
+import type { V1Container, V1PodSpec, V1Volume } from '@kubernetes/client-node';
+import type { AnyObject } from '../../kube/kube-object.ts';
+import { isLess } from '../../kube/quantity.ts';
+import type { TenantCluster } from '../../model/crds.ts';
+import { COMPONENT_LABEL, controlPlaneMetadata, ownerLabels } from '../../model/names.ts';
+import { MANAGED_BY_LABEL, MANAGER } from '../../model/reverse-mapping.ts';
+import type { Claim, StatefulSet } from '../host-objects.ts';
+
+export type Server = 'k3s' | 'etcd';
+export const DATA_VOLUME = 'data';
+
+const USER = 1000;
+
+export const CONTAINER_DEFAULTS: Partial<V1Container> = {
+  // Puts the cause of a crash in the pod's status, from where it reaches the tenant's.
+  terminationMessagePolicy: 'FallbackToLogsOnError',
+  securityContext: { allowPrivilegeEscalation: false, capabilities: { drop: ['ALL'] } },
+};
+
+export function selectorOf(server: Server): Record<string, string> {
+  return { [MANAGED_BY_LABEL]: MANAGER, [COMPONENT_LABEL]: server };
+}
+
+/** The tenant's `resources` as limits. Requests stay small, and never exceed them. */
+export function resourcesOf({ spec }: TenantCluster, memory: string): V1Container['resources'] {
+  const requests = { cpu: '50m', memory };
+  const limits: Record<string, string> = {};
+  for (const name of ['cpu', 'memory'] as const) {
+    const limit = spec.resources?.[name];
+    if (limit === undefined) continue;
+    limits[name] = String(limit);
+    if (isLess(limit, requests[name])) requests[name] = String(limit);
+  }
+  return { requests, limits };
+}
+
+export function secretVolume(name: string, secretName: string, keys: string[]): V1Volume {
+  return { name, secret: { secretName, defaultMode: 0o640, items: keys.map((key) => ({ key, path: key })) } };
+}
+
+export interface StatefulSetParts {
+  replicas: number;
+  podManagementPolicy: 'OrderedReady' | 'Parallel';
+  /** Whether the pods hold the datastore, on a claim named DATA_VOLUME. */
+  holdsData: boolean;
+  annotations: Record<string, string>;
+  pod: V1PodSpec;
+}
+
+export function statefulSet(tenant: TenantCluster, server: Server, parts: StatefulSetParts): StatefulSet {
+  const { replicas, podManagementPolicy, holdsData, annotations, pod } = parts;
+  const selector = { matchLabels: selectorOf(server) };
+  const spread = (weight: number, topologyKey: string) => ({
+    weight,
+    podAffinityTerm: { topologyKey, labelSelector: selector },
+  });
+  const spec: V1PodSpec = {
+    automountServiceAccountToken: false,
+    enableServiceLinks: false,
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: USER,
+      runAsGroup: USER,
+      fsGroup: USER,
+      fsGroupChangePolicy: 'OnRootMismatch',
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    affinity: {
+      podAntiAffinity: {
+        // Preferred, so that a host with fewer nodes than replicas still runs them all.
+        preferredDuringSchedulingIgnoredDuringExecution: [
+          spread(100, 'kubernetes.io/hostname'),
+          spread(50, 'topology.kubernetes.io/zone'),
+        ],
+      },
+    },
+    ...pod,
+  };
+  return {
+    metadata: controlPlaneMetadata(tenant.metadata, server, server),
+    spec: {
+      replicas,
+      serviceName: server,
+      podManagementPolicy,
+      selector,
+      template: { metadata: { labels: ownerLabels(tenant.metadata, server), annotations }, spec },
+      volumeClaimTemplates: holdsData ? [claimTemplate(tenant, server)] : undefined,
+    },
+  };
+}
+
+export function disruptionBudget(tenant: TenantCluster, server: Server): AnyObject {
+  return {
+    metadata: controlPlaneMetadata(tenant.metadata, server, server),
+    spec: {
+      maxUnavailable: 1,
+      unhealthyPodEvictionPolicy: 'AlwaysAllow',
+      selector: { matchLabels: selectorOf(server) },
+    },
+  };
+}
+
+function claimTemplate({ metadata, spec }: TenantCluster, server: Server): Claim {
+  const { className, size } = spec.controlPlane.storage;
+  return {
+    metadata: { name: DATA_VOLUME, labels: ownerLabels(metadata, server) },
+    spec: {
+      accessModes: ['ReadWriteOnce'],
+      // An empty name would mean no class at all, and not the default one.
+      storageClassName: className || undefined,
+      resources: { requests: { storage: size } },
+    },
+  };
+}

@@ -1,0 +1,93 @@
+// The three Secrets of a tenant: its authorities, the certificates signed by them, and the admin kubeconfig.
+import type { ObjectMeta } from '../../kube/kube-object.ts';
+import { CLAIMS, SECRETS, STATEFUL_SETS } from '../../kube/resources.ts';
+import { decode, encode, type SecretData } from '../../kube/secret-data.ts';
+import type { TenantCluster } from '../../model/crds.ts';
+import * as names from '../../model/names.ts';
+import type { Secret } from '../host-objects.ts';
+import type { Reconciler } from '../reconciler.ts';
+import { StalledError } from '../stalled-error.ts';
+import { isFresh, issueCertificate, type LeafRequest } from './certificates.ts';
+import { KUBECONFIG_KEY, readKubeconfig, writeKubeconfig } from './kubeconfig.ts';
+import { type AuthorityName, createPki, pairData, pairOf, unusablePkiKeys } from './pki.ts';
+
+/** The controller's own certificate for the tenant's API, in the certificates Secret. */
+export const CONTROLLER_CERTIFICATE = 'controller';
+
+const admin = (commonName: string): LeafRequest => ({ commonName, organization: 'system:masters', usages: ['client'] });
+
+/** The authorities are made once. k3s keeps a copy in its datastore, and dies if it is later given others. */
+export async function ensurePki({ host, objects }: Reconciler, tenant: TenantCluster): Promise<SecretData> {
+  const metadata = names.controlPlaneMetadata(tenant.metadata, names.PKI_SECRET, 'control-plane');
+  const { namespace } = metadata;
+  // Labels are not asked for: a Secret that was restored by hand has none.
+  const live = await host.get<Secret>(SECRETS, metadata);
+  const missing = unusablePkiKeys(live?.data);
+  if (live?.data && missing.length === 0) return live.data;
+
+  const holders = await Promise.all([CLAIMS, STATEFUL_SETS].map((resource) => host.list(resource, { namespace })));
+  if (!live && holders.flat().length === 0) {
+    return (await objects.ensure<Secret>(SECRETS, { metadata, data: await createPki() } as Secret)).data ?? {};
+  }
+  throw new StalledError(
+    'CertificateAuthorityLost',
+    `Secret ${namespace}/${names.PKI_SECRET} ${live ? `lacks a usable ${missing.join(', ')}` : 'is missing'}. The tenant's data ` +
+      'can only be served with those keys, so no new ones are made. Restore the Secret, or delete the tenant to start empty.',
+  );
+}
+
+/** All are issued together, when one of them has used two thirds of its life. */
+export async function ensureCertificates(
+  { objects }: Reconciler,
+  tenant: TenantCluster,
+  pki: SecretData,
+  etcdHosts: string[],
+): Promise<SecretData> {
+  // A member also calls its own client port.
+  const member: LeafRequest = {
+    commonName: 'etcd',
+    hosts: [...etcdHosts, 'localhost', '127.0.0.1'],
+    usages: ['server', 'client'],
+  };
+  const leaves: { name: string; authority: AuthorityName; request: LeafRequest }[] = [
+    { name: CONTROLLER_CERTIFICATE, authority: 'client-ca', request: admin('slateplane') },
+  ];
+  const data: SecretData = {};
+  if (etcdHosts.length > 0) {
+    leaves.push(
+      { name: 'etcd-server', authority: 'etcd-server-ca', request: member },
+      { name: 'etcd-peer', authority: 'etcd-peer-ca', request: member },
+      { name: 'etcd-client', authority: 'etcd-server-ca', request: { commonName: 'k3s', usages: ['client'] } },
+    );
+    for (const key of ['etcd-server-ca.crt', 'etcd-peer-ca.crt']) data[key] = pki[key] ?? '';
+  }
+
+  const metadata = names.controlPlaneMetadata(tenant.metadata, names.CERTIFICATES_SECRET, 'control-plane');
+  const live = (await objects.read<Secret>(SECRETS, metadata))?.data;
+  const keep = leaves.every(({ name, authority }) => isFresh(pairOf(live, name), pairOf(pki, authority)));
+  for (const { name, authority, request } of leaves) {
+    const pair = keep ? pairOf(live, name) : await issueCertificate(pairOf(pki, authority), request);
+    Object.assign(data, pairData(name, pair));
+  }
+  await objects.ensure(SECRETS, { metadata, data } as Secret);
+  return data;
+}
+
+export function kubeconfigMetadata(tenant: names.TenantName): ObjectMeta {
+  const { name, namespace } = tenant;
+  return { name: names.kubeconfigSecretName(name), namespace, labels: names.ownerLabels(tenant, 'kubeconfig') };
+}
+
+export async function ensureKubeconfig(
+  { objects }: Reconciler,
+  tenant: TenantCluster,
+  pki: SecretData,
+  server: string,
+): Promise<void> {
+  const metadata = kubeconfigMetadata(tenant.metadata);
+  const authority = pairOf(pki, 'client-ca');
+  const live = readKubeconfig(decode((await objects.read<Secret>(SECRETS, metadata))?.data?.[KUBECONFIG_KEY]));
+  const { cert, key } = live && isFresh(live, authority) ? live : await issueCertificate(authority, admin('admin'));
+  const text = writeKubeconfig(tenant.metadata, { server, ca: pairOf(pki, 'server-ca').cert, cert, key });
+  await objects.ensure(SECRETS, { metadata, data: { [KUBECONFIG_KEY]: encode(text) } } as Secret);
+}

@@ -1,0 +1,49 @@
+// Says why a control plane's pods do not run.
+import { shorten } from '../../kube/conditions.ts';
+import type { ContainerStatus, Pod } from '../host-objects.ts';
+import { StalledError } from '../stalled-error.ts';
+
+const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
+const START_FAILURES = ['CreateContainerConfigError', 'CreateContainerError', 'RunContainerError'];
+
+export function isPodReady({ metadata, status }: Pod): boolean {
+  return (
+    !metadata.deletionTimestamp && (status?.conditions ?? []).some((c) => c.type === 'Ready' && c.status === 'True')
+  );
+}
+
+export function isPodRunning({ metadata, status }: Pod): boolean {
+  return !metadata.deletionTimestamp && status?.containerStatuses?.[0]?.state?.running !== undefined;
+}
+
+/** Undefined for a pod that runs, or is merely starting. */
+export function faultOf({ metadata, status }: Pod): StalledError | undefined {
+  if (metadata.deletionTimestamp) return undefined;
+  const pod = `Pod ${metadata.namespace}/${metadata.name}`;
+  const unscheduled = status?.conditions?.find(
+    ({ type, reason }) => type === 'PodScheduled' && reason === 'Unschedulable',
+  );
+  // The scheduler says this of every pod whose volume is still being made.
+  if (unscheduled && !unscheduled.message?.includes('unbound immediate PersistentVolumeClaims')) {
+    return new StalledError('Unschedulable', `${pod} fits on no node: ${unscheduled.message}`);
+  }
+  const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  return containers.map((container) => containerFault(pod, container)).find(Boolean);
+}
+
+function containerFault(pod: string, { name, image, state, lastState }: ContainerStatus): StalledError | undefined {
+  const { reason = '', message = '' } = state?.waiting ?? {};
+  if (PULL_FAILURES.includes(reason)) {
+    const advice = "Make it available to the nodes, or name another in the controller's --k3s-image or --etcd-image.";
+    return new StalledError('ImagePullFailed', `${pod} cannot pull the image ${image}. ${advice}`);
+  }
+  if (START_FAILURES.includes(reason))
+    return new StalledError('ContainerFailed', `${pod} cannot start ${name}: ${message}`);
+
+  const ended = reason === 'CrashLoopBackOff' ? lastState?.terminated : state?.terminated;
+  if (!ended || (ended.exitCode === 0 && !reason)) return undefined;
+  if (ended.reason === 'OOMKilled')
+    return new StalledError('OutOfMemory', `${pod} ran out of memory. Raise resources.memory.`);
+  const lastLine = shorten(ended.message?.trim().split('\n').at(-1) ?? 'see its log', 500);
+  return new StalledError('ContainerFailed', `${pod}: ${name} exited with code ${ended.exitCode}: ${lastLine}`);
+}
