@@ -43,6 +43,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # The release test builds earlier releases from git history.
+          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: ${{ matrix.node }}

@@ -3,17 +3,20 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { eventually } from './eventually.ts';
 
-const MAIN = join(import.meta.dirname, '../../dist/cli/main.js');
+const CHECKOUT = join(import.meta.dirname, '../..');
 
 export interface CliOptions {
   env?: Record<string, string>;
   input?: string | Uint8Array;
   cwd?: string;
+  /** The folder whose dist/ to run, such as a `releasedBuild()`. Default: this checkout. */
+  build?: string;
 }
 
 /** Starts the built `slateplane` command. It never inherits a DATABASE_URL. */
-export function spawnCli(args: string[], { env, input, cwd }: CliOptions = {}) {
-  const child = spawn(process.execPath, [MAIN, ...args], { cwd, env: { ...process.env, DATABASE_URL: '', ...env } });
+export function spawnCli(args: string[], { env, input, cwd, build = CHECKOUT }: CliOptions = {}) {
+  const main = join(build, 'dist/cli/main.js');
+  const child = spawn(process.execPath, [main, ...args], { cwd, env: { ...process.env, DATABASE_URL: '', ...env } });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name].setEncoding('utf8').on('data', (text) => {
