@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { rm } from 'node:fs/promises';
 import { type BuildOptions, build } from 'esbuild';
 import { embedConsole } from './embed-console.ts';
@@ -32,12 +31,4 @@ for (const name of ['gateway', 'sweep', 'admin']) {
   });
 }
 
-// The client uses only what Node and browsers share, and imports nothing.
-await build({
-  bundle: true,
-  platform: 'neutral',
-  target: 'es2022',
-  entryPoints: ['shared/client/index.ts'],
-  outdir: 'dist/client',
-});
-execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'shared/client'], { stdio: 'inherit' });
+await import('../clients/typescript/build.ts');

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { InvalidArgumentError } from 'commander';
-import type { ClassClient, Premise } from '../../shared/client/index.ts';
+import type { ClassClient, Premise } from '../../clients/typescript/src/index.ts';
 import { decodeText } from '../../shared/manifests/decode-text.ts';
 import { parseExactJson } from '../../shared/records/exact-json.ts';
 import { isJsonText } from '../../shared/records/json-text.ts';

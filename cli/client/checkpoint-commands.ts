@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Checkpoint, Premise } from '../../shared/client/index.ts';
+import type { Checkpoint, Premise } from '../../clients/typescript/src/index.ts';
 import { collectVersion, readAssignments } from './assignments.ts';
 import { collect, type GatewayFlags, gatewayCommand, idempotencyOption, withClient } from './gateway-command.ts';
 import { notice, plain, print, span } from './output.ts';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ClassDescription, FieldDescription } from '../../shared/client/index.ts';
+import type { ClassDescription, FieldDescription } from '../../clients/typescript/src/index.ts';
 import { classTypes, type TypeSource } from './class-types.ts';
 import {
   collect,

@@ -5,7 +5,7 @@ import {
   createClient,
   type ErrorCode,
   SlateplaneError,
-} from '../../shared/client/index.ts';
+} from '../../clients/typescript/src/index.ts';
 import { parseDuration } from '../../shared/duration.ts';
 import { serverOption } from '../server-option.ts';
 import { type Format, plain, showValue } from './output.ts';

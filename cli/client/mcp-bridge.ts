@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline';
-import { isTransient, SlateplaneError } from '../../shared/client/error.ts';
-import { parseObject, replyError, retrying } from '../../shared/client/send.ts';
-import { type ClientOptions, resolveSettings, type Settings } from '../../shared/client/settings.ts';
+import { isTransient, SlateplaneError } from '../../clients/typescript/src/error.ts';
+import { parseObject, replyError, retrying } from '../../clients/typescript/src/send.ts';
+import { type ClientOptions, resolveSettings, type Settings } from '../../clients/typescript/src/settings.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import { LIMITS } from '../../shared/records/limits.ts';
 import { notice } from './output.ts';

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { ClassClient, Client, Premise, Written } from '../../shared/client/index.ts';
+import type { ClassClient, Client, Premise, Written } from '../../clients/typescript/src/index.ts';
 import { collectVersion, readAssignments, typedValues } from './assignments.ts';
 import { collect, type GatewayFlags, gatewayCommand, idempotencyOption, withClient } from './gateway-command.ts';
 import { plain, print, table } from './output.ts';

@@ -5,7 +5,7 @@ import type {
   HistoryEvent,
   HistoryOptions,
   ReadOptions,
-} from '../../shared/client/index.ts';
+} from '../../clients/typescript/src/index.ts';
 import { wholeNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
 import { parseAssignment } from './assignments.ts';

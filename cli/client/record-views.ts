@@ -1,4 +1,4 @@
-import type { ContextRecord, FieldState, HistoryEvent } from '../../shared/client/index.ts';
+import type { ContextRecord, FieldState, HistoryEvent } from '../../clients/typescript/src/index.ts';
 import { plain, showList, showValue, span, table } from './output.ts';
 
 const LIST_CELL = 30;

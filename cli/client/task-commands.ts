@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { FreeTask, Lease, LeaseOptions, ReleaseOptions } from '../../shared/client/index.ts';
+import type { FreeTask, Lease, LeaseOptions, ReleaseOptions } from '../../clients/typescript/src/index.ts';
 import { wholeNumber } from '../server-option.ts';
 import { parseAssignment, typedValues } from './assignments.ts';
 import {

@@ -1,4 +1,4 @@
-import { type ClassClient, type ErrorCode, type Lease, SlateplaneError } from '../../shared/client/index.ts';
+import { type ClassClient, type ErrorCode, type Lease, SlateplaneError } from '../../clients/typescript/src/index.ts';
 
 export const INCIDENT_ID = 'checkout-latency';
 

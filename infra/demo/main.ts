@@ -4,7 +4,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Command, Option } from 'commander';
 import { durationSeconds, portNumber } from '../../cli/server-option.ts';
 import { stopSignal } from '../../cli/stop-signal.ts';
-import { createClient } from '../../shared/client/index.ts';
+import { createClient } from '../../clients/typescript/src/index.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import { type Agent, INCIDENT_ID, type Incident, workIncident } from './incident.ts';
 import { type Stage, withStage } from './stage.ts';

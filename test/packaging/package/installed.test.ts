@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, existsSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -9,6 +9,7 @@ import manifest from '../../../package.json' with { type: 'json' };
 import { runProgram } from '../../support/cluster/run-program.ts';
 import { projectRoot } from '../../support/cluster/tools.ts';
 import { eventually } from '../../support/eventually.ts';
+import { startGateway } from '../../support/gateway.ts';
 
 const work = mkdtempSync(join(tmpdir(), 'slateplane-package-'));
 const source = join(work, 'source');
@@ -27,8 +28,8 @@ const env = {
 };
 const runIn = (cwd: string, program: string, ...args: string[]) => runProgram(program, args, { cwd, env });
 
-const agent = `
-import { createClient, SlateplaneError } from 'slateplane/client';
+const agent = (client) => `
+import { createClient, SlateplaneError } from '${client}';
 
 const incidents = createClient().class('incidents');
 const record = await incidents.create('db-down', { severity: 2 });
@@ -49,22 +50,47 @@ beforeAll(async () => {
   await runIn(source, 'git', 'init', '--quiet');
   await runIn(source, 'git', 'add', '--all');
   await runIn(source, 'git', ...identity, 'commit', '--quiet', '--no-verify', '--message=Source');
+  symlinkSync(join(projectRoot, 'node_modules'), join(source, 'node_modules'));
 });
 
 afterAll(() => rmSync(work, { recursive: true, force: true }));
 
 async function pack() {
-  symlinkSync(join(projectRoot, 'node_modules'), join(source, 'node_modules'));
   await runIn(source, 'npm', 'pack');
   return join(source, `slateplane-${manifest.version}.tgz`);
 }
+
+function newProject() {
+  const project = mkdtempSync(join(work, 'project-'));
+  writeFileSync(join(project, 'package.json'), '{"type":"module"}');
+  return project;
+}
+
+async function runAgent(project, client, connection) {
+  writeFileSync(join(project, 'agent.ts'), agent(client));
+  const tsc = join(projectRoot, 'node_modules/typescript/bin/tsc');
+  await runIn(project, process.execPath, tsc, '--strict', '--module', 'nodenext', '--target', 'es2022', 'agent.ts');
+  return runProgram(process.execPath, ['agent.js'], { cwd: project, env: connection });
+}
+
+test('the light client installs alone, and calls a gateway with its types', async () => {
+  await runIn(source, 'npm', 'pack', './clients/typescript');
+  const project = newProject();
+  await runIn(project, 'npm', 'install', '--offline', join(source, `slateplane-client-${manifest.version}.tgz`));
+  const installed = readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'));
+  expect(installed).toEqual(['slateplane-client']);
+
+  const gateway = await startGateway('embedded');
+  onTestFinished(gateway.stop);
+  const connection = { SLATEPLANE_URL: gateway.url, SLATEPLANE_TOKEN: await gateway.key('triager') };
+  expect(await runAgent(project, 'slateplane-client', connection)).toBe('db-down ALREADY_EXISTS');
+});
 
 test.each([
   ['npm pack', pack],
   ['a git URL', async () => `git+${pathToFileURL(source)}`],
 ])('installed from %s, the server runs and the client imports with its types', async (_, specifier) => {
-  const project = mkdtempSync(join(work, 'project-'));
-  writeFileSync(join(project, 'package.json'), '{"type":"module"}');
+  const project = newProject();
   await runIn(project, 'npm', 'install', await specifier());
   const slateplane = join(project, 'node_modules/.bin/slateplane');
   expect(await runIn(project, slateplane, '--version')).toBe(manifest.version);
@@ -84,9 +110,6 @@ test.each([
   const url = /"url":"([^"]+)"/.exec(log)?.[1];
   const token = await runIn(project, slateplane, 'key', 'create', 'triager');
 
-  writeFileSync(join(project, 'agent.ts'), agent);
-  const tsc = join(projectRoot, 'node_modules/typescript/bin/tsc');
-  await runIn(project, process.execPath, tsc, '--strict', '--module', 'nodenext', '--target', 'es2022', 'agent.ts');
-  const options = { cwd: project, env: { SLATEPLANE_URL: url, SLATEPLANE_TOKEN: token } };
-  expect(await runProgram(process.execPath, ['agent.js'], options)).toBe('db-down ALREADY_EXISTS');
+  const connection = { SLATEPLANE_URL: url, SLATEPLANE_TOKEN: token };
+  expect(await runAgent(project, 'slateplane/client', connection)).toBe('db-down ALREADY_EXISTS');
 });

@@ -4,7 +4,7 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { createClient } from '../../../shared/client/index.ts';
+import { createClient } from '../../../clients/typescript/src/index.ts';
 import { lacksBrowser, launchBrowser } from '../../support/browser.ts';
 import { card, eventLabels, row, signedIn } from './console-tab.ts';
 

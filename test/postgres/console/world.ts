@@ -1,6 +1,6 @@
 import type { BrowserContextOptions } from 'playwright-core';
 import { inject } from 'vitest';
-import { createClient } from '../../../shared/client/index.ts';
+import { createClient } from '../../../clients/typescript/src/index.ts';
 import { launchBrowser } from '../../support/browser.ts';
 import { classOf, exampleClasses, startGateway } from '../../support/gateway.ts';
 import { signedIn } from './console-tab.ts';

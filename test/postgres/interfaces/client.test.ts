@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { createClient, SlateplaneError } from '../../../shared/client/index.ts';
+import { createClient, SlateplaneError } from '../../../clients/typescript/src/index.ts';
 import { eventually } from '../../support/eventually.ts';
 import { freePort } from '../../support/programs.ts';
 import { useGateway } from './fixture.ts';

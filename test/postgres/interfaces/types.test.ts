@@ -52,5 +52,7 @@ test("the client's types are those of the gateway's answers", async () => {
 });
 
 test('the built client imports nothing', () => {
-  expect(readFileSync(join(root, 'dist/client/index.js'), 'utf8')).not.toMatch(/^import\b|\b(import|require)\(/m);
+  expect(readFileSync(join(root, 'clients/typescript/dist/index.js'), 'utf8')).not.toMatch(
+    /^import\b|\b(import|require)\(/m,
+  );
 });

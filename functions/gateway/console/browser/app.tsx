@@ -1,5 +1,5 @@
 import { type Child, useLayoutEffect, useState } from 'hono/jsx/dom';
-import type { Client } from '../../../../shared/client/index.ts';
+import type { Client } from '../../../../clients/typescript/src/index.ts';
 import { ClassPage } from './classes/class-page.tsx';
 import { ClassesPage } from './classes/classes-page.tsx';
 import type { View } from './parts/view.ts';

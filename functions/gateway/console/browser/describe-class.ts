@@ -1,5 +1,5 @@
-import { hasCode } from '../../../../shared/client/error.ts';
-import type { ClassClient, ClassDescription } from '../../../../shared/client/index.ts';
+import { hasCode } from '../../../../clients/typescript/src/error.ts';
+import type { ClassClient, ClassDescription } from '../../../../clients/typescript/src/index.ts';
 
 /** A deleted class has no description, but its records can still be read. */
 export async function describeClass(records: ClassClient, signal: AbortSignal): Promise<ClassDescription | undefined> {

@@ -1,4 +1,4 @@
-import { type Caller, type Client, createClient } from '../../../../shared/client/index.ts';
+import { type Caller, type Client, createClient } from '../../../../clients/typescript/src/index.ts';
 import { setClockBy } from './clock.ts';
 
 /** The token is in `client`, and nowhere else. */

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useState } from 'hono/jsx/dom';
-import { hasCode, isTransient } from '../../../../shared/client/error.ts';
-import { pause } from '../../../../shared/client/pause.ts';
+import { hasCode, isTransient } from '../../../../clients/typescript/src/error.ts';
+import { pause } from '../../../../clients/typescript/src/pause.ts';
 
 const RETRY_MS = 2000;
 const POLL_MS = 4000;

@@ -1,6 +1,6 @@
 // The client declares its own types, so that it needs no schema library. This compiles only while they are the gateway's.
 import type { InferOutput } from 'valibot';
-import type * as client from '../../../../shared/client/index.ts';
+import type * as client from '../../../../clients/typescript/src/index.ts';
 import type * as gateway from '../../../../shared/records/answers.ts';
 import type { RefusalCode } from '../../../../shared/records/refusal.ts';
 

@@ -1,4 +1,4 @@
-import type { ClassDescription, FieldDescription, Scopes } from '../../../../../shared/client/index.ts';
+import type { ClassDescription, FieldDescription, Scopes } from '../../../../../clients/typescript/src/index.ts';
 import { spanText } from '../format.ts';
 import type { View } from '../parts/view.ts';
 

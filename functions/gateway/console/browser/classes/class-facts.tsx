@@ -1,4 +1,4 @@
-import type { ClassDescription } from '../../../../../shared/client/index.ts';
+import type { ClassDescription } from '../../../../../clients/typescript/src/index.ts';
 import { Fact } from '../parts/page.tsx';
 import type { View } from '../parts/view.ts';
 

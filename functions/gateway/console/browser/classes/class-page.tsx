@@ -1,4 +1,4 @@
-import type { ClassClient, RecordPage } from '../../../../../shared/client/index.ts';
+import type { ClassClient, RecordPage } from '../../../../../clients/typescript/src/index.ts';
 import { describeClass } from '../describe-class.ts';
 import { counted } from '../format.ts';
 import { Card, LoadState, PageHeading } from '../parts/page.tsx';

@@ -1,4 +1,4 @@
-import type { Client } from '../../../../../shared/client/index.ts';
+import type { Client } from '../../../../../clients/typescript/src/index.ts';
 import { LoadState, PageHeading } from '../parts/page.tsx';
 import type { View } from '../parts/view.ts';
 import { hrefOf } from '../route.ts';

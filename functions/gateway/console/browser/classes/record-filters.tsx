@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef, useState } from 'hono/jsx/dom';
-import type { ClassDescription } from '../../../../../shared/client/index.ts';
+import type { ClassDescription } from '../../../../../clients/typescript/src/index.ts';
 import type { View } from '../parts/view.ts';
 import type { RecordQuery } from '../route.ts';
 

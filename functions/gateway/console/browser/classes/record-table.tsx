@@ -1,4 +1,4 @@
-import type { ContextRecord, FieldState } from '../../../../../shared/client/index.ts';
+import type { ContextRecord, FieldState } from '../../../../../clients/typescript/src/index.ts';
 import { counted, valueText } from '../format.ts';
 import { RelativeTime } from '../parts/time.tsx';
 import type { View } from '../parts/view.ts';

@@ -1,5 +1,5 @@
 import { type Child, useEffect, useRef } from 'hono/jsx/dom';
-import { isTransient } from '../../../../../shared/client/error.ts';
+import { isTransient } from '../../../../../clients/typescript/src/error.ts';
 import { messageOf } from '../../../../../shared/message-of.ts';
 import type { Live } from '../use-live.ts';
 import type { View } from './view.ts';

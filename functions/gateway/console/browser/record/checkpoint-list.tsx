@@ -1,4 +1,4 @@
-import type { Checkpoint, ClassDescription, ContextRecord } from '../../../../../shared/client/index.ts';
+import type { Checkpoint, ClassDescription, ContextRecord } from '../../../../../clients/typescript/src/index.ts';
 import { Agent } from '../parts/agent.tsx';
 import { Card } from '../parts/page.tsx';
 import { RelativeTime } from '../parts/time.tsx';

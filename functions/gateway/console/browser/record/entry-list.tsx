@@ -1,4 +1,4 @@
-import type { AppendState } from '../../../../../shared/client/index.ts';
+import type { AppendState } from '../../../../../clients/typescript/src/index.ts';
 import { counted } from '../format.ts';
 import { Agent } from '../parts/agent.tsx';
 import { Card } from '../parts/page.tsx';

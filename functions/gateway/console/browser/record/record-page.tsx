@@ -1,5 +1,5 @@
-import { hasCode } from '../../../../../shared/client/error.ts';
-import type { ClassClient, ClassDescription } from '../../../../../shared/client/index.ts';
+import { hasCode } from '../../../../../clients/typescript/src/error.ts';
+import type { ClassClient, ClassDescription } from '../../../../../clients/typescript/src/index.ts';
 import { describeClass } from '../describe-class.ts';
 import { Identities } from '../parts/agent.tsx';
 import { Fact, LoadState, PageHeading } from '../parts/page.tsx';

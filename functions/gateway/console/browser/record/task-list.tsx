@@ -1,4 +1,4 @@
-import type { HistoryEvent, TaskState } from '../../../../../shared/client/index.ts';
+import type { HistoryEvent, TaskState } from '../../../../../clients/typescript/src/index.ts';
 import { counted, spanText } from '../format.ts';
 import { Owner } from '../parts/agent.tsx';
 import { Card } from '../parts/page.tsx';

@@ -1,4 +1,4 @@
-import type { ValueState } from '../../../../../shared/client/index.ts';
+import type { ValueState } from '../../../../../clients/typescript/src/index.ts';
 import { counted } from '../format.ts';
 import { Agent } from '../parts/agent.tsx';
 import { Card } from '../parts/page.tsx';

@@ -1,5 +1,5 @@
-import type { ClassClient, ContextRecord, HistoryEvent } from '../../../../../shared/client/index.ts';
-import { pause } from '../../../../../shared/client/pause.ts';
+import type { ClassClient, ContextRecord, HistoryEvent } from '../../../../../clients/typescript/src/index.ts';
+import { pause } from '../../../../../clients/typescript/src/pause.ts';
 import { whenVisible } from '../use-live.ts';
 
 const KEPT_EVENTS = 200;

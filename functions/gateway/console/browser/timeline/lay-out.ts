@@ -1,4 +1,4 @@
-import type { ContextRecord, HistoryEvent } from '../../../../../shared/client/index.ts';
+import type { ContextRecord, HistoryEvent } from '../../../../../clients/typescript/src/index.ts';
 
 export interface Lane {
   identity: string;
