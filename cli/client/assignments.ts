@@ -33,20 +33,20 @@ export async function readAssignments(inline: string[], fromFiles: string[] = []
   return assignments;
 }
 
-/** Text stays text for a string or append field, and is JSON for any other. */
 export async function typedValues(
   records: ClassClient,
   assignments: Assignment[],
 ): Promise<{ field: string; value: unknown }[]> {
   if (assignments.length === 0) return [];
   const fields = new Map(Object.entries((await records.describe()).fields));
-  return assignments.map(({ name, text, isJson }) => {
-    const type = fields.get(name)?.type;
-    const isText = !isJson && ['string', 'append', 'task', undefined].includes(type);
-    if (isText) return { field: name, value: text };
-    if (isJsonText(text)) return { field: name, value: parseExactJson(text, [name]) };
-    throw new Error(`${name} takes ${isJson ? 'JSON after :=' : `JSON of type ${type}`}, not ${quote(text)}`);
-  });
+  return assignments.map((each) => ({ field: each.name, value: typedValue(each, fields.get(each.name)?.type) }));
+}
+
+/** Text stays text for a string or append field, and is JSON for any other. */
+export function typedValue({ name, text, isJson }: Assignment, type: string | undefined): unknown {
+  if (!isJson && ['string', 'append', 'task', undefined].includes(type)) return text;
+  if (isJsonText(text)) return parseExactJson(text, [name]);
+  throw new Error(`${name} takes ${isJson ? 'JSON after :=' : `JSON of type ${type}`}, not ${quote(text)}`);
 }
 
 /** Reads a repeatable `field=version` flag. */

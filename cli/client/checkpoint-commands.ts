@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Checkpoint, Premise } from '../../clients/typescript/src/index.ts';
 import { collectVersion, readAssignments } from './assignments.ts';
+import { withFence } from './fence.ts';
 import { collect, type GatewayFlags, gatewayCommand, idempotencyOption, withClient } from './gateway-command.ts';
 import { notice, plain, print, span } from './output.ts';
 
@@ -36,7 +37,7 @@ export function addCheckpointCommands(program: Command): void {
         const given = await readAssignments(texts, flags.fromFile);
         const sections = Object.fromEntries(given.map(({ name, text }) => [name, text]));
         if (Object.keys(sections).length < given.length) throw new Error('a section is given twice');
-        const options = { premises: flags.premise, idempotency_key: flags.idempotencyKey };
+        const options = { premises: withFence(className, id, flags.premise), idempotency_key: flags.idempotencyKey };
         const saved = await client.class(className).checkpoint(id, role, sections, options);
         await print(flags.output, saved, () => [plain(`checkpoint of ${role} saved on ${className}/${id}`)]);
       }),

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { ClassClient, Client, Premise, Written } from '../../clients/typescript/src/index.ts';
 import { collectVersion, readAssignments, typedValues } from './assignments.ts';
+import { withFence } from './fence.ts';
 import { collect, type GatewayFlags, gatewayCommand, idempotencyOption, withClient } from './gateway-command.ts';
 import { plain, print, table } from './output.ts';
 
@@ -88,6 +89,10 @@ async function write(records: ClassClient, id: string, values: string[], flags: 
   }
 
   const writes = given.map((write) => ({ ...write, expected_version: expected.get(write.field) }));
-  const options = { evidence: flags.evidence, premises: flags.premise, idempotency_key: flags.idempotencyKey };
+  const options = {
+    evidence: flags.evidence,
+    premises: withFence(records.name, id, flags.premise),
+    idempotency_key: flags.idempotencyKey,
+  };
   return records.write(id, writes, options);
 }

@@ -8,7 +8,7 @@ import type {
 } from '../../clients/typescript/src/index.ts';
 import { wholeNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
-import { parseAssignment } from './assignments.ts';
+import { readFilters } from './filters.ts';
 import { collect, type GatewayFlags, gatewayCommand, withClient } from './gateway-command.ts';
 import { type Format, notice, print, table, toYaml } from './output.ts';
 import { EVENT_HEADER, eventRow, listLines, recordLines } from './record-views.ts';
@@ -75,13 +75,9 @@ export function addRecordReads(parent: Command): void {
     );
 }
 
-async function listRecords(
-  source: ClassClient,
-  { where = [], limit: given, ...flags }: ListFlags,
-): Promise<ContextRecord[]> {
+async function listRecords(source: ClassClient, { limit: given, ...flags }: ListFlags): Promise<ContextRecord[]> {
   const limit = given || Infinity;
-  // The gateway types each value by its field.
-  const filters = where.map(parseAssignment).map(({ name, text }) => ({ field: name, value: text }));
+  const filters = await readFilters(source, flags);
   const records: ContextRecord[] = [];
   for await (const record of source.listAll({ ...flags, where: filters, limit: Math.min(limit, LARGEST_PAGE) })) {
     if (records.push(record) >= limit) break;

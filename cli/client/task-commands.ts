@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import type { FreeTask, Lease, LeaseOptions, ReleaseOptions } from '../../clients/typescript/src/index.ts';
 import { wholeNumber } from '../server-option.ts';
-import { parseAssignment, typedValues } from './assignments.ts';
+import { readFilters } from './filters.ts';
 import {
   collect,
   type GatewayFlags,
@@ -69,7 +69,7 @@ export function addTaskCommands(program: Command): void {
     .action((className: string, task: string, flags: TaskFlags) =>
       withClient(flags, async (client) => {
         const records = client.class(className);
-        const where = await typedValues(records, (flags.where ?? []).map(parseAssignment));
+        const where = await readFilters(records, flags);
         const lease = await records.claimNext(task, {
           ...requestOptions(flags),
           where,
@@ -82,7 +82,11 @@ export function addTaskCommands(program: Command): void {
       }),
     );
 
-  versionCommand('renew', 'Extend a lease that you hold', '7 --lease 10m').addOption(leaseOption());
+  versionCommand('renew', 'Extend a lease that you hold', '7 --lease 10m').option(
+    '--lease <duration>',
+    'such as 90s or 5m (default: as long as the claim)',
+    seconds,
+  );
   versionCommand('release', 'Give up a lease that you hold', '7 --done')
     .option('--done', 'the work is finished, so nobody should claim it again')
     .option('--retry-after <duration>', 'have claim-next pass over it for this long', seconds);

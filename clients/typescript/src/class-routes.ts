@@ -1,4 +1,5 @@
-import { filterText, path, queryString, toPairs } from './encode.ts';
+import { path, queryString, toWrites } from './encode.ts';
+import { hasCode } from './error.ts';
 import type {
   CallOptions,
   ChangeOptions,
@@ -9,6 +10,7 @@ import type {
   HistoryOptions,
   LeaseOptions,
   ListOptions,
+  ReadOptions,
   ReleaseOptions,
   WriteOptions,
 } from './options.ts';
@@ -16,11 +18,15 @@ import type { Checkpoint, ClassDescription, FreeTask, HistoryPage, Lease, Writte
 import { type Call, send } from './send.ts';
 import type { Settings } from './settings.ts';
 import type { ClassShape, ContextRecord, RecordPage, Writes } from './shape.ts';
+import { type FieldTypes, needsType, spellOut, type Term, toTerms, whereQuery } from './where.ts';
+
+const TYPES_KEPT_MS = 10_000;
 
 /** One method for each route of a class. A refusal is thrown as a `SlateplaneError`. */
 export class ClassRoutes<Shape extends ClassShape> {
   readonly name: string;
   readonly #settings: Settings;
+  #known: { types: FieldTypes; at: number } | undefined;
 
   constructor(settings: Settings, name: string) {
     this.#settings = settings;
@@ -32,7 +38,7 @@ export class ClassRoutes<Shape extends ClassShape> {
   }
 
   async create(id: string, writes: Writes<Shape> = [], options: CreateOptions = {}): Promise<ContextRecord<Shape>> {
-    const body = { id, writes: withEvidence(writes, options) };
+    const body = { id, writes: toWrites(writes, options.evidence) };
     return this.#send({ method: 'POST', path: '/records', body }, options);
   }
 
@@ -45,13 +51,14 @@ export class ClassRoutes<Shape extends ClassShape> {
   /** One page, which may be short or empty before the last. */
   async list(options: ListOptions<Shape> = {}): Promise<RecordPage<Shape>> {
     const { prefix, where, limit, cursor, archived, namespace } = options;
-    const query = queryString({ prefix, where: toPairs(where).map(filterText), limit, cursor, archived, namespace });
+    const terms = await this.#spelledOut(toTerms(where, 'list'), options);
+    const query = queryString({ prefix, ...whereQuery(terms), limit, cursor, archived, namespace });
     return this.#send({ method: 'GET', path: `/records${query}` }, options);
   }
 
   /** Writes all or nothing. A versioned field that is already set needs its `expected_version`. */
   async write(id: string, writes: Writes<Shape>, options: WriteOptions = {}): Promise<Written> {
-    const body = { writes: withEvidence(writes, options), premises: options.premises };
+    const body = { writes: toWrites(writes, options.evidence), premises: options.premises };
     return this.#send({ method: 'PATCH', path: path`/records/${id}`, body }, options);
   }
 
@@ -66,10 +73,12 @@ export class ClassRoutes<Shape extends ClassShape> {
     options: ClaimNextOptions<Shape> = {},
   ): Promise<(Lease & { id: string }) | undefined> {
     const { where, lease_seconds, evidence, max_attempts, wait } = options;
-    const body = { where: toPairs(where), lease_seconds, evidence, max_attempts, wait };
+    const terms = await this.#spelledOut(toTerms(where, 'claim'), options);
+    const body = { where: terms, lease_seconds, evidence, max_attempts, wait };
     return this.#send({ method: 'POST', path: path`/tasks/${task}/claim-next`, body }, options);
   }
 
+  /** Without `lease_seconds`, for as long as the claim was. The answer is never a stored one. */
   async renew(
     id: string,
     task: Shape['tasks'],
@@ -107,11 +116,22 @@ export class ClassRoutes<Shape extends ClassShape> {
     return this.#send({ method: 'GET', path: path`/records/${id}/history` + query }, options);
   }
 
+  async #spelledOut(terms: Term[], { signal, retries, namespace }: ReadOptions): Promise<Term[]> {
+    // A deleted class has no description.
+    if (!terms.some(needsType) || namespace !== undefined) return terms;
+    if (!this.#known || performance.now() - this.#known.at > TYPES_KEPT_MS) {
+      const { fields } = await this.describe({ signal, retries }).catch((error: unknown) => {
+        if (hasCode(error, 'CLASS_GONE', 'NOT_FOUND')) return { fields: {} as ClassDescription['fields'] };
+        throw error;
+      });
+      const types = new Map(Object.entries(fields).map(([name, { type }]) => [name, type]));
+      this.#known = { types, at: performance.now() };
+    }
+    const { types } = this.#known;
+    return terms.flatMap((term) => spellOut(term, types));
+  }
+
   #send<Result>(call: Call, options: ChangeOptions & { wait?: number }): Promise<Result> {
     return send(this.#settings, { ...call, path: path`/v1/classes/${this.name}` + call.path }, options);
   }
-}
-
-function withEvidence(writes: object, { evidence }: CreateOptions): object[] {
-  return toPairs(writes).map((write) => ({ ...write, evidence: write.evidence ?? evidence }));
 }

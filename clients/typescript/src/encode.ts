@@ -1,42 +1,59 @@
 import { SlateplaneError } from './error.ts';
+import { hidesContent, typeName } from './json.ts';
 
-type Pair = { field: string; value: unknown; expected_version?: number; evidence?: string };
+export type Query = Record<string, string | number | boolean | string[] | undefined>;
+
+export interface WireWrite {
+  field: string;
+  value?: unknown;
+  unset?: boolean;
+  expected_version?: number;
+  evidence?: string;
+}
+
+const HALF_A_CHARACTER = /\p{Surrogate}/u;
 
 /** A template tag that percent-encodes each name in a path. */
 export function path(parts: TemplateStringsArray, ...names: string[]): string {
-  return String.raw(parts, ...names.map(segment));
+  return String.raw(parts, ...names.map((name) => encodeURIComponent(checkedName(name))));
 }
 
-function segment(name: string): string {
-  // A URL drops such a segment, and the call would reach another route.
-  if (/^\.{0,2}$/.test(name) || /\p{Surrogate}/u.test(name)) {
-    throw new SlateplaneError('INVALID_ID', `${JSON.stringify(name)} cannot be an id or a name.`);
-  }
-  return encodeURIComponent(name);
+/** An id or a name as text, if a URL can carry it. */
+export function checkedName(name: unknown): string {
+  const text = String(name);
+  // An object counts if it has a text of its own, as an ObjectId has.
+  const hasText = name != null && !Number.isNaN(name) && typeof name !== 'function' && !/^\[object /.test(text);
+  // A URL drops the segments "." and "..", and the call would reach another route.
+  if ((typeof name === 'string' || hasText) && !/^\.{0,2}$/.test(text) && !HALF_A_CHARACTER.test(text)) return text;
+  const shown = typeof name === 'string' ? JSON.stringify(name) : text;
+  throw new SlateplaneError('INVALID_ID', `${shown} cannot be an id or a name.`);
 }
 
-export function queryString(query: Record<string, string | number | boolean | string[] | undefined>): string {
+export function queryString(query: Query): string {
   const search = new URLSearchParams();
   for (const [key, value] of Object.entries(query)) {
-    for (const item of [value ?? []].flat()) search.append(key, String(item));
+    for (const text of [value ?? []].flat().map(String)) {
+      if (HALF_A_CHARACTER.test(text)) throw invalidRequest(key, 'holds half a surrogate pair. Send whole characters.');
+      search.append(key, text);
+    }
   }
   return search.size > 0 ? `?${search}` : '';
 }
 
-/** Refuses the numbers that `JSON.stringify` would turn into null. */
-export function exactJson(body: unknown): string {
-  return JSON.stringify(body, (key, value: unknown) => {
-    if (typeof value !== 'number' || Number.isFinite(value)) return value;
-    throw new SlateplaneError('INVALID_VALUE', `${JSON.stringify(key)} is ${value}, which JSON cannot hold.`);
-  });
+/** The entries of values by field. `what` names the argument in a refusal. */
+export function byField(given: unknown, what: string): [field: string, value: unknown][] {
+  if (typeof given === 'object' && given !== null && !hidesContent(given)) return Object.entries(given);
+  throw invalidRequest(what, `must be a plain object or an array, not ${typeName(given)}.`);
 }
 
-/** Writes or filters in the gateway's form, from a list or from values by field. */
-export function toPairs(given: object = []): Pair[] {
-  if (Array.isArray(given)) return given;
-  return Object.entries(given).flatMap(([field, value]) => (value === undefined ? [] : { field, value }));
+/** Writes in the gateway's form, from a list or from values by field. */
+export function toWrites(given: unknown, evidence?: string): WireWrite[] {
+  const writes: WireWrite[] = Array.isArray(given)
+    ? given
+    : byField(given || {}, 'writes').flatMap(([field, value]) => (value === undefined ? [] : { field, value }));
+  return writes.map((write) => ({ ...write, evidence: write.evidence ?? evidence }));
 }
 
-export function filterText({ field, value }: Pair): string {
-  return `${field}:${typeof value === 'string' ? value : exactJson(value)}`;
+export function invalidRequest(path: string, problem: string): SlateplaneError {
+  return new SlateplaneError('INVALID_REQUEST', `${path} ${problem}`, { details: { path } });
 }

@@ -1,5 +1,5 @@
-import { exactJson } from './encode.ts';
 import { type ErrorCode, isTransient, SlateplaneError } from './error.ts';
+import { toJson } from './json.ts';
 import type { ChangeOptions } from './options.ts';
 import { backoff, childController, pause } from './pause.ts';
 import type { Settings } from './settings.ts';
@@ -8,7 +8,7 @@ export interface Call {
   method: 'GET' | 'POST' | 'PATCH' | 'PUT';
   path: string;
   body?: object;
-  /** Repeating it does no harm, so the gateway need not remember its answer. */
+  /** Repeating it does no harm, and a stored answer would be out of date. It gets no idempotency key. */
   repeatable?: boolean;
 }
 
@@ -21,11 +21,13 @@ export interface Reply {
 type SendOptions = ChangeOptions & { wait?: number };
 
 const LONGEST_RETRY_AFTER_MS = 60_000;
+// A longer timer fires at once.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Makes a call. A change keeps one idempotency key through all its attempts. */
 export async function send<Result>(settings: Settings, call: Call, options: SendOptions): Promise<Result> {
-  const body = call.body && exactJson(call.body);
-  const key = options.idempotency_key ?? (body && !call.repeatable ? crypto.randomUUID() : undefined);
+  const body = call.body && JSON.stringify(toJson(call.body));
+  const key = body && !call.repeatable ? (options.idempotency_key ?? crypto.randomUUID()) : undefined;
   if (key !== undefined && !/^[ -~]+$/.test(key)) {
     throw new SlateplaneError('INVALID_REQUEST', 'An idempotency key must be printable ASCII.');
   }
@@ -49,7 +51,7 @@ export async function retrying<Result>(
     const init = { method, body, signal, headers: { ...headers, ...(await settings.credentials()) } };
     let reply: Reply | undefined;
     try {
-      reply = await exchange(settings, path, init, settings.timeoutMs + wait * 1000);
+      reply = await exchange(settings, path, init, Math.min(settings.timeoutMs + wait * 1000, LONGEST_TIMER_MS));
       return read(reply);
     } catch (error) {
       if (attempt >= retries || !isTransient(error)) throw error;

@@ -46,5 +46,9 @@ export type Write<Shape extends ClassShape = ClassShape> = Pair<Shape['values'] 
 export type Writes<Shape extends ClassShape = ClassShape> =
   Partial<Shape['values'] & Shape['appends']> | Write<Shape>[];
 
-/** Values by field, or a list in which a field may appear several times to match any of its values. */
-export type Where<Shape extends ClassShape = ClassShape> = Partial<Shape['values']> | Pair<Shape['values']>[];
+/** A value, or a list of values of which any may match. For an array field, a list is one value. */
+type Wanted<Value> = [Value] extends [unknown[]] ? Value : Value | readonly Value[];
+
+/** What each field must hold, or a list in which a field may appear several times to match any of its values. */
+export type Where<Shape extends ClassShape = ClassShape> =
+  { [Name in keyof Shape['values']]?: Wanted<Shape['values'][Name]> } | Pair<Shape['values']>[];

@@ -1,5 +1,5 @@
 import type { ClassRoutes } from './class-routes.ts';
-import { toPairs } from './encode.ts';
+import { toWrites } from './encode.ts';
 import { hasCode } from './error.ts';
 import type { CallOptions } from './options.ts';
 import { backoff, pause } from './pause.ts';
@@ -29,16 +29,16 @@ export async function update<Shape extends ClassShape>(
     const record = await routes.get(id, call);
     const fields = new Map(Object.entries(record.fields as Record<string, FieldState>));
     const seen = new Set<string>();
-    const changes = toPairs(await updater({ ...record, fields: watched(record.fields, seen) }));
+    const changes = toWrites(await updater({ ...record, fields: watched(record.fields, seen) }));
     if (changes.length === 0) return { versions: {} };
 
     const writes = changes.map((write) => {
       const state = fields.get(write.field);
-      return state && !state.entries ? { expected_version: state.version, ...write } : write;
+      return state && !state.entries ? { ...write, expected_version: write.expected_version ?? state.version } : write;
     });
     // A premise on a task is a fence, and a write's expected version already guards its own field.
     const guarded = (field: string): boolean =>
-      writes.some((each) => each.field === field && 'expected_version' in each);
+      writes.some((each) => each.field === field && each.expected_version !== undefined);
     const relied = named ?? [...seen].filter((field) => fields.get(field)?.attempts === undefined && !guarded(field));
     const premises: Premise[] = relied.map((field) => ({ field, version: fields.get(field)?.version ?? 0 }));
     try {

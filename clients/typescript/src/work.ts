@@ -1,6 +1,6 @@
 import { type Claim, type ClaimOptions, leaseSecondsOf, runClaimed } from './claim.ts';
 import type { ClassRoutes } from './class-routes.ts';
-import { isTransient } from './error.ts';
+import { hasCode, isTransient } from './error.ts';
 import type { ClaimNextOptions } from './options.ts';
 import { pause } from './pause.ts';
 import type { ClassShape } from './shape.ts';
@@ -46,6 +46,7 @@ export async function work<Shape extends ClassShape>(
         const askedAt = performance.now();
         const lease = await routes.claimNext(task, {
           ...options,
+          idempotency_key: undefined,
           lease_seconds,
           signal,
           wait: drain ? 0 : WAIT_SECONDS,
@@ -56,6 +57,8 @@ export async function work<Shape extends ClassShape>(
         } else if (drain) return;
       } catch (error) {
         if (signal.aborted) return;
+        // The claim's reply was lost, and its lease had ended by the retry.
+        if (hasCode(error, 'LEASE_LOST')) continue;
         if (drain || !isTransient(error)) throw error;
         onError(error);
         await pause(OUTAGE_PAUSE_MS, signal);

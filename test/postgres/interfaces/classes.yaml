@@ -14,6 +14,7 @@ spec:
     urgent: { type: boolean, mode: soft }
     result: { type: string, mode: soft, fencedBy: run }
     quick run: { type: task, lease: 5s }
+    tags: { type: array, mode: soft }
   roles:
     agent: { identities: [apikey:agent], read: ["*"], write: ["*"], claim: ["*"] }
     viewer: { identities: [apikey:viewer], read: [status, note], write: [count] }

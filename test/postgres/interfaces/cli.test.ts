@@ -21,7 +21,7 @@ async function refused(line, ...more) {
 
 test('whoami and class show what the token may do', async () => {
   expect(await ok('whoami')).toMatch(/^IDENTITY +STRENGTH +ROLES\napikey:agent +shared-secret +.*jobs\/agent/);
-  expect(await ok('class list')).toMatch(/\njobs +default +agent +10 +1h\n/);
+  expect(await ok('class list')).toMatch(/\njobs +default +agent +11 +1h\n/);
   const described = await ok('class get jobs --token-file', gateway.file('token', gateway.keys.viewer));
   expect(described).toMatch(/\nstatus +string +versioned +read +one of open\|mitigating\|resolved\n/);
   expect(described).not.toContain('cause');
@@ -80,6 +80,18 @@ test('record list filters, limits and chooses columns', async () => {
     stdout: '',
     stderr: 'No records found.\n',
   });
+});
+
+test('a filter outside the enum gets a warning, and one in JSON is read as JSON', async () => {
+  await jobs().create('enum', { status: 'mitigating', note: 'enum' });
+  for (const command of ['record list jobs', 'task claim-next jobs run']) {
+    const { stderr } = await gateway.cli(words(command, ['--where', 'status=opne']));
+    expect(stderr).toContain('"opne" is not in the enum of status, which is "open", "mitigating", "resolved"');
+  }
+  const found = await gateway.cli(
+    words('record list jobs --where status:=["open","mitigating"] --where note:="enum"', []),
+  );
+  expect(found).toMatchObject({ stdout: expect.stringContaining('\nenum '), stderr: '' });
 });
 
 test('a task is claimed, renewed, fenced, finished and reopened', async () => {
