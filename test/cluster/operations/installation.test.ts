@@ -115,7 +115,7 @@ describe.skipIf(!dir)('an installation on real pods', () => {
 
     await inSystem('annotate', 'pod', name, 'controller.kubernetes.io/pod-deletion-cost=-1');
     const container = leader.status.containerStatuses[0].containerID.replace('containerd://', '');
-    await cluster.exec(['ctr', '-n', 'k8s.io', 'tasks', 'kill', '--signal=SIGKILL', container]);
+    await cluster.execOn(leader.spec.nodeName, ['ctr', '-n', 'k8s.io', 'tasks', 'kill', '--signal=SIGKILL', container]);
     // Its pod goes too, or the restarted container could win the election.
     await inSystem('scale', 'deploy/slateplane-controller', '--replicas=1');
     onTestFinished(async () => void (await inSystem('scale', 'deploy/slateplane-controller', '--replicas=2')));

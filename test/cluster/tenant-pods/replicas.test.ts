@@ -46,11 +46,12 @@ describe.skipIf(!host)('a tenant of three replicas on etcd', () => {
     expect(await tenant.kubectl('get', 'configmaps', '-o=name')).toContain(`without-${pod}`);
   });
 
-  // On k3s, which enforces NetworkPolicies, nothing but the tenant's servers gets as far as the handshake.
+  // NetworkPolicies let only etcd's own node get as far as the handshake, and the test cannot enter k3s's.
   test.skipIf(isRealK3s)("its etcd answers only a client with a certificate of etcd's own CA", async () => {
     const { data } = JSON.parse(await inPlane('get', 'secret/certificates', '-o=json'));
     const servername = `etcd-0.etcd.${tenant.controlPlaneNamespace}.svc`;
-    const relay = await host.forward(`${servername}.cluster.local`, 2379);
+    const node = await inPlane('get', 'pod/etcd-0', '-o=jsonpath={.spec.nodeName}');
+    const relay = await host.forward(`${servername}.cluster.local`, 2379, node);
     async function askAs(client: object) {
       const socket = connect({
         port: relay.port,

@@ -153,13 +153,13 @@ test("an Ingress leads to the tenant's Service, and shows the host's address", a
   await soon(async () => expect((await ns.get('ingress/shop')).status).toEqual(status));
 });
 
-test("a DaemonSet runs on the tenant's node, and its pod can be resized in place", async (context) => {
+test("a DaemonSet runs on both of the tenant's nodes, and its pod can be resized in place", async (context) => {
   const ns = await newNamespace(context);
   const sized = (cpu) => ({
     resources: { requests: { cpu, memory: '16Mi' }, limits: { cpu: '500m', memory: '64Mi' } },
   });
   await ns.apply(workload('DaemonSet', 'daemon', podSpec(sized('10m'))));
-  await ns.wait('jsonpath={.status.numberReady}=1', 'daemonset/daemon');
+  await ns.wait('jsonpath={.status.numberReady}=2', 'daemonset/daemon');
   const [{ metadata }] = (await ns.get('pods', '--field-selector=status.phase=Running')).items;
   const resize = { spec: { containers: [{ name: 'main', ...sized('20m') }] } };
   await ns.kubectl('patch', 'pod', metadata.name, '--subresource=resize', '-p', JSON.stringify(resize));

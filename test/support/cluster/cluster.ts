@@ -13,8 +13,15 @@ export type Cluster = ReturnType<typeof openCluster>;
 export interface ImageOptions {
   /** The full name, in place of localhost/NAME:rig. */
   tag?: string;
+  /** More full names. */
+  aliases?: string[];
   entrypoint?: string[];
+  /** False leaves busybox out. */
+  shell?: boolean;
 }
+
+/** The first holds the control plane, cluster DNS and Postgres. The second can be stopped. */
+export const [firstNode, secondNode] = ['rig-node-1', 'rig-node-2'];
 
 /** A handle on the running cluster in `dir`. Only that string need travel from a global set-up to its tests. */
 export function openCluster(dir: string) {
@@ -28,7 +35,7 @@ export function openCluster(dir: string) {
 
   return {
     dir,
-    /** The admin's kubeconfig file. It works in any process, inside the node or outside. */
+    /** The admin's kubeconfig file. It works in any process, inside the cluster or outside. */
     kubeconfig,
     server,
     caFile,
@@ -59,22 +66,32 @@ export function openCluster(dir: string) {
     /** Runs a command where pod addresses, Service addresses and cluster DNS names work, with KUBECONFIG set. */
     exec: (command: string[], options?: RunOptions) => rig(['exec', ...command], options),
 
-    /** One-node cluster: a loopback port that leads to a pod address, Service address or full cluster DNS name. */
-    async forward(host: string, port: number) {
-      const relay = relayTo(join(state, 'relay.sock'), host, port).unref();
+    execOn: (node: string, command: string[]) => rig(['exec-on', node, ...command]),
+
+    /** Cuts a node's power. Kubernetes notices after 30 seconds. */
+    stopNode: (node = secondNode) => rig(['stop-node', node]),
+    /** Starts a node again with its images and volumes, or adds one up to rig-node-9, and waits until it is Ready. */
+    startNode: (node = secondNode) => rig(['start-node', node]),
+    /** With false, the whole cluster is like one whose network plugin ignores NetworkPolicies. */
+    enforcePolicies: (on: boolean) => rig(['policies', on ? 'on' : 'off']),
+
+    /** A loopback port that leads from a node to a pod address, Service address or full cluster DNS name. */
+    async forward(host: string, port: number, from = firstNode) {
+      const relay = relayTo(join(state, `${from}.sock`), host, port).unref();
       await once(relay.listen(0, '127.0.0.1'), 'listening');
       const local = (relay.address() as AddressInfo).port;
       return { port: local, address: `127.0.0.1:${local}`, close: () => void relay.close() };
     },
 
     /**
-     * One-node cluster: loads localhost/NAME:rig, and gives that name. It holds busybox and the `items`:
+     * Loads localhost/NAME:rig on every node, and gives that name. It holds busybox and the `items`:
      * programs (put in /usr/local/bin) and directory trees (laid over /).
      */
     async loadImage(name: string, items: string[] = [], options: ImageOptions = {}) {
-      const { tag = `localhost/${name}:rig`, entrypoint } = options;
+      const { tag = `localhost/${name}:rig`, aliases = [], entrypoint, shell = true } = options;
       const start = entrypoint && { IMAGE_ENTRYPOINT: JSON.stringify(entrypoint), IMAGE_CMD: '[]' };
-      await rig(['image', name, ...items], { env: { IMAGE_TAG: tag, ...start } });
+      const env = { IMAGE_TAGS: JSON.stringify([tag, ...aliases]), IMAGE_SHELL: String(shell), ...start };
+      await rig(['image', name, ...items], { env });
       return tag;
     },
   };

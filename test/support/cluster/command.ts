@@ -11,7 +11,7 @@ import { rigScript } from './tools.ts';
 
 const usage = `Usage: npm run cluster -- COMMAND
 
-  up           build, start the one-node cluster and install slateplane; run it again to apply all changes
+  up           build, start the test cluster and install slateplane; run it again to apply all changes
   deploy       rebuild, and replace the controller's pods alone
   exec CMD...  run CMD inside the cluster's network, with KUBECONFIG and DATABASE_URL set
   down         stop every cluster in RIG_DIR and delete its data`;

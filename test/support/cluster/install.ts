@@ -41,7 +41,7 @@ export function applyDatabaseSecret(cluster: Cluster) {
   });
 }
 
-/** Brings a one-node cluster to what infra/, dist/cli and the stand-ins hold now. What has not changed keeps running. */
+/** Brings a test cluster to what infra/, dist/cli and the stand-ins hold now. What has not changed keeps running. */
 export async function install(cluster: Cluster) {
   const [image] = await Promise.all([
     loadProductImage(cluster),

@@ -5,7 +5,7 @@ import { type RunOptions, runProgram } from './run-program.ts';
 import { projectRoot } from './tools.ts';
 
 export const systemNamespace = 'slateplane-system';
-const databaseAddress = { host: '10.244.0.1', port: 5432 };
+const databaseAddress = { host: '10.240.0.1', port: 5432 };
 export const databaseUrlInside = `postgres://postgres@${databaseAddress.host}:${databaseAddress.port}/slateplane`;
 
 type Component = 'controller' | 'gateway' | 'worker';
@@ -33,7 +33,7 @@ export async function awaitRollout(cluster: Cluster, component: Component) {
   if (crashed) throw new Error(`The ${component} keeps crashing:\n${await logsOf(cluster, component, 20)}`);
 }
 
-/** A handle on a one-node cluster with slateplane installed. */
+/** A handle on a test cluster with slateplane installed. */
 export function openInstalledCluster(dir: string) {
   const cluster = openCluster(dir);
   let database: ReturnType<Cluster['forward']> | undefined;

@@ -6,7 +6,7 @@ import { canRunCluster, startCluster } from './start-cluster.ts';
 const shared = Symbol.for('slateplane.installed-cluster');
 
 /**
- * A Vitest `globalSetup`. All projects of one run that name it share one installed one-node cluster.
+ * A Vitest `globalSetup`. All projects of one run that name it share one installed test cluster.
  * Tests open `inject('installedClusterDir')` with `openInstalledCluster`, and skip if it is undefined.
  */
 export default async function setup(project) {

@@ -21,8 +21,7 @@ export async function loadStandIns(cluster: Cluster) {
 
   const programs = ['node', 'openssl', 'etcd', 'kubectl', 'kube-apiserver', 'kube-controller-manager'];
   const [tag, ...aliases] = VERSIONS.map((version) => k3sImageFor(version, STAND_IN_IMAGES.k3s));
-  await cluster.loadImage('k3s', [...programs.map((name) => join(toolsDir, 'bin', name)), tree], { tag });
-  await cluster.exec(['ctr', '-n', 'k8s.io', 'images', 'tag', '--force', tag, ...aliases]);
+  await cluster.loadImage('k3s', [...programs.map((name) => join(toolsDir, 'bin', name)), tree], { tag, aliases });
   await cluster.loadImage('etcd', [join(toolsDir, 'bin/etcd')]);
   await rm(tree, { recursive: true });
 }

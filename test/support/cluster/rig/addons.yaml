@@ -41,6 +41,7 @@ spec:
     metadata: { labels: { k8s-app: kube-dns } }
     spec:
       serviceAccountName: coredns
+      nodeSelector: { kubernetes.io/hostname: rig-node-1 } # the one node that is never stopped
       volumes: [{ name: config, configMap: { name: coredns } }]
       containers:
         - name: coredns

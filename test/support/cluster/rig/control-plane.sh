@@ -18,7 +18,7 @@ start_etcd() {
 start_api_server() {
   # Endpoints may not be loopback addresses, so without a node the "kubernetes" Service gets none.
   local flags=(--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none)
-  [[ $(mode) == api ]] || flags=(--bind-address=0.0.0.0 --advertise-address="$NODE_IP"
+  [[ $(mode) == api ]] || flags=(--bind-address=0.0.0.0 --advertise-address="$FIRST_IP"
     --kubelet-preferred-address-types=InternalIP --kubelet-certificate-authority="$PKI/ca.crt"
     --kubelet-client-certificate="$PKI/admin.crt" --kubelet-client-key="$PKI/admin.key")
   spawn apiserver kube-apiserver --etcd-servers="$(etcd_url)" --secure-port="$(api_port)" --profiling=false \
@@ -39,18 +39,18 @@ start_control_plane() {
   spawn controller-manager kube-controller-manager --kubeconfig="$RUN/controller-manager.conf" --controllers="$1" \
     --secure-port=0 --leader-elect=false --use-service-account-credentials --root-ca-file="$PKI/ca.crt" \
     --service-account-private-key-file="$PKI/sa.key" --flex-volume-plugin-dir="$RUN/flex" \
-    --kube-api-qps=200 --kube-api-burst=400
+    --kube-api-qps=200 --kube-api-burst=400 --node-monitor-grace-period=30s
 }
 
 # A pod is refused, or cannot mount its token, until these two exist in its namespace.
 controllers_ready() { kubectl get serviceaccount/default configmap/kube-root-ca.crt; }
 
 cmd_stop_api() {
-  enter_node stop-api
+  enter_first stop-api
   end apiserver
 }
 
 cmd_start_api() {
-  enter_node start-api
+  enter_first start-api
   live_pid "$PIDS/apiserver" >/dev/null || start_api_server
 }

@@ -1,6 +1,6 @@
 # What a cluster needs of the machine, and fetching its programs.
 
-DEBS=(containerd runc containernetworking-plugins busybox-static iproute2 iptables procps postgresql)
+DEBS=(containerd runc containernetworking-plugins busybox-static iproute2 iptables nftables libcap2-bin procps postgresql)
 
 tools_installed() { [[ $(cat "$RIG_TOOLS/.rig-version" 2>/dev/null) == "$RIG_K8S" ]]; }
 debs_installed() { [[ $(dpkg-query -W -f '${db:Status-Status}\n' "${DEBS[@]}" 2>/dev/null | grep -cx installed) == "${#DEBS[@]}" ]]; }
@@ -9,9 +9,9 @@ cmd_check() {
   tools_installed || command -v micromamba >/dev/null ||
     die "Kubernetes comes from conda-forge: put micromamba on PATH (https://mamba.readthedocs.io)"
   [[ ${1:-} == node ]] || return 0
-  ((EUID == 0)) || die "the one-node cluster needs root"
-  [[ -d /sys/fs/cgroup/memory ]] || die "the one-node cluster needs cgroup v1 (boot with systemd.unified_cgroup_hierarchy=0)"
-  command -v apt-get >/dev/null || die "the one-node cluster takes containerd from Debian: run it on Debian 12"
+  ((EUID == 0)) || die "a cluster with nodes needs root"
+  [[ -d /sys/fs/cgroup/memory ]] || die "a cluster with nodes needs cgroup v1 (boot with systemd.unified_cgroup_hierarchy=0)"
+  command -v apt-get >/dev/null || die "a cluster with nodes takes containerd from Debian: run it on Debian 12"
 }
 
 cmd_install() {

@@ -11,7 +11,7 @@ begin() {
   fi
   cmd_down
   [[ ! -e $RUN ]] || die "$RUN was not made by this script"
-  mkdir -p "$LOG" && rm -f "$LOG"/*.log && mkdir -m 700 "$RUN" && echo "$1" >"$RUN/mode"
+  mkdir -p "$LOG" && rm -rf "$LOG"/{*.log,rig-node-*} && mkdir -m 700 "$RUN" && echo "$1" >"$RUN/mode"
   trap '[[ -f $RUN/ready ]] || cmd_down' EXIT
   mkdir "$RUN/bin" && ln -s "$BIN/kubectl" "$RUN/bin"
   choose_ports
@@ -27,39 +27,67 @@ cmd_up_api() {
 }
 
 cmd_up_node() {
-  [[ $RIG_DIR/:$RIG_TOOLS/:$SELF != ?(*:)@(/run|/var/lib|/var/log)/* ]] || die "the node hides /run, /var/lib and /var/log; keep the rig elsewhere"
+  [[ $RIG_DIR/:$RIG_TOOLS/:$SELF != ?(*:)@(/run|/var/lib|/var/log)/* ]] || die "a node hides /run, /var/lib and /var/log; keep the rig elsewhere"
   begin node
-  ip netns add "$NAME"
-  create_cgroups
   # The API has the same loopback address inside and outside, so one kubeconfig serves in both places.
-  spawn api-relay node "$HERE/relay.ts" outside "$RUN/relay.sock" "$(api_port)"
-  spawn node RIG_INSIDE=1 RIG_DIR="$RIG_DIR" RIG_TOOLS="$RIG_TOOLS" "$SELF" _isolate
-  await "the node" test -f "$RUN/ready"
+  spawn api-relay node "$HERE/relay.ts" outside "$RUN/$FIRST.sock" "$(api_port)"
+  power_on "$FIRST"
+  await "the cluster" test -f "$RUN/ready"
+}
+
+# Runs on the first machine. What does not need the API server starts beside it.
+start_cluster() {
+  local second=rig-node-2 runtime
+  power_on "$second"
+  {
+    start_runtime
+    load_base_images
+  } &
+  runtime=$!
+  start_control_plane '*'
+  identity scheduler /CN=system:kube-scheduler
+  spawn scheduler kube-scheduler --kubeconfig="$RUN/scheduler.conf" --secure-port=0 --leader-elect=false
+  spawn volumes node "$HERE/volumes.ts" "$RUN" "$(api_port)"
+  spawn enforcer node "$HERE/enforcer.ts" "$RUN" "$(api_port)" "$ENFORCER_PORT"
+  wait "$runtime"
+  join "$second" &
+  cmd_join
+  wait $!
+  await "the controllers" controllers_ready
+  kubectl create -f "$HERE/addons.yaml"
+  await "cluster DNS" timeout 1 busybox nslookup -type=a kubernetes.default.svc.cluster.local "$DNS_IP"
+  await "the nodes" kubectl wait --for=condition=Ready nodes --all
+  touch "$RUN/ready"
 }
 
 cmd_exec() {
   (($#)) || die "usage: $0 exec CMD..."
-  local pid
   # The caller's own programs (node, above all) come before ours, except for kubectl.
   local vars=(PATH="$RUN/bin:$CALLER_PATH:$BIN:/usr/sbin:/sbin" NO_PROXY='*' no_proxy='*')
   [[ -n $(mode) ]] || die "no cluster is up"
-  [[ $(mode) == node && -z ${RIG_INSIDE:-} ]] || exec env "${vars[@]}" "$@"
-  pid=$(live_pid "$PIDS/node") || die "the node has died; see $LOG"
-  exec nsenter --target "$(pgrep -P "$pid")" --net --mount --uts --ipc --pid --wdns="$PWD" env RIG_INSIDE=1 "${vars[@]}" "$@"
+  [[ $(mode) == node && -z $MACHINE ]] || exec env "${vars[@]}" "$@"
+  enter "$FIRST" "${vars[@]}" "$@"
 }
 
-# enter_node ARG...: where there is a node and we are outside it, go on as "rig.sh ARG..." inside it.
-enter_node() {
-  [[ $(mode) != node || -n ${RIG_INSIDE:-} ]] || cmd_exec env RIG_DIR="$RIG_DIR" RIG_TOOLS="$RIG_TOOLS" "$SELF" "$@"
+cmd_exec_on() {
+  (($# > 1)) || die "usage: $0 exec-on NODE CMD..."
+  enter_first exec-on "$@"
+  [[ $1 != "$FIRST" ]] || exec "${@:2}"
+  enter "$@"
+}
+
+# enter_first ARG...: where there are machines and we are outside them, go on as "rig.sh ARG..." on the first.
+enter_first() {
+  [[ $(mode) != node || -n $MACHINE ]] || cmd_exec "$SELF" "$@"
 }
 
 cmd_down() {
   [[ -f $RUN/mode ]] || return 0
-  [[ -z ${RIG_INSIDE:-} ]] || die "a node cannot be taken down from inside"
+  [[ -z $MACHINE ]] || die "a cluster cannot be taken down from inside"
   local file
   # The data is about to be deleted, so there is nothing to shut down gracefully.
+  [[ $(mode) != node ]] || power_off "$FIRST"
   for file in "$PIDS"/*; do [[ ! -f $file ]] || end "${file##*/}"; done
   remove_cgroups
-  [[ ! -e /run/netns/$NAME ]] || ip netns delete "$NAME"
   rm -rf --one-file-system "$RUN"
 }

@@ -1,78 +1,72 @@
-# What runs inside the node: containerd, the kubelet and their company.
+# A node: a machine with a kubelet and kube-proxy of this cluster.
 
-start_containerd() {
-  mkdir "$RUN/cni"
-  cat >"$RUN/cni/rig.conflist" <<END
-{"cniVersion": "1.0.0", "name": "rig", "plugins": [{"type": "bridge", "bridge": "cni0", "isDefaultGateway": true,
-  "hairpinMode": true, "ipam": {"type": "host-local", "subnet": "$POD_CIDR", "gateway": "$NODE_IP"}}]}
-END
-  cat >"$RUN/containerd.toml" <<END
-version = 2
-disabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.snapshotter.v1.aufs"]
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "localhost/pause:rig"
-restrict_oom_score_adj = true # lowering an OOM score takes CAP_SYS_RESOURCE
-stats_collect_period = 300
-cni = { bin_dir = "/usr/lib/cni", conf_dir = "$RUN/cni" }
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-base_runtime_spec = "$RUN/container.json"
-END
-  write_base_container_spec "$RUN/container.json"
-  spawn containerd containerd --config "$RUN/containerd.toml" --log-level warn
-  await containerd ctr version
-  IMAGE_CMD='["sleep","infinity"]' load_image pause
-  load_image busybox
-  IMAGE_ENTRYPOINT='["coredns"]' IMAGE_CMD=[] load_image coredns coredns
-}
-
-start_node_agents() {
-  identity scheduler /CN=system:kube-scheduler
-  identity proxy /CN=system:kube-proxy
-  identity kubelet "/O=system:nodes/CN=system:node:$NODE" "IP:$NODE_IP"
-  cat >"$RUN/kubelet.yaml" <<END
+# Runs on the machine that joins.
+cmd_join() {
+  local address procs
+  for procs in /sys/fs/cgroup/*/cgroup.procs; do echo $$ >"$procs"; done # the machine's, and not the caller's
+  address=$(address_of "$MACHINE")
+  API_HOST=$FIRST_IP identity "$MACHINE" "/O=system:nodes/CN=system:node:$MACHINE" "IP:$address"
+  API_HOST=$FIRST_IP identity "$MACHINE-proxy" /CN=system:kube-proxy
+  cat >"$DISK/kubelet.yaml" <<END
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-address: $NODE_IP
-tlsCertFile: $PKI/kubelet.crt
-tlsPrivateKeyFile: $PKI/kubelet.key
+address: $address
+tlsCertFile: $PKI/$MACHINE.crt
+tlsPrivateKeyFile: $PKI/$MACHINE.key
 authentication: {x509: {clientCAFile: "$PKI/ca.crt"}}
 clusterDNS: [$DNS_IP]
 clusterDomain: cluster.local
 resolvConf: ""
+nodeLeaseDurationSeconds: 20 # renewed every 5 s
 failSwapOn: false
 syncFrequency: 10s # how soon a changed Secret reaches its volume
 localStorageCapacityIsolation: false # spares the disk scans
 protectKernelDefaults: true # never write kernel settings
 oomScoreAdj: 0 # this default and the next take CAP_SYS_RESOURCE
 maxOpenFiles: $(ulimit -Hn)
-volumePluginDir: $RUN/flex
+volumePluginDir: $DISK/flex
 imageGCHighThresholdPercent: 100 # a collected image could not be pulled again
 evictionHard: {memory.available: 100Mi} # and no disk thresholds: the disk is shared
 END
-  spawn scheduler kube-scheduler --kubeconfig="$RUN/scheduler.conf" --secure-port=0 --leader-elect=false
-  spawn kubelet kubelet --kubeconfig="$RUN/kubelet.conf" --config="$RUN/kubelet.yaml" --node-ip="$NODE_IP" \
+  spawn kubelet kubelet --kubeconfig="$RUN/$MACHINE.conf" --config="$DISK/kubelet.yaml" --node-ip="$address" \
     --housekeeping-interval=1m
-  await "the kubelet" kubectl get node "$NODE"
-  # The conntrack table size is machine-wide; 0 leaves it alone.
-  spawn proxy kube-proxy --kubeconfig="$RUN/proxy.conf" --cluster-cidr="$POD_CIDR" --nodeport-addresses=primary \
-    --conntrack-max-per-core=0 --oom-score-adj=0 --healthz-bind-address=127.0.0.1:10256
+  await "the kubelet" kubectl --kubeconfig="$RUN/$MACHINE.conf" get node "$MACHINE"
+  # The conntrack table size is shared by the whole computer; 0 leaves it alone.
+  spawn proxy kube-proxy --kubeconfig="$RUN/$MACHINE-proxy.conf" --cluster-cidr="$CLUSTER_CIDR" \
+    --nodeport-addresses=primary --conntrack-max-per-core=0 --oom-score-adj=0 --healthz-bind-address=127.0.0.1:10256
+  await kube-proxy busybox wget -qO- http://127.0.0.1:10256/healthz
 }
 
-# The first process of the node's namespaces.
-cmd_init() {
-  (($$ == 1)) || die "_init is internal"
-  private_mounts
-  private_network
-  start_containerd &
-  start_control_plane '*'
-  wait $!
-  spawn relay node "$HERE/relay.ts" inside "$RUN/relay.sock"
-  spawn volumes node "$HERE/volumes.ts" "$PKI" "$(api_port)"
-  start_node_agents
-  await "the controllers" controllers_ready
-  kubectl create -f "$HERE/addons.yaml"
-  await "cluster DNS" timeout 1 busybox nslookup -type=a kubernetes.default.svc.cluster.local "$DNS_IP"
-  touch "$RUN/ready"
-  sleep infinity # bash reaps orphans while it waits
+# join NAME: makes a node of a further machine that has been powered on.
+join() {
+  await "$1" test -f "$RUN/machines/$1/booted"
+  (enter "$1" "$SELF" _join)
+}
+
+require_further_node() {
+  [[ $(mode) == node ]] || die "there are nodes only after up-node"
+  [[ $1 == rig-node-[2-9] ]] || die "name a node from rig-node-2 to rig-node-9"
+}
+
+cmd_start_node() {
+  require_further_node "${1:-}"
+  enter_first start-node "$1"
+  if ! live_pid "$PIDS/$1" >/dev/null; then
+    power_off "$1" # clears up after one that died by itself
+    power_on "$1"
+    join "$1"
+  fi
+  await "$1 to be Ready" kubectl wait --for=condition=Ready "node/$1"
+}
+
+cmd_stop_node() {
+  require_further_node "${1:-}"
+  enter_first stop-node "$1"
+  power_off "$1"
+}
+
+cmd_policies() {
+  [[ $(mode) == node && ${1:-} == @(on|off) ]] || die "usage, after up-node: $0 policies on|off"
+  enter_first policies "$1"
+  busybox wget -qO- "http://$FIRST_IP:$ENFORCER_PORT/$1"
 }

@@ -21,8 +21,8 @@ spawn() {
 end() {
   local pid i
   if pid=$(live_pid "$PIDS/$1"); then
-    # The node's first process is the child of unshare, which exits once the whole namespace is empty.
-    [[ $1 != node ]] || pid=$(pgrep -P "$pid" || echo "$pid")
+    # A machine's first process is the child of unshare, which exits once the whole namespace is empty.
+    [[ $1 != rig-node-* ]] || pid=$(pgrep -P "$pid" || echo "$pid")
     kill -KILL "$pid" 2>/dev/null || true
     for ((i = 0; i < 600; i++)); do live_pid "$PIDS/$1" >/dev/null || break; sleep 0.1; done
     ((i < 600)) || die "process $pid does not exit"
@@ -36,7 +36,8 @@ await() {
   until "${@:2}" >/dev/null 2>&1; do
     for file in "$PIDS"/*; do
       name=${file##*/}
-      live_pid "$file" >/dev/null || die "$name exited: $(tail -n 5 "$LOG/$name.log")"
+      # One whose file has just gone was stopped on purpose.
+      live_pid "$file" >/dev/null || [[ ! -f $file ]] || die "$name exited: $(tail -n 5 "$LOG/$name.log")"
     done
     ((SECONDS < deadline)) || die "timed out waiting for $1; see $LOG"
     sleep 0.3

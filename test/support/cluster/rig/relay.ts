@@ -1,4 +1,4 @@
-// Carries TCP into the node's network namespace, through a unix socket that both sides can see.
+// Carries TCP into a node's network namespace, through a unix socket that both sides can see.
 // A connection starts with the line "HOST PORT". Run by the rig as `relay.ts inside SOCKET` and `relay.ts outside SOCKET PORT`.
 import { connect, createServer, type Server, type Socket } from 'node:net';
 
@@ -12,7 +12,7 @@ function join(a: Socket, b: Socket) {
   }
 }
 
-/** A server whose connections come out at `host:port` inside the node. */
+/** A server whose connections come out at `host:port` inside the cluster. */
 export function relayTo(socketPath: string, host: string, port: number): Server {
   return createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
     const relay = connect({ path: socketPath, allowHalfOpen: true });

@@ -4,10 +4,14 @@
 #   check api|node       say why this machine cannot run that kind of cluster, if it cannot
 #   install [node]       fetch the programs from conda-forge, and for a node from Debian too
 #   up-api               etcd + API server + controller manager on 127.0.0.1
-#   up-node              a one-node cluster that runs pods, cut off from the network (root, cgroup v1)
+#   up-node              a cluster of two nodes that run pods, cut off from the network (root, cgroup v1)
 #   exec CMD...          run CMD where the cluster is reachable, with KUBECONFIG and PATH set
+#   exec-on NODE CMD...  the same, on that node
+#   stop-node NODE       cut a node's power; the first one holds the control plane, and cannot be stopped
+#   start-node NODE      start it again on the same disk, or add a new one: rig-node-2 to rig-node-9
+#   policies on|off      whether NetworkPolicies are enforced; they are at first
 #   image NAME [ITEM...] load localhost/NAME:rig = busybox + programs (with their libraries) + directory trees
-#   postgres             start Postgres inside the node, with the database "slateplane"
+#   postgres             start Postgres on the first node, with the database "slateplane"
 #   stop-api, start-api  kill the API server, and start it again on the same data and port
 #   down                 stop the cluster and delete its data; programs and logs stay
 #
@@ -20,20 +24,22 @@ HERE=$(dirname "$SELF")
 : "${RIG_K8S:=1.33.4}"
 RIG_DIR=$(realpath -m "${RIG_DIR:-${TMPDIR:-/tmp}/slateplane-rig}")
 RIG_TOOLS=$(realpath -m "${RIG_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/slateplane/kube-$RIG_K8S}")
-RUN=$RIG_DIR/cluster LOG=$RIG_DIR/log BIN=$RIG_TOOLS/bin
+RUN=$RIG_DIR/cluster BIN=$RIG_TOOLS/bin
 PKI=$RUN/pki
-NAME=rig-$(printf %s "$RIG_DIR" | sha256sum | cut -c1-8) # network namespace and parent cgroup
-NODE=rig-node NODE_IP=10.244.0.1 POD_CIDR=10.244.0.0/24
-SVC_CIDR=10.96.0.0/16 API_SVC_IP=10.96.0.1 DNS_IP=10.96.0.10
+# Set on a machine, to its name. Each has its own disk, logs and process ids.
+MACHINE=${RIG_MACHINE:-}
+DISK=$RUN${MACHINE:+/machines/$MACHINE} LOG=$RIG_DIR/log${MACHINE:+/$MACHINE}
+PIDS=$DISK/pids
+FIRST=rig-node-1 FIRST_IP=10.240.0.1 LAN_CIDR=10.240.0.0/24 ENFORCER_PORT=9099
+CLUSTER_CIDR=10.244.0.0/16 SVC_CIDR=10.96.0.0/16 API_SVC_IP=10.96.0.1 DNS_IP=10.96.0.10
 CALLER_PATH=$PATH
 export PATH=$BIN:$PATH:/usr/sbin:/sbin KUBECONFIG=$RUN/admin.conf KUBECACHEDIR=$RUN/cache
-# The node has a PID namespace of its own, so the ids seen inside it are kept apart.
-PIDS=$RUN/pids${RIG_INSIDE:+-inside}
 
-for part in processes install pki control-plane isolation node images postgres lifecycle; do source "$HERE/$part.sh"; done
+for part in processes install pki control-plane machine node images postgres lifecycle; do source "$HERE/$part.sh"; done
 
 case ${1:-} in
-  check | install | up-api | up-node | exec | image | postgres | stop-api | start-api | down | _isolate | _init)
+  check | install | up-api | up-node | exec | exec-on | stop-node | start-node | policies | image | postgres | \
+    stop-api | start-api | down | _power-on | _boot | _join | _import-images)
     command=${1#_}
     "cmd_${command//-/_}" "${@:2}" ;;
   *) sed -n '2,/^set /s/^# \?//p' "$SELF" >&2; exit 2 ;;
