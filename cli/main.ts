@@ -15,6 +15,7 @@ import { addSweepCommands } from './servers/sweep.ts';
 import { addExplainSyncCommand } from './tenant/explain-sync.ts';
 import { addRenderCommand } from './tenant/render.ts';
 import { addTenantCommand } from './tenant/tenant.ts';
+import { printError } from './terminal.ts';
 
 const program = new Command('slateplane').description(manifest.description).version(manifest.version);
 
@@ -40,6 +41,6 @@ addExplainSyncCommand(program);
 try {
   await program.parseAsync();
 } catch (error) {
-  process.stderr.write(`slateplane: ${messageOf(error)}\n`);
+  printError(`slateplane: ${messageOf(error)}`);
   process.exit(1);
 }

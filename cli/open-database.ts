@@ -3,6 +3,7 @@ import { messageOf } from '../shared/message-of.ts';
 import type { Database } from '../shared/store/database.ts';
 import type { DatabaseUser, OpenDatabase } from '../shared/store/embedded/open-embedded.ts';
 import { serverOption } from './server-option.ts';
+import { printError } from './terminal.ts';
 
 export const DEFAULT_DATA_DIR = '.slateplane';
 
@@ -28,7 +29,7 @@ export async function openDatabase(
     const { openEmbedded } = await import('../shared/store/embedded/open-embedded.ts');
     return { ...(await openEmbedded(dataDir || DEFAULT_DATA_DIR, user)), isEmbedded: true };
   }
-  if (dataDir) process.stderr.write('warning: DATABASE_URL is set, so the data directory is not used\n');
+  if (dataDir) printError('warning: DATABASE_URL is set, so the data directory is not used');
   const { connect } = await import('../shared/store/database.ts');
   const database = connect(url, { timeoutSeconds });
   return { database, close: () => database.end({ timeout: 2 }), isEmbedded: false };

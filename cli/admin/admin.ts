@@ -9,6 +9,7 @@ import { redact } from '../../shared/store/admin/redact.ts';
 import { forgetCluster } from '../../shared/store/host-cluster.ts';
 import { type DataDirOptions, dataDirOption, withDatabase } from '../open-database.ts';
 import { wholeNumber } from '../server-option.ts';
+import { printOut } from '../terminal.ts';
 
 type AdminOptions = DataDirOptions & Operator & { namespace?: string; archived?: boolean };
 
@@ -22,8 +23,6 @@ function userName(): string {
     return `uid-${process.getuid?.()}`;
   }
 }
-
-const print = (line: string): void => void process.stdout.write(`${line}\n`);
 
 export function addAdminCommand(program: Command): void {
   const admin = program.command('admin').description('Repair records, with database access. Each act is audited');
@@ -39,7 +38,7 @@ export function addAdminCommand(program: Command): void {
     .option(...NAMESPACE)
     .action(async (name: string, id: string, field: string, options: AdminOptions) => {
       const task = { class: name, namespace: options.namespace, id, field };
-      print(`released from ${await withDatabase(options, (database) => forceRelease(database, task, options))}`);
+      printOut(`released from ${await withDatabase(options, (database) => forceRelease(database, task, options))}`);
     });
 
   audited('delete-record <class> <id>', 'Delete a record with its history')
@@ -47,7 +46,9 @@ export function addAdminCommand(program: Command): void {
     .option('--archived', "delete the id's archived records, and not the live one")
     .action(async (name: string, id: string, options: AdminOptions) => {
       const target = { class: name, namespace: options.namespace, id, archived: options.archived };
-      print(`records deleted: ${await withDatabase(options, (database) => deleteRecord(database, target, options))}`);
+      printOut(
+        `records deleted: ${await withDatabase(options, (database) => deleteRecord(database, target, options))}`,
+      );
     });
 
   audited('redact', 'Replace a text in all values, history, checkpoints, evidence, stored replies and archives')
@@ -57,7 +58,7 @@ export function addAdminCommand(program: Command): void {
       const { records, events, replies, ids } = await withDatabase(options, (database) =>
         redact(database, text, options),
       );
-      print(`redacted in records: ${records}, events: ${events}, stored replies: ${replies}`);
+      printOut(`redacted in records: ${records}, events: ${events}, stored replies: ${replies}`);
       if (ids > 0) throw new Error(`The text is also in the id of ${ids} record(s). Remove those with delete-record.`);
     });
 
@@ -66,13 +67,13 @@ export function addAdminCommand(program: Command): void {
     'Jump versions forward and void all leases. Run it before gateways use a restored database',
   ).action(async (options: AdminOptions) => {
     const report = await withDatabase(options, (database) => afterRestore(database, options));
-    print(`versions go on from ${report.next_version}; leases voided: ${report.leases_voided}`);
+    printOut(`versions go on from ${report.next_version}; leases voided: ${report.leases_voided}`);
   });
 
   audited('forget-cluster', "Once the controller is gone for good, drop its cluster's classes and tokens").action(
     async (options: AdminOptions) => {
       const classes = await withDatabase(options, (database) => forgetCluster(database, options));
-      print(`the cluster is forgotten; classes deleted: ${classes.join(', ') || 'none'}`);
+      printOut(`the cluster is forgotten; classes deleted: ${classes.join(', ') || 'none'}`);
     },
   );
 
@@ -83,6 +84,6 @@ export function addAdminCommand(program: Command): void {
     .addOption(dataDirOption())
     .action(async (options: DataDirOptions & { limit: number }) => {
       const entries = await withDatabase(options, (database) => listAudit(database, options.limit));
-      for (const entry of entries) print(JSON.stringify(entry));
+      for (const entry of entries) printOut(JSON.stringify(entry));
     });
 }

@@ -1,12 +1,13 @@
 import type { Command } from 'commander';
 import type { ContextClass } from '../../shared/classes/context-class.ts';
 import { type DataDirOptions, dataDirOption, withDatabase } from '../open-database.ts';
+import { printError, printOut } from '../terminal.ts';
 
 /** The files' classes. Prints warnings, and throws with every error. */
 export async function loadPolicy(files: string[]): Promise<ContextClass[]> {
   const { loadClassFiles } = await import('../../shared/classes/load-class-files.ts');
   const { classes, errors, warnings } = await loadClassFiles(files);
-  for (const warning of warnings) process.stderr.write(`warning: ${warning}\n`);
+  for (const warning of warnings) printError(`warning: ${warning}`);
   if (errors.length > 0) throw new Error(`The classes are not valid, so nothing was changed.\n${errors.join('\n')}`);
   return classes;
 }
@@ -21,6 +22,6 @@ export function addApplyCommand(program: Command): void {
       const classes = await loadPolicy(files);
       const { applyFileClasses } = await import('../../shared/store/apply-file-classes.ts');
       const applied = await withDatabase(options, (database) => applyFileClasses(database, classes));
-      for (const { name, change } of applied) process.stdout.write(`class ${name} ${change}\n`);
+      for (const { name, change } of applied) printOut(`class ${name} ${change}`);
     });
 }

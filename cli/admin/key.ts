@@ -4,6 +4,7 @@ import { createKey, listKeys, revokeKey } from '../../shared/identity/api-keys.t
 import { decodeText } from '../../shared/manifests/decode-text.ts';
 import { type Format, print, table } from '../client/output.ts';
 import { type DataDirOptions, dataDirOption, withDatabase } from '../open-database.ts';
+import { printError, printOut } from '../terminal.ts';
 
 export function addKeyCommand(program: Command): void {
   const key = program.command('key').description('Manage API keys');
@@ -17,8 +18,8 @@ export function addKeyCommand(program: Command): void {
     .action(async (name: string, options: DataDirOptions & { fromStdin?: boolean }) => {
       const given = options.fromStdin ? decodeText(await buffer(process.stdin)).text.trim() : undefined;
       const created = await withDatabase(options, (database) => createKey(database, name, given));
-      process.stderr.write(`key ${created.id} is apikey:${name}\n`);
-      if (given === undefined) process.stdout.write(`${created.key}\n`);
+      printError(`key ${created.id} is apikey:${name}`);
+      if (given === undefined) printOut(created.key);
     });
 
   key
@@ -44,6 +45,6 @@ export function addKeyCommand(program: Command): void {
     .addOption(dataDirOption())
     .action(async (id: string, options: DataDirOptions) => {
       const name = await withDatabase(options, (database) => revokeKey(database, id));
-      process.stdout.write(`key ${id} of apikey:${name} revoked\n`);
+      printOut(`key ${id} of apikey:${name} revoked`);
     });
 }

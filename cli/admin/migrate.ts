@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { type DataDirOptions, dataDirOption, withDatabase } from '../open-database.ts';
+import { printOut } from '../terminal.ts';
 
 export function addMigrateCommand(program: Command): void {
   program
@@ -8,6 +9,6 @@ export function addMigrateCommand(program: Command): void {
     .addOption(dataDirOption())
     .action(async (options: DataDirOptions) => {
       const names = await withDatabase(options, async (_database, migrated) => migrated);
-      process.stdout.write(names.length > 0 ? `applied: ${names.join(', ')}\n` : 'the schema is up to date\n');
+      printOut(names.length > 0 ? `applied: ${names.join(', ')}` : 'the schema is up to date');
     });
 }

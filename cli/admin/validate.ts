@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { printError, printOut } from '../terminal.ts';
 
 export function addValidateCommand(program: Command): void {
   program
@@ -9,10 +10,10 @@ export function addValidateCommand(program: Command): void {
     .action(async (files: string[], { json }: { json?: boolean }) => {
       const { loadClassFiles } = await import('../../shared/classes/load-class-files.ts');
       const { classes, errors, warnings } = await loadClassFiles(files);
-      for (const warning of warnings) process.stderr.write(`warning: ${warning}\n`);
-      for (const error of errors) process.stderr.write(`${error}\n`);
+      for (const warning of warnings) printError(`warning: ${warning}`);
+      for (const error of errors) printError(error);
       if (errors.length > 0) process.exitCode = 1;
-      else if (json) process.stdout.write(`${JSON.stringify(classes, null, 2)}\n`);
-      else for (const { name } of classes) process.stdout.write(`class ${name} is valid\n`);
+      else if (json) printOut(JSON.stringify(classes, null, 2));
+      else for (const { name } of classes) printOut(`class ${name} is valid`);
     });
 }

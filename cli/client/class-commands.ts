@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import type { ClassDescription, FieldDescription } from '../../clients/typescript/src/index.ts';
+import { printOut } from '../terminal.ts';
 import { classTypes, type TypeSource } from './class-types.ts';
 import {
   collect,
@@ -70,7 +71,7 @@ export function addClassCommands(program: Command): void {
 
 function printTypes(sources: TypeSource[]): void {
   if (sources.length === 0) throw new Error('there is no class to generate types for');
-  process.stdout.write(classTypes(sources));
+  printOut(classTypes(sources).trimEnd());
 }
 
 async function typeSourcesInFiles(files: string[], names: string[]): Promise<TypeSource[]> {

@@ -8,6 +8,7 @@ import {
 } from '../../clients/typescript/src/index.ts';
 import { parseDuration } from '../../shared/duration.ts';
 import { serverOption } from '../server-option.ts';
+import { printError } from '../terminal.ts';
 import { type Format, plain, showValue } from './output.ts';
 
 export interface GatewayFlags {
@@ -75,9 +76,7 @@ export async function withClient(
     await use(createClient(clientOptions(flags)));
   } catch (error) {
     if (!(error instanceof SlateplaneError)) throw error;
-    process.stderr.write(
-      `${flags.output === 'json' ? JSON.stringify(error) : explain(error, { ...HINTS, ...hints })}\n`,
-    );
+    printError(flags.output === 'json' ? JSON.stringify(error) : explain(error, { ...HINTS, ...hints }));
     process.exitCode = 1;
   }
 }

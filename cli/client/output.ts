@@ -1,3 +1,7 @@
+import { escapeLine as plain, printError, printOut, toYaml } from '../terminal.ts';
+
+export { plain, toYaml };
+
 export type Format = 'table' | 'json' | 'yaml';
 
 const GAP = 3;
@@ -6,13 +10,7 @@ const GAP = 3;
 export async function print(format: Format, reply: unknown, forPeople: () => string[]): Promise<void> {
   const lines =
     format === 'table' ? forPeople() : [format === 'json' ? JSON.stringify(reply, null, 2) : await toYaml(reply)];
-  for (const line of lines) process.stdout.write(`${line}\n`);
-}
-
-export async function toYaml(value: unknown): Promise<string> {
-  const { default: yaml } = await import('yaml');
-  // Quotes "yes" and dates, which older parsers would not read as text.
-  return yaml.stringify(value, { compat: 'yaml-1.1', lineWidth: 0 }).replace(/\n$/, '');
+  for (const line of lines) printOut(line);
 }
 
 /** Aligned columns. `widths` are least widths, for rows that are printed as they come. */
@@ -23,14 +21,6 @@ export function table(rows: string[][], widths: number[] = []): string[] {
   }
   const pad = (cell: string, column: number): string => cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell) + GAP);
   return cells.map((row) => row.map(pad).join('').trimEnd());
-}
-
-/** Agents write the text, so nothing in it may move the cursor, recolour the terminal or reorder a line. */
-export function plain(text: string): string {
-  return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
-    if (character === '\n' || character === '\t') return JSON.stringify(character).slice(1, -1);
-    return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  });
 }
 
 export function showValue(value: unknown, longest: number = Infinity): string {
@@ -56,7 +46,7 @@ export function span(moment: string): string {
 }
 
 export function notice(text: string): void {
-  process.stderr.write(`${plain(text)}\n`);
+  printError(plain(text));
 }
 
 function widthOf(text: string): number {

@@ -8,6 +8,7 @@ import type {
 } from '../../clients/typescript/src/index.ts';
 import { wholeNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
+import { printOut } from '../terminal.ts';
 import { readFilters } from './filters.ts';
 import { collect, type GatewayFlags, gatewayCommand, withClient } from './gateway-command.ts';
 import { type Format, notice, print, table, toYaml } from './output.ts';
@@ -102,6 +103,5 @@ async function wholeHistory(
 async function printEvents(format: Format, events: HistoryEvent[], forPeople: () => string[]): Promise<void> {
   const streamed = async (event: HistoryEvent): Promise<string> =>
     format === 'json' ? JSON.stringify(event) : `---\n${await toYaml(event)}`;
-  for (const line of format === 'table' ? forPeople() : await Promise.all(events.map(streamed)))
-    process.stdout.write(`${line}\n`);
+  for (const line of format === 'table' ? forPeople() : await Promise.all(events.map(streamed))) printOut(line);
 }

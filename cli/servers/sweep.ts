@@ -3,6 +3,7 @@ import { createLogger } from '../../shared/log.ts';
 import { type DataDirOptions, dataDirOption, migrateForServer, openDatabase, withDatabase } from '../open-database.ts';
 import { durationSeconds } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
+import { printOut } from '../terminal.ts';
 import { withServerOptions } from './serve.ts';
 import type { ServerOptions } from './serve-options.ts';
 
@@ -19,7 +20,7 @@ export function addSweepCommands(program: Command): void {
       const deadline = options.timeout ? Date.now() + options.timeout * 1000 : undefined;
       const { sweep } = await import('../../shared/store/sweep.ts');
       const report = await withDatabase(options, (database) => sweep(database, { deadline, signal: stopSignal() }));
-      process.stdout.write(`${JSON.stringify(report)}\n`);
+      printOut(JSON.stringify(report));
     });
 
   withServerOptions(program.command('worker'), 8082)

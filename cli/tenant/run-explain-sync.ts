@@ -1,5 +1,4 @@
 import * as v from 'valibot';
-import { stringify } from 'yaml';
 import type { AnyObject } from '../../controller/kube/kube-object.ts';
 import type { Controls, IsolationLevel, IsolationProfileSpec } from '../../controller/model/crds.ts';
 import { effectiveControls } from '../../controller/model/effective-controls.ts';
@@ -8,6 +7,7 @@ import { predictMapping, predictMirror } from '../../controller/sync/explain/pre
 import type { Translation } from '../../controller/sync/plan/kind-rules.ts';
 import { type FileManifest, readManifestFiles } from '../../shared/manifests/read-manifest-files.ts';
 import { messageOf } from '../../shared/message-of.ts';
+import { printError, printOut, toYaml } from '../terminal.ts';
 
 export interface ExplainSyncOptions {
   tenant: string;
@@ -43,7 +43,7 @@ export async function explainSync(options: ExplainSyncOptions): Promise<void> {
   const { tenant, tenantNamespace, name, virtualNamespace: namespace, kind = 'Pod', filename } = options;
   if (filename) return printMirrors(filename, options);
   if (!name) throw new Error('Name the object with --name, or give its manifest with -f.');
-  process.stdout.write(toYaml(predictMapping({ tenant, namespace, name }, tenantNamespace, kind)));
+  printOut(await toYaml(predictMapping({ tenant, namespace, name }, tenantNamespace, kind)));
 }
 
 /** Mirrors go to stdout. What is left out or refused goes to stderr, and a refusal makes the exit code 1. */
@@ -68,17 +68,16 @@ async function printMirrors(files: string[], options: ExplainSyncOptions): Promi
   const mirrors: string[] = [];
   for (const { manifest, object } of chosen) {
     const translation = translationOf(object, controls, options);
-    const say = (words: string) =>
-      process.stderr.write(`${manifest.describe([], `${object.kind} ${object.metadata.name} ${words}`)}\n`);
+    const say = (words: string) => printError(manifest.describe([], `${object.kind} ${object.metadata.name} ${words}`));
     if ('refused' in translation) {
       say(`is refused: ${translation.refused}`);
       process.exitCode = 1;
       continue;
     }
     for (const notice of translation.notices ?? []) say(`is changed: ${notice}`);
-    mirrors.push(toYaml(translation.object));
+    mirrors.push(await toYaml(translation.object));
   }
-  process.stdout.write(mirrors.join('---\n'));
+  if (mirrors.length > 0) printOut(mirrors.join('\n---\n'));
 }
 
 function translationOf(
@@ -106,9 +105,4 @@ function checked<Schema extends v.GenericSchema>(schema: Schema, manifest: FileM
       message,
     ),
   );
-}
-
-// kubectl reads YAML 1.1, where a bare `no` is not a name.
-function toYaml(value: unknown): string {
-  return stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
 }

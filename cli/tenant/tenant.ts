@@ -7,6 +7,7 @@ import type { TenantName } from '../../controller/model/names.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import { portNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
+import { printError } from '../terminal.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
 import { addTenantSyncCommands } from './sync-commands.ts';
 
@@ -58,13 +59,13 @@ async function connect(host: KubeClient, tenant: TenantName, { port, output }: C
   const { writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
   const { untilAborted } = await import('../../controller/kube/abort.ts');
   const stopped = stopSignal();
-  const onError = (error: unknown) => process.stderr.write(`slateplane: ${messageOf(error)}\n`);
+  const onError = (error: unknown) => printError(`slateplane: ${messageOf(error)}`);
   const tunnel = await openTunnel(host, tenant, { port, onError });
   const folder = await mkdtemp(join(tmpdir(), 'slateplane-'));
   try {
     const file = output ? resolve(output) : join(folder, 'kubeconfig');
     await writePrivately(file, writeKubeconfig(tenant, tunnel.access), tenant);
-    process.stderr.write(`Forwarding ${tunnel.access.server} to tenant ${tenant.name}. Press Ctrl-C to stop.\n`);
+    printError(`Forwarding ${tunnel.access.server} to tenant ${tenant.name}. Press Ctrl-C to stop.`);
     process.stdout.write(
       `export KUBECONFIG=${/^[\w./-]+$/.test(file) ? file : `'${file.replaceAll("'", "'\\''")}'`}\n`,
     );
