@@ -1,4 +1,5 @@
 import { isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
+import { ONE_VALUE, type Size, type SizeCounter } from './file-size.ts';
 import type { KeyPath } from './key-path.ts';
 import { plainScalar } from './plain-scalar.ts';
 
@@ -6,19 +7,19 @@ import { plainScalar } from './plain-scalar.ts';
 export interface Tree {
   value: unknown;
   line: number;
-  /** How many values it holds once aliases are expanded. */
-  size: number;
+  /** Once aliases are expanded. */
+  size: Size;
   children?: Map<string | number, Tree>;
 }
 
 export interface TreeSource {
   lineAt(offset: number): number;
   report(line: number, path: KeyPath, message: string): void;
+  counter: SizeCounter;
   json: boolean;
   damaged: boolean;
 }
 
-const MOST_VALUES = 200_000;
 const DEEPEST = 200;
 const CORE_TAG = 'tag:yaml.org,2002:';
 
@@ -27,22 +28,23 @@ export function documentTree(root: ParsedNode, source: TreeSource): Tree {
   const anchors = new Map<string, Tree>();
 
   function convert(node: ParsedNode | null, path: KeyPath, parentLine: number): Tree {
-    if (!node) return { value: null, line: parentLine, size: 1 };
+    if (!node) return { value: null, line: parentLine, size: ONE_VALUE };
     const line = source.lineAt(node.range[0]);
     const refuse = (message: string, where = path): Tree => {
       source.report(line, where, message);
-      return { value: null, line, size: 1 };
+      return { value: null, line, size: ONE_VALUE };
     };
     if (path.length > DEEPEST) return refuse(`values nest more than ${DEEPEST} deep`, []);
     if (isAlias(node)) {
       const target = anchors.get(node.source);
+      if (target) source.counter.add(target.size, line);
       return target ? { ...target, line } : refuse(`the alias *${node.source} has no finished anchor before it`);
     }
     if (node.anchor) anchors.delete(node.anchor);
 
     let tree: Tree;
     if (isScalar(node)) {
-      tree = { value: scalarValue(node, source.json), line, size: 1 };
+      tree = { value: scalarValue(node, source.json), line, size: { values: 1, characters: node.source.length } };
       if (source.damaged && node.source.includes('\ufffd')) refuse('this text is not UTF-8: save the file as UTF-8');
     } else if (isMap(node)) {
       const children = entriesOf(node, path, line);
@@ -52,7 +54,7 @@ export function documentTree(root: ParsedNode, source: TreeSource): Tree {
       const values = items.map((item) => item.value);
       tree = branch(values, new Map(items.entries()), line);
     }
-    if (tree.size > MOST_VALUES) tree = refuse(`holds more than ${MOST_VALUES} values once aliases are expanded`);
+    source.counter.add(tree.children ? ONE_VALUE : tree.size, line);
     if (node.anchor) anchors.set(node.anchor, tree);
     return tree;
   }
@@ -66,6 +68,8 @@ export function documentTree(root: ParsedNode, source: TreeSource): Tree {
         source.report(key.line, path, 'a key must be text: quote it, or render the template that it belongs to');
         continue;
       }
+      // A key is no value.
+      source.counter.add({ values: -1, characters: 0 }, key.line);
       const name = String(key.value);
       const child = { ...convert(pair.value, [...path, name], key.line), line: key.line };
       if (name === '<<' && isScalar(pair.key) && pair.key.type === 'PLAIN') {
@@ -86,12 +90,16 @@ export function documentTree(root: ParsedNode, source: TreeSource): Tree {
     return entries;
   }
 
+  source.counter.startDocument(source.lineAt(root.range[0]));
   return convert(root, [], 1);
 }
 
 function branch(value: unknown, children: Map<string | number, Tree>, line: number): Tree {
-  let size = 1;
-  for (const child of children.values()) size += child.size;
+  const size = { ...ONE_VALUE };
+  for (const [key, child] of children) {
+    size.values += child.size.values;
+    size.characters += child.size.characters + (typeof key === 'string' ? key.length : 0);
+  }
   return { value, children, line, size };
 }
 

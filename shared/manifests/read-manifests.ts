@@ -2,6 +2,7 @@ import { type Document, LineCounter, parseAllDocuments, type YAMLError } from 'y
 import { decodeText } from './decode-text.ts';
 import { documentTree, type Tree } from './document-tree.ts';
 import { explainSyntaxError } from './explain-syntax-error.ts';
+import { checkSizeUnparsed, createSizeCounter, TooLarge } from './file-size.ts';
 import { indentContinuations } from './indent-continuations.ts';
 import { isMapping, type KeyPath } from './key-path.ts';
 
@@ -18,11 +19,25 @@ export interface ManifestError {
   message: string;
 }
 
+export interface FileContent {
+  manifests: Manifest[];
+  errors: ManifestError[];
+}
+
 /**
  * The objects that `kubectl apply` would find in a file of YAML or JSON, with each `List` replaced by its items. With
  * any error, the objects are good only for finding more errors.
  */
-export function readManifests(bytes: Uint8Array): { manifests: Manifest[]; errors: ManifestError[] } {
+export function readManifests(bytes: Uint8Array): FileContent {
+  try {
+    return readAll(bytes);
+  } catch (error) {
+    if (!(error instanceof TooLarge)) throw error;
+    return { manifests: [], errors: [{ line: error.line, path: [], message: error.message }] };
+  }
+}
+
+function readAll(bytes: Uint8Array): FileContent {
   const { text, damaged } = decodeText(bytes);
   const manifests: Manifest[] = [];
   const errors: ManifestError[] = [];
@@ -49,8 +64,10 @@ export function readManifests(bytes: Uint8Array): { manifests: Manifest[]; error
   }
 
   const jsonTexts = splitJson(text);
+  const counter = createSizeCounter();
   let linesBefore = 0;
   for (const part of jsonTexts ?? [text]) {
+    checkSizeUnparsed(part);
     const { documents, lineCounter } = parseYaml(part);
     const lineAt = (offset: number) => linesBefore + Math.max(1, lineCounter.linePos(offset).line);
     for (const document of documents) {
@@ -61,7 +78,7 @@ export function readManifests(bytes: Uint8Array): { manifests: Manifest[]; error
         report(lineAt(offset), [], `invalid YAML: ${message}`);
       }
       if (error || !document.contents) continue;
-      const tree = documentTree(document.contents, { lineAt, report, damaged, json: jsonTexts !== undefined });
+      const tree = documentTree(document.contents, { lineAt, report, counter, damaged, json: jsonTexts !== undefined });
       if (tree.value !== null) collect(tree);
     }
     linesBefore += part.split('\n').length - 1;
@@ -83,7 +100,14 @@ function parseYaml(text: string): { documents: Document.Parsed[]; lineCounter: L
   const parse = (source: string) => {
     const lineCounter = new LineCounter();
     const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false, resolveKnownTags: false } as const;
-    return { documents: parseAllDocuments(source, { ...options, lineCounter }), lineCounter };
+    // The parser makes an Error for each stray sign, and their stacks would take gigabytes.
+    const { stackTraceLimit } = Error;
+    Error.stackTraceLimit = 0;
+    try {
+      return { documents: parseAllDocuments(source, { ...options, lineCounter }), lineCounter };
+    } finally {
+      Error.stackTraceLimit = stackTraceLimit;
+    }
   };
   const asWritten = parse(text);
   if (!asWritten.documents.some(firstError)) return asWritten;
