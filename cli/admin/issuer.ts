@@ -1,6 +1,10 @@
 import { type Command, Option } from 'commander';
+import type { NewIssuer } from '../../shared/identity/issuers.ts';
 import { type Format, print, table } from '../client/output.ts';
 import { type DataDirOptions, dataDirOption, withDatabase } from '../open-database.ts';
+import { printError, printOut } from '../terminal.ts';
+
+type AddOptions = DataDirOptions & Omit<NewIssuer, 'name'>;
 
 const issuers = () => import('../../shared/identity/issuers.ts');
 
@@ -12,14 +16,20 @@ export function addIssuerCommand(program: Command): void {
     .description("Accept an issuer's tokens as the identities oidc:NAME/SUBJECT")
     .argument('<name>')
     .requiredOption('--url <url>', 'exactly as in the "iss" claim of its tokens')
-    .requiredOption('--audience <audience>', 'what the "aud" claim must be or include')
+    .requiredOption(
+      '--audience <audience>',
+      'what the "aud" claim must be or include. Repeat it to accept any of several',
+      (audience, earlier: string[] = []) => [...earlier, audience],
+    )
+    .option('--accept-client-id', 'in a token without "aud", take "client_id" for the audience')
+    .option('--groups-claim <claim>', 'the claim whose values roles match as group:NAME/GROUP')
+    .option('--replace', 'change the issuer of this name, with no moment in which its tokens are refused')
     .addOption(dataDirOption())
-    .action(async (name: string, options: DataDirOptions & { url: string; audience: string }) => {
+    .action(async (name: string, options: AddOptions) => {
       const { addIssuer } = await issuers();
-      const { url, audience } = options;
-      const { warning } = await withDatabase(options, (database) => addIssuer(database, { name, url, audience }));
-      if (warning) process.stderr.write(`warning: ${warning}\n`);
-      process.stdout.write(`tokens of ${url} are accepted as oidc:${name}/<subject>\n`);
+      const { warning } = await withDatabase(options, (database) => addIssuer(database, { ...options, name }));
+      if (warning) printError(`warning: ${warning}`);
+      printOut(`tokens of ${options.url} are accepted as oidc:${name}/<subject>`);
     });
 
   issuer
@@ -29,8 +39,15 @@ export function addIssuerCommand(program: Command): void {
     .addOption(dataDirOption())
     .action(async (options: DataDirOptions & { output: Format }) => {
       const all = await withDatabase(options, (await issuers()).listIssuers);
-      const rows = all.map(({ name, url, audience }) => [name, url, audience]);
-      await print(options.output, all, () => table([['NAME', 'URL', 'AUDIENCE'], ...rows]));
+      const rows = all.map(({ name, url, audiences, accept_client_id: byClientId, groups_claim: groupsClaim }) => [
+        name,
+        url,
+        audiences.join(','),
+        byClientId ? 'accepted' : '-',
+        groupsClaim ?? '-',
+      ]);
+      const header = ['NAME', 'URL', 'AUDIENCE', 'CLIENT-ID', 'GROUPS-CLAIM'];
+      await print(options.output, all, () => table([header, ...rows]));
     });
 
   issuer
@@ -41,6 +58,6 @@ export function addIssuerCommand(program: Command): void {
     .action(async (name: string, options: DataDirOptions) => {
       const { removeIssuer } = await issuers();
       await withDatabase(options, (database) => removeIssuer(database, name));
-      process.stdout.write(`issuer ${name} removed\n`);
+      printOut(`issuer ${name} removed`);
     });
 }

@@ -1,7 +1,9 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ContextClass } from '../../shared/classes/context-class.ts';
-import { createKey, principalOfKey } from '../../shared/identity/api-keys.ts';
+import { createKey } from '../../shared/identity/api-keys.ts';
+import { createLookups } from '../../shared/identity/lookups.ts';
+import { sha256 } from '../../shared/records/values.ts';
 import type { Database } from '../../shared/store/database.ts';
 
 /** A key for each `apikey:` identity that the classes name. They are kept in the clear, to be printed at every start. */
@@ -15,10 +17,11 @@ export async function exampleKeys(
     .then(JSON.parse)
     .catch(() => ({}));
   const identities = classes.flatMap(({ roles }) => roles.flatMap(({ identities }) => identities));
+  const { keyName } = createLookups(database);
   const keys = new Map<string, string>();
   for (const identity of new Set(identities.filter((one) => one.startsWith('apikey:') && one !== 'apikey:*'))) {
     const name = identity.slice('apikey:'.length);
-    const holds = typeof saved[name] === 'string' && (await principalOfKey(database, saved[name]));
+    const holds = typeof saved[name] === 'string' && (await keyName(sha256(saved[name])));
     keys.set(name, holds ? saved[name] : (await createKey(database, name)).key);
   }
   await writeFile(file, `${JSON.stringify(Object.fromEntries(keys), null, 2)}\n`, { mode: 0o600 });

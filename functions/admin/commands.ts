@@ -31,8 +31,17 @@ function operatorOf({ operator, reason }: Partial<Operator>, { invoker }: Comman
 }
 
 const text = v.string();
+const flag = v.optional(v.boolean());
 const audited = { operator: v.optional(text), reason: v.optional(text) };
 const record = { class: text, namespace: v.optional(text), id: text, ...audited };
+const newIssuer = {
+  name: text,
+  url: text,
+  audience: v.union([text, v.array(text)], 'must be a string or a list of strings'),
+  accept_client_id: flag,
+  groups_claim: v.optional(text),
+  replace: flag,
+};
 
 // Strict, because a file that went missing on its way here would delete its classes.
 const files = v.custom<Record<string, string>>((given) => {
@@ -61,10 +70,10 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
       identity: `apikey:${await revokeKey(database, id)}`,
     })),
 
-    'issuer add': command({ name: text, url: text, audience: text }, async (issuer, { database }) => ({
-      added: issuer.name,
-      ...(await addIssuer(database, issuer)),
-    })),
+    'issuer add': command(newIssuer, async (input, { database }) => {
+      const issuer = { ...input, acceptClientId: input.accept_client_id, groupsClaim: input.groups_claim };
+      return { added: input.name, ...(await addIssuer(database, issuer)) };
+    }),
     'issuer list': command({}, async (_, { database }) => ({ issuers: await listIssuers(database) })),
     'issuer remove': command({ name: text }, async ({ name }, { database }) => {
       await removeIssuer(database, name);
@@ -74,7 +83,7 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
     'admin release': command({ ...record, field: text }, async (task, context) => ({
       released_from: await forceRelease(context.database, task, operatorOf(task, context)),
     })),
-    'admin delete-record': command({ ...record, archived: v.optional(v.boolean()) }, async (target, context) => ({
+    'admin delete-record': command({ ...record, archived: flag }, async (target, context) => ({
       deleted: await deleteRecord(context.database, target, operatorOf(target, context)),
     })),
     'admin redact': command({ text, ...audited }, async (input, context) => {

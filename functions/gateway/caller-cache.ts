@@ -1,12 +1,15 @@
-import { looksLikeJwt, principalOfKey } from '../../shared/identity/api-keys.ts';
+import { LRUCache } from 'lru-cache';
+import { type AuthenticatorOptions, createAuthenticator } from '../../shared/identity/authenticate.ts';
 import type { Principal } from '../../shared/identity/principal.ts';
-import type { TokenVerifier, TokenVerifierOptions } from '../../shared/identity/token-verifier.ts';
-import { Refusal } from '../../shared/records/refusal.ts';
-import { loadRules, type Rules } from '../../shared/store/load-rules.ts';
+import { loadRules } from '../../shared/store/load-rules.ts';
 import { migrate } from '../../shared/store/migrate.ts';
 import { type Caller, createCaller } from './caller.ts';
+import { type ClassIndex, indexClasses } from './class-index.ts';
 
-const MOST_CALLERS = 10_000;
+const MOST_CALLER_BYTES = 32 * 2 ** 20;
+/** Roughly what a caller takes beside its texts, and what each of its groups adds beside its name. */
+const CALLER_BYTES = 1000;
+const GROUP_BYTES = 100;
 
 /**
  * Remembers the rules and who each token is. Nothing depends on its being current: every database call carries the
@@ -18,20 +21,23 @@ export interface CallerCache {
   refresh(token: string, outdated: Caller): Promise<void>;
 }
 
-interface Snapshot extends Rules {
-  callers: Map<string, Caller>;
+interface Snapshot {
+  index: ClassIndex;
+  callers: LRUCache<string, Caller>;
 }
 
-export function createCallerCache(options: TokenVerifierOptions): CallerCache {
+export function createCallerCache(options: AuthenticatorOptions): CallerCache {
   const { database } = options;
+  const authenticate = createAuthenticator(options);
   let current: Snapshot | undefined;
   let loading: Promise<Snapshot> | undefined;
-  let verifier: Promise<TokenVerifier> | undefined;
 
   async function load(): Promise<Snapshot> {
     if (!current) await migrate(database);
     const rules = await loadRules(database);
-    if (!current || rules.version !== current.version) current = { ...rules, callers: new Map() };
+    if (!current || rules.version !== current.index.version) {
+      current = { index: indexClasses(rules), callers: new LRUCache({ maxSize: MOST_CALLER_BYTES }) };
+    }
     return current;
   }
 
@@ -42,23 +48,12 @@ export function createCallerCache(options: TokenVerifierOptions): CallerCache {
     return loading;
   }
 
-  async function identify(token: string): Promise<Principal> {
-    if (looksLikeJwt(token)) {
-      verifier ??= import('../../shared/identity/token-verifier.ts').then((lazy) => lazy.createTokenVerifier(options));
-      return (await verifier)(token);
-    }
-    const principal = await principalOfKey(database, token);
-    if (principal) return principal;
-    throw new Refusal('UNAUTHENTICATED', 'The API key is unknown or was revoked. Ask an operator for a new one.');
-  }
-
   async function admit(token: string): Promise<Caller> {
     // The rules come first, so that a key revoked from here on outdates them.
-    const snapshot = current ?? (await reload());
-    const caller = createCaller(await identify(token), snapshot);
-    const { callers } = snapshot;
-    if (callers.size >= MOST_CALLERS) callers.delete(callers.keys().next().value ?? '');
-    callers.set(token, caller);
+    const { index, callers } = current ?? (await reload());
+    const principal = await authenticate(token);
+    const caller = createCaller(principal, index);
+    callers.set(token, caller, { size: bytesOf(token, principal) });
     return caller;
   }
 
@@ -69,7 +64,12 @@ export function createCallerCache(options: TokenVerifierOptions): CallerCache {
     },
     async refresh(token, outdated) {
       current?.callers.delete(token);
-      if (current?.version === outdated.rulesVersion) await reload();
+      if (current?.index.version === outdated.rulesVersion) await reload();
     },
   };
+}
+
+function bytesOf(token: string, { identity, groups = [], proof = '' }: Principal): number {
+  const groupBytes = groups.reduce((sum, group) => sum + GROUP_BYTES + group.length, 0);
+  return CALLER_BYTES + token.length + identity.length + proof.length + groupBytes;
 }

@@ -1,21 +1,19 @@
 import type { Principal } from '../../shared/identity/principal.ts';
 import { nearest } from '../../shared/nearest.ts';
-import { type Access, accessOf } from '../../shared/records/access.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import type { StoredClass } from '../../shared/store/classes.ts';
-import type { Rules } from '../../shared/store/load-rules.ts';
+import type { ClassAccess, ClassIndex } from './class-index.ts';
 
-export interface ClassAccess extends Access {
-  key: number;
-  deleted: boolean;
-}
+export type { ClassAccess };
 
-/** A principal under one version of the rules. */
+/** A principal under one version of the rules. It lasts for one call, and remembers nothing. */
 export interface Caller {
   principal: Principal;
   rulesVersion: string;
   /** The live classes in which it holds a role. */
   classes(): ClassAccess[];
+  /** The names of those classes, each with the names of the roles. */
+  roles(): Record<string, string[]>;
   /** The live class of that name, or else the one deleted last. */
   forReading(name: string, namespace?: string): ClassAccess;
   forChanging(name: string): ClassAccess;
@@ -23,42 +21,36 @@ export interface Caller {
   live(name: string): ClassAccess;
 }
 
-export function createCaller(principal: Principal, rules: Rules): Caller {
-  const known = new Map<StoredClass, ClassAccess>();
-  function accessTo(stored: StoredClass): ClassAccess {
-    const { key, deleted, spec } = stored;
-    const access = known.get(stored) ?? { ...accessOf(spec, principal.identity), key, deleted };
-    known.set(stored, access);
-    return access;
-  }
-  const classes = (): ClassAccess[] =>
-    rules.classes
-      .filter(({ deleted }) => !deleted)
-      .map(accessTo)
+export function createCaller(principal: Principal, index: ClassIndex): Caller {
+  const memberships = () =>
+    index.live
+      .map((stored) => ({ stored, roles: index.rolesOf(stored, principal) }))
       .filter(({ roles }) => roles.length > 0);
 
   function withRole(name: string, stored: StoredClass | undefined, where = ''): ClassAccess {
     if (!stored) {
-      const own = classes().map(({ spec }) => spec.name);
+      const own = memberships().map((membership) => membership.stored.name);
       const meant = own.includes(name) ? undefined : nearest(name, own);
       const advice = meant === undefined ? 'List the classes to see yours.' : `Did you mean ${quote(meant)}?`;
       throw new Refusal('NOT_FOUND', `There is no class ${quote(name)}${where}. ${advice}`);
     }
-    const access = accessTo(stored);
-    if (access.roles.length > 0) return access;
+    const roles = index.rolesOf(stored, principal);
+    if (roles.length > 0) return index.accessOf(stored, roles);
     const advice = "Ask the class's owner to add that identity to a role.";
     throw new Refusal('FORBIDDEN', `${principal.identity} holds no role in the class ${quote(name)}. ${advice}`);
   }
 
   function forReading(name: string, namespace?: string): ClassAccess {
-    const found = rules.classes.find((one) => one.name === name && one.namespace === (namespace ?? one.namespace));
+    const found = index.named(name).find((one) => namespace === undefined || one.namespace === namespace);
     return withRole(name, found, namespace === undefined ? '' : ` in the namespace ${quote(namespace)}`);
   }
 
   return {
     principal,
-    rulesVersion: rules.version,
-    classes,
+    rulesVersion: index.version,
+    classes: () => memberships().map(({ stored, roles }) => index.accessOf(stored, roles)),
+    roles: () =>
+      Object.fromEntries(memberships().map(({ stored, roles }) => [stored.name, roles.map(({ name }) => name)])),
     forReading,
     forChanging(name) {
       const access = forReading(name);
@@ -71,7 +63,7 @@ export function createCaller(principal: Principal, rules: Rules): Caller {
     live: (name) =>
       withRole(
         name,
-        rules.classes.find((one) => one.name === name && !one.deleted),
+        index.named(name).find(({ deleted }) => !deleted),
       ),
   };
 }

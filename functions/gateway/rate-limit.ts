@@ -3,13 +3,16 @@ import { createTokenBucket, type TokenBucket } from '../../shared/token-bucket.t
 
 const MOST_BUCKETS = 10_000;
 
-/** A token bucket for each identity, one second deep. The function throws when it is empty. 0 turns it off. */
+/**
+ * A token bucket for each identity, one second deep. The function throws when it is empty. 0 turns it off.
+ * A `cost` above what is left is let through, and later calls pay for it.
+ */
 export function createRateLimit(
   perSecond: number,
   now: () => number = () => performance.now(),
-): (identity: string) => void {
+): (identity: string, cost?: number) => void {
   const buckets = new Map<string, TokenBucket>();
-  return (identity) => {
+  return (identity, cost = 1) => {
     if (perSecond === 0) return;
     let bucket = buckets.get(identity);
     if (!bucket) {
@@ -21,5 +24,6 @@ export function createRateLimit(
       const advice = 'Retry in a second, and use "wait" in place of polling.';
       throw new Refusal('RATE_LIMITED', `${identity} is over its ${perSecond} requests a second. ${advice}`);
     }
+    for (let paid = 1; paid < cost; paid++) bucket.reserve();
   };
 }

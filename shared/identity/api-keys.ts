@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { sha256 } from '../records/values.ts';
 import type { Queryable } from '../store/database.ts';
-import type { Principal } from './principal.ts';
 
 export interface ApiKey {
   id: string;
@@ -60,9 +59,4 @@ export async function revokeKey(sql: Queryable, id: string): Promise<string> {
   // The argument is not repeated: it may be the key itself.
   if (!row) throw new Error('No key has that id. "slateplane key list" shows the ids.');
   return row.name;
-}
-
-export async function principalOfKey(sql: Queryable, key: string): Promise<Principal | undefined> {
-  const [row] = await sql`select name from slateplane.api_keys where hash = ${sha256(key)} and revoked_at is null`;
-  return row && { identity: `apikey:${row.name}`, strength: 'shared-secret' };
 }

@@ -1,56 +1,95 @@
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../message-of.ts';
 import { quote } from '../records/refusal.ts';
-import type { Queryable } from '../store/database.ts';
+import type { Database, Queryable } from '../store/database.ts';
+import { inTransaction } from '../store/transaction.ts';
 import { discoverKeys, IssuerMismatch, isTrustedTransport } from './oidc-discovery.ts';
 
-export interface NewIssuer {
+const MOST_AUDIENCES = 100;
+
+export interface IssuerSettings {
   name: string;
   /** Exactly as in its tokens' `iss`. */
   url: string;
-  audience: string;
+  audiences: string[];
+  /** Whether a token without `aud` may have one of the audiences as its `client_id`. */
+  accept_client_id: boolean;
+  groups_claim: string | null;
 }
 
-export type Issuer = NewIssuer & { registration: string };
+export type Issuer = IssuerSettings & { registration: string };
+
+export interface NewIssuer {
+  name: string;
+  url: string;
+  audience: string | string[];
+  acceptClientId?: boolean;
+  groupsClaim?: string;
+  /** Change the issuer of this name, if there is one. */
+  replace?: boolean;
+}
 
 /**
  * Adding the same issuer again changes nothing. One that cannot be reached from here is added with a warning, since
  * it is the gateway that must reach it.
  */
-export async function addIssuer(sql: Queryable, issuer: NewIssuer): Promise<{ warning?: string }> {
-  const { name, url, audience } = issuer;
+export async function addIssuer(database: Database, given: NewIssuer): Promise<{ warning?: string }> {
+  const issuer: IssuerSettings = {
+    name: given.name,
+    url: given.url,
+    audiences: [...new Set([given.audience].flat())],
+    accept_client_id: given.acceptClientId ?? false,
+    groups_claim: given.groupsClaim ?? null,
+  };
   checkIssuer(issuer);
-  const warning = await discoveryWarning(url);
-  await sql`
-    insert into slateplane.issuers (name, url, audience) values (${name}, ${url}, ${audience}) on conflict do nothing`;
-  const other = (await listIssuers(sql)).find((stored) =>
-    stored.name === name ? stored.url !== url || stored.audience !== audience : stored.url === url,
-  );
-  if (other) {
-    throw new Error(
-      `The issuer ${quote(other.name)} is registered for ${other.url}, with the audience ${quote(other.audience)}. ` +
-        'A name and a URL can each be registered once: remove that issuer first.',
-    );
-  }
+  const warning = await discoveryWarning(issuer.url);
+  await inTransaction(database, async (sql) => {
+    if (given.replace) await sql`delete from slateplane.issuers where name = ${issuer.name}`;
+    await insertIssuer(sql, issuer);
+  });
   return { warning };
 }
 
-export async function listIssuers(sql: Queryable): Promise<NewIssuer[]> {
-  return [...(await sql<NewIssuer[]>`select name, url, audience from slateplane.issuers order by name`)];
+async function insertIssuer(sql: Queryable, issuer: IssuerSettings): Promise<void> {
+  const [first = '', ...more] = issuer.audiences;
+  await sql`
+    insert into slateplane.issuers (name, url, audience, more_audiences, accept_client_id, groups_claim)
+    values (${issuer.name}, ${issuer.url}, ${first}, ${JSON.stringify(more)}::text::jsonb,
+            ${issuer.accept_client_id}, ${issuer.groups_claim})
+    on conflict do nothing`;
+  for (const { audience: _, ...stored } of await listIssuers(sql)) {
+    if (stored.name === issuer.name && !isDeepStrictEqual(stored, issuer)) {
+      throw new Error(
+        `The issuer ${quote(stored.name)} is registered with other settings. Add --replace to change it.`,
+      );
+    }
+    if (stored.name !== issuer.name && stored.url === issuer.url) {
+      throw new Error(
+        `${stored.url} is registered as ${quote(stored.name)}. A URL has one name: remove that one first.`,
+      );
+    }
+  }
+}
+
+/** `audience` is the first of the `audiences`. */
+export async function listIssuers(sql: Queryable): Promise<(IssuerSettings & { audience: string })[]> {
+  const issuers = await sql<(IssuerSettings & { audience: string })[]>`
+    select name, url, audience, jsonb_build_array(audience) || more_audiences as audiences,
+           accept_client_id, groups_claim
+    from slateplane.issuers order by name`;
+  return [...issuers];
 }
 
 /** Its tokens are refused from the next request on. */
-export async function removeIssuer(sql: Queryable, name: string): Promise<void> {
-  const removed = await sql`delete from slateplane.issuers where name = ${name} returning name`;
+export async function removeIssuer(database: Database, name: string): Promise<void> {
+  const removed = await inTransaction(
+    database,
+    (sql) => sql`delete from slateplane.issuers where name = ${name} returning name`,
+  );
   if (removed.length === 0) throw new Error(`There is no issuer named ${quote(name)}.`);
 }
 
-export async function findIssuer(sql: Queryable, url: string): Promise<Issuer | undefined> {
-  const [issuer] = await sql<Issuer[]>`
-    select name, url, audience, registration from slateplane.issuers where url = ${url}`;
-  return issuer;
-}
-
-function checkIssuer({ name, url, audience }: NewIssuer): void {
+function checkIssuer({ name, url, audiences, groups_claim: groupsClaim }: IssuerSettings): void {
   if (!/^[A-Za-z0-9][\w.-]{0,62}$/.test(name)) {
     throw new Error(`The name ${quote(name)} must be a letter or digit, then up to 62 of those, ".", "_" or "-".`);
   }
@@ -60,7 +99,17 @@ function checkIssuer({ name, url, audience }: NewIssuer): void {
     );
   }
   if (!isTrustedTransport(new URL(url))) throw new Error('The URL must use HTTPS, unless it is a loopback address.');
-  if (!/^[^\s\p{Cc}]{1,1000}$/u.test(audience)) throw new Error('The audience must not be empty or hold white space.');
+  if (audiences.length === 0 || audiences.length > MOST_AUDIENCES) {
+    throw new Error(`An issuer has 1 to ${MOST_AUDIENCES} audiences.`);
+  }
+  if (!audiences.every(isWord)) throw new Error('An audience must not be empty or hold white space.');
+  if (groupsClaim !== null && !isWord(groupsClaim)) {
+    throw new Error('The groups claim must not be empty or hold white space.');
+  }
+}
+
+function isWord(text: string): boolean {
+  return /^[^\s\p{Cc}\p{Cs}]{1,1000}$/u.test(text);
 }
 
 async function discoveryWarning(url: string): Promise<string | undefined> {

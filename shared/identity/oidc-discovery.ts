@@ -5,6 +5,8 @@ import { quote } from '../records/refusal.ts';
 
 const TIMEOUT_MS = 3000;
 const LONGEST_DOCUMENT = 1024 * 1024;
+/** A Kubernetes API server offers its keys under the second type alone. */
+const ACCEPT = 'application/json, application/jwk-set+json';
 
 const Discovery = v.object({ issuer: v.string(), jwks_uri: v.pipe(v.string(), v.url()) });
 const KeySet = v.object({ keys: v.array(v.looseObject({ kty: v.string() })) });
@@ -33,7 +35,7 @@ export async function discoverKeys(issuer: string): Promise<JSONWebKeySet> {
 
 async function fetchDocument<T>(url: string, schema: v.GenericSchema<unknown, T>, signal: AbortSignal): Promise<T> {
   try {
-    const response = await fetch(url, { signal, redirect: 'manual', headers: { accept: 'application/json' } });
+    const response = await fetch(url, { signal, redirect: 'manual', headers: { accept: ACCEPT } });
     const chunks: Uint8Array[] = [];
     let size = 0;
     for await (const chunk of response.body ?? []) {

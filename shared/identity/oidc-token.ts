@@ -9,20 +9,39 @@ const VERDICT_MS = 60_000;
 const SUBJECT = /^[^\p{Cc}\p{Cs}]{1,512}$/u;
 
 export async function verifyOidcToken(token: string, issuer: Issuer, keys: IssuerKeys): Promise<Principal> {
-  const { sub, exp } = await verifyWithRotation(token, issuer, keys);
+  const claims = await verifyWithRotation(token, issuer, keys);
+  const { sub, exp } = claims;
   if (typeof sub !== 'string' || !SUBJECT.test(sub)) {
     throw unauthenticated('The token needs a subject of at most 512 characters, without control characters.');
   }
+  const groups = issuer.groups_claim === null ? undefined : groupsIn(claims, issuer.groups_claim);
   return {
-    identity: `oidc:${issuer.name}/${sub.replaceAll('%', '%25').replaceAll('/', '%2F')}`,
+    identity: `oidc:${issuer.name}/${asSegment(sub)}`,
     strength: 'issuer-declared',
+    groups: groups?.map((group) => `group:${issuer.name}/${asSegment(group)}`),
     proof: JSON.stringify({ registration: issuer.registration }),
     validUntil: Math.min(exp * 1000, Date.now() + VERDICT_MS),
   };
 }
 
+function asSegment(name: string): string {
+  return name.replaceAll('%', '%25').replaceAll('/', '%2F');
+}
+
+/** `name` is a claim, such as `https://example.com/groups`, or else a path, such as `realm_access.roles`. */
+function groupsIn(claims: VerifiedClaims, name: string): string[] {
+  let value: unknown = claims;
+  for (const key of Object.hasOwn(claims, name) ? [name] : name.split('.')) {
+    const parent: Record<string, unknown> = Object(value);
+    value = Object.hasOwn(parent, key) ? parent[key] : undefined;
+  }
+  const groups = [value ?? []].flat();
+  if (groups.every((group) => typeof group === 'string')) return [...new Set(groups)];
+  throw unauthenticated(`The token's ${quote(name)} claim must be a string or a list of strings.`);
+}
+
 async function verifyWithRotation(token: string, issuer: Issuer, issuerKeys: IssuerKeys): Promise<VerifiedClaims> {
-  const expected = { issuer: issuer.url, audience: issuer.audience };
+  const expected = { issuer: issuer.url, audiences: issuer.audiences, acceptClientId: issuer.accept_client_id };
   const recent = issuerKeys.recent();
   const verified = recent && (await verifySigned(token, recent, expected));
   if (verified) return verified;

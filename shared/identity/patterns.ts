@@ -4,6 +4,7 @@ const SEGMENTS = new Map([
   ['sa', ['namespace', 'name']],
   ['tenant', ['host namespace', 'tenant', 'namespace', 'name']],
   ['oidc', ['issuer name', 'subject']],
+  ['group', ['issuer name', 'group']],
   ['apikey', ['name']],
 ]);
 
@@ -13,21 +14,24 @@ export function identityPatternProblem(pattern: string): string | undefined {
   const colon = pattern.indexOf(':');
   const scheme = pattern.slice(0, Math.max(colon, 0));
   const names = SEGMENTS.get(scheme);
-  if (!names) return `${quoted} must start with sa:, tenant:, oidc: or apikey:${schemeAdvice(pattern, scheme)}`;
+  if (!names) return `${quoted} must start with sa:, tenant:, oidc:, group: or apikey:${schemeAdvice(pattern, scheme)}`;
 
+  // An issuer chooses its subjects and groups, so they may hold anything.
+  const isFromIssuer = scheme === 'oidc' || scheme === 'group';
   const segments = pattern.slice(colon + 1).split('/');
   if (segments.length !== names.length || segments.includes('')) {
-    const slash = scheme === 'oidc' && segments.length > 2 ? ', with each "/" of the subject written %2F' : '';
+    const slash = isFromIssuer && segments.length > 2 ? `, with each "/" of the ${names[1]} written %2F` : '';
     return `${quoted} must have the form ${scheme}:${names.map((name) => `<${name}>`).join('/')}${slash}`;
   }
-  const last = segments.at(-1) ?? '';
-  if ((last === '*' ? segments.slice(0, -1) : segments).some((segment) => segment.includes('*'))) {
-    return `${quoted} misplaces "*", which stands for one whole segment, and only the last`;
+  const endsInWildcard = pattern.endsWith('/*') || pattern === 'apikey:*' || (isFromIssuer && pattern.endsWith(':*'));
+  if ((endsInWildcard ? pattern.slice(0, -1) : pattern).includes('*')) {
+    const afterColon = isFromIssuer ? `, or for all that follows a ":" of the ${names[1]}` : '';
+    return `${quoted} misplaces "*", which stands for one whole segment, and only the last${afterColon}`;
   }
-  if (scheme === 'oidc' && /%(?!25|2F)/.test(last)) {
-    return `${quoted} has a stray "%": in a subject, "%" is written %25 and "/" is written %2F`;
+  if (isFromIssuer && /%(?!25|2F)/.test(segments.at(-1) ?? '')) {
+    return `${quoted} has a stray "%": in a ${names[1]}, "%" is written %25 and "/" is written %2F`;
   }
-  if ((scheme === 'oidc' ? segments.slice(0, -1) : segments).some((segment) => /\s/.test(segment))) {
+  if ((isFromIssuer ? segments.slice(0, -1) : segments).some((segment) => /\s/.test(segment))) {
     return `${quoted} has white space in a name`;
   }
   return undefined;
@@ -40,7 +44,7 @@ function schemeAdvice(pattern: string, scheme: string): string {
   return guess ? ` (did you mean ${JSON.stringify(guess)}?)` : '';
 }
 
-/** `pattern` must be valid. */
+/** `pattern` must be valid. `identity` may be a group. */
 export function matchesIdentity(pattern: string, identity: string): boolean {
   if (!pattern.endsWith('*')) return pattern === identity;
   const prefix = pattern.slice(0, -1);

@@ -7,6 +7,8 @@ export interface Principal {
   /** Such as `apikey:triager` or `sa:agents/triager`. */
   identity: string;
   strength: Strength;
+  /** Such as `group:corp/sre`, if the issuer has a groups claim. Roles match these as well. */
+  groups?: string[];
   /** Part of a lease's owner. Set whenever the token names a pod, whatever its strength, so leases outlive a downgrade. */
   podUid?: string;
   /**
@@ -17,6 +19,9 @@ export interface Principal {
   /** Milliseconds since 1970 after which the credential must be verified again. */
   validUntil?: number;
 }
+
+/** Throws a Refusal, UNAUTHENTICATED or UNAVAILABLE, or the database's error. */
+export type Authenticator = (token: string) => Promise<Principal>;
 
 export function isAtLeast(strength: Strength, floor: Strength): boolean {
   return STRENGTHS.indexOf(strength) >= STRENGTHS.indexOf(floor);

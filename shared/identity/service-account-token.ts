@@ -1,16 +1,9 @@
 import { createLocalJWKSet } from 'jose';
 import * as v from 'valibot';
 import { Refusal } from '../records/refusal.ts';
-import type { Queryable } from '../store/database.ts';
+import type { ClusterKey, Lookups } from './lookups.ts';
 import type { Principal } from './principal.ts';
 import { unauthenticated, type VerifiedClaims, verifySigned } from './signed-token.ts';
-
-interface ClusterKey {
-  thumbprint: string;
-  jwk: string;
-  prefix: string;
-  issuer: string;
-}
 
 // Whoever holds a tenant's key writes these claims, and must not reach beyond that tenant's identities.
 const Name = v.pipe(v.string(), v.regex(/^[a-z0-9][a-z0-9.-]{0,252}$/));
@@ -31,33 +24,30 @@ const GONE: Record<string, string> = {
   'pod-gone': 'The pod that the token is bound to has ended. Use the token of a running pod.',
 };
 
-/** Undefined if no cluster's key signed the token. */
+/** Undefined if none of these keys signed the token. */
 export async function verifyServiceAccountToken(
-  sql: Queryable,
+  lookups: Lookups,
   token: string,
-  { kid, audience }: { kid: string; audience: string },
+  keys: ClusterKey[],
+  audience: string,
 ): Promise<Principal | undefined> {
-  const keys = await sql<ClusterKey[]>`
-    select thumbprint, jwk, prefix, issuer from slateplane.cluster_keys join slateplane.clusters using (prefix)
-    where kid = ${kid} order by prefix`;
   for (const key of keys) {
     const keySet = createLocalJWKSet({ keys: [JSON.parse(key.jwk)] });
-    const claims = await verifySigned(token, keySet, { issuer: key.issuer, audience });
-    if (claims) return judge(sql, key, claims);
+    const claims = await verifySigned(token, keySet, { issuer: key.issuer, audiences: [audience] });
+    if (claims) return judge(lookups, key, claims);
   }
   return undefined;
 }
 
-async function judge(sql: Queryable, { thumbprint, prefix }: ClusterKey, claims: VerifiedClaims): Promise<Principal> {
+async function judge(lookups: Lookups, { thumbprint, prefix }: ClusterKey, claims: VerifiedClaims): Promise<Principal> {
   const parsed = v.safeParse(Claims, claims);
   if (!parsed.success) throw unauthenticated('The token is not that of a service account.');
   const { namespace, serviceaccount: account, pod } = parsed.output['kubernetes.io'];
   if (claims.sub !== `system:serviceaccount:${namespace}:${account.name}`) {
     throw unauthenticated("The token's subject is not its service account.");
   }
-  const facts = { key: thumbprint, prefix, account: account.uid, pod: pod?.uid, issued_at: claims.iat };
-  const [row] = await sql`select slateplane.token_standing(${JSON.stringify(facts)}::text::jsonb) as standing`;
-  const standing: string = row?.standing;
+  const facts = { key: thumbprint, prefix, account: account.uid, pod: pod?.uid, issued_at: parsed.output.iat };
+  const standing = await lookups.standing(facts);
   if (standing === 'pod-bound' || standing === 'sa-bound') {
     return {
       identity: `${prefix}${namespace}/${account.name}`,

@@ -15,7 +15,8 @@ export const whoami: AnyOperation = defineOperation({
   answer: (_stored, _input, { caller }) => ({
     identity: caller.principal.identity,
     strength: caller.principal.strength,
-    roles: Object.fromEntries(caller.classes().map(({ spec, roles }) => [spec.name, roles])),
+    groups: caller.principal.groups,
+    roles: caller.roles(),
   }),
 });
 

@@ -9,7 +9,8 @@ import { identities } from './008-identities.ts';
 import { batches } from './009-batches.ts';
 import { routines } from './010-routines.ts';
 
-/** An index that is built without blocking writes, once its migration has committed. */
+/** An index that is built without blocking writes, once its migration has committed. */ import { issuers } from './011-issuers.ts';
+
 export interface Index {
   name: string;
   table: string;
@@ -44,4 +45,5 @@ export const MIGRATIONS: Migration[] = [
   { number: 8, name: 'identities', sql: identities },
   { number: 9, name: 'batches', sql: batches },
   { number: 10, name: 'routines', sql: routines },
+  { number: 11, name: 'issuers', sql: issuers },
 ];

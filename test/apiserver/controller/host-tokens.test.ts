@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { decodeJwt, decodeProtectedHeader, SignJWT } from 'jose';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.ts';
-import { type Server, slateplane } from './servers.ts';
-import { signingKey, startIssuer } from './stand-in-issuer.ts';
+import { signingKey } from '../../support/oidc-provider.ts';
+import type { Server } from './servers.ts';
 import { cluster, createNamespace, noCluster, ready, sharedContext, tokenOf, useWorld } from './world.ts';
 
 describe.skipIf(noCluster)('service account tokens, at the gateway', () => {
@@ -166,21 +166,5 @@ describe.skipIf(noCluster)('service account tokens, at the gateway', () => {
       await sql`delete from slateplane.cluster_objects`;
     });
     await becomes(token, 'pod-bound');
-  });
-
-  test("are joined by an OIDC issuer's from `issuer add` until `issuer remove`", async () => {
-    const { url, keys } = await startIssuer();
-    const issuer = (...args: string[]) => slateplane(world.databaseUrl, 'issuer', ...args);
-    const token = await keys[0].sign({ iss: url, aud: 'agents', sub: 'ci/main' });
-    expect(await standing(token)).toBe('UNAUTHENTICATED');
-    await issuer('add', 'corp', '--url', url, '--audience', 'agents');
-    expect((await gateway.get('/v1/whoami', token)).body).toMatchObject({
-      identity: 'oidc:corp/ci%2Fmain',
-      strength: 'issuer-declared',
-    });
-    expect((await issuer('list')).split(/\s+/)).toEqual(['NAME', 'URL', 'AUDIENCE', 'corp', url, 'agents']);
-    await issuer('remove', 'corp');
-    expect(await standing(token)).toBe('UNAUTHENTICATED');
-    await expect(issuer('remove', 'corp')).rejects.toThrow('no issuer named "corp"');
   });
 });

@@ -6,10 +6,10 @@ import { reportCluster } from '../../../controller/identities/report-cluster.ts'
 import { forgetTenantIdentities, publishTenantIdentities } from '../../../controller/identities/tenant-identities.ts';
 import { loadConnection } from '../../../controller/kube/connection.ts';
 import { createKubeClient } from '../../../controller/kube/kube-client.ts';
-import { createTokenVerifier } from '../../../shared/identity/token-verifier.ts';
+import { createAuthenticator } from '../../../shared/identity/authenticate.ts';
 import { createLogger } from '../../../shared/log.ts';
 import { eventually } from '../../support/eventually.ts';
-import { signingKey } from './stand-in-issuer.ts';
+import { signingKey } from '../../support/oidc-provider.ts';
 import { cluster, noCluster, startTerm, useWorld } from './world.ts';
 
 const log = createLogger({ level: 'silent' });
@@ -24,7 +24,7 @@ describe.skipIf(noCluster)("a tenant's tokens", () => {
   afterAll(() => end());
 
   const identityOf = (token: string) =>
-    createTokenVerifier({ database: world.database, log })(token).then(
+    createAuthenticator({ database: world.database, log })(token).then(
       ({ identity }) => identity,
       (error) => error.code,
     );

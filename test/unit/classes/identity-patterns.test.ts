@@ -9,6 +9,10 @@ test.each([
   'tenant:h/t/n/*',
   'oidc:gh/repo:o%2Fr:ref:main',
   'oidc:i/a b%25',
+  'oidc:gh/repo:o@1%2Fr@2:*',
+  'group:corp/Site Reliability',
+  'group:corp/%2Feng%2Fsre',
+  'group:corp/team:*',
 ])('%s is a valid pattern', (pattern) => expect(identityPatternProblem(pattern)).toBeUndefined());
 
 test.each([
@@ -24,6 +28,13 @@ test.each([
   ['sa:*/b', 'misplaces'],
   ['sa:a/b*', 'misplaces'],
   ['sa:a/**', 'misplaces'],
+  ['sa:a/b:*', 'misplaces'],
+  ['apikey:a:*', 'misplaces'],
+  ['oidc:gh/repo:o%2Fr*', 'all that follows a ":"'],
+  ['oidc:gh/repo:*:ref:*', 'misplaces'],
+  ['oidc:gh:*', '<subject>'],
+  ['group:sre', 'group:<issuer name>/<group>'],
+  ['group:corp//eng', '%2F'],
   ['oidc:gh/o/r', '%2F'],
   ['oidc:gh/100%', 'stray'],
   ['apikey: a', 'white space'],
@@ -42,6 +53,9 @@ test.each([
   ['sa:a/b', 'sa:a/*', false],
   ['apikey:*', 'apikey:x', true],
   ['oidc:i/*', 'oidc:i/a%2Fb', true],
+  ['oidc:i/*', 'group:i/a', false],
+  ['oidc:gh/repo:o%2Fr:*', 'oidc:gh/repo:o%2Fr:ref:refs%2Fheads%2Fmain', true],
+  ['oidc:gh/repo:o%2Fr:*', 'oidc:gh/repo:o%2Fr2:ref:refs%2Fheads%2Fmain', false],
 ])('%s against %s is %s', (pattern, identity, matches) => {
   expect(matchesIdentity(pattern, identity)).toBe(matches);
 });

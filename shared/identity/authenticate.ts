@@ -1,0 +1,43 @@
+import type { Logger } from '../log.ts';
+import { Refusal } from '../records/refusal.ts';
+import { sha256 } from '../records/values.ts';
+import type { Database } from '../store/database.ts';
+import { looksLikeJwt } from './api-keys.ts';
+import { createLookups } from './lookups.ts';
+import type { Authenticator, Principal } from './principal.ts';
+
+const UNKNOWN_KEY = 'The API key is unknown or was revoked. Ask an operator for a new one.';
+const UNKNOWN_TOKEN =
+  'The token is neither a known API key nor a JSON Web Token. ' +
+  'An opaque OAuth token cannot be verified: have its issuer make JSON Web Tokens.';
+
+export interface AuthenticatorOptions {
+  database: Database;
+  /** What service account tokens must be issued for. Each OIDC issuer is registered with its own. */
+  audience?: string;
+  log: Logger;
+}
+
+/** It remembers no verdict. A caller may, under the principal's `proof` and `validUntil`. */
+export function createAuthenticator({ database, audience = 'slateplane', log }: AuthenticatorOptions): Authenticator {
+  const lookups = createLookups(database);
+  let tokenVerifier: Promise<Authenticator> | undefined;
+
+  async function verifyKey(key: string): Promise<Principal> {
+    const name = await lookups.keyName(sha256(key));
+    if (name !== null) return { identity: `apikey:${name}`, strength: 'shared-secret' };
+    throw new Refusal('UNAUTHENTICATED', key.startsWith('slk_') ? UNKNOWN_KEY : UNKNOWN_TOKEN);
+  }
+
+  async function verifyToken(token: string): Promise<Principal> {
+    // Loaded on first use, which keeps it out of a cold start.
+    tokenVerifier ??= import('./token-verifier.ts').then((lazy) => lazy.createTokenVerifier(lookups, audience, log));
+    return (await tokenVerifier)(token);
+  }
+
+  return (token) =>
+    (looksLikeJwt(token) ? verifyToken(token) : verifyKey(token)).catch((error) => {
+      lookups.noteRefusal();
+      throw error;
+    });
+}
