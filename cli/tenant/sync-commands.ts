@@ -13,7 +13,7 @@ export function addTenantSyncCommands(tenant: Command): void {
     .action((name: string, object: ObjectArgument, options: PairOptions) =>
       withPair(name, object, options, async (question) => {
         const { explainPair } = await import('../../controller/sync/explain/explain-pair.ts');
-        return (await explainPair(question)).map(([label, text]) => `${label}:`.padEnd(10) + text);
+        return (await explainPair(question)).map(({ label, text }) => `${label}:`.padEnd(10) + text);
       }),
     );
 

@@ -56,6 +56,11 @@ export const ADMISSION_BINDINGS: Resource = clusterResource(
   'validatingadmissionpolicybindings',
 );
 
+/** Empty for the core group. */
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
 export function groupVersionPath(apiVersion: string): string {
   return `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion.split('/').map(segment).join('/')}`;
 }

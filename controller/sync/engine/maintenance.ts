@@ -59,7 +59,7 @@ export async function followSupport(
     for (const before of refused.filter(({ mayChange }) => mayChange)) {
       const now = await checkKind(before.entry, check);
       if (!('refused' in now)) return restart(`${before.entry.kind} is now served`);
-      if (!now.isGuess) before.refused = now.refused;
+      if (!now.isGuess && now.refused !== before.refused) return restart(`${before.entry.kind} is refused anew`);
     }
     for (const { caches, hostResource, policy } of kinds) {
       if (!caches.tenant.problem() && !caches.host.problem()) continue;

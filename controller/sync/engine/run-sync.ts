@@ -66,7 +66,9 @@ export async function runSync({ tenant, extensions, stopper, report }: Run, cont
   sync.kinds.push(...served.map(({ entry }) => entry));
   // A kind is on record before it has a mirror, so that none is ever lost track of.
   const everSynced = new Map([...earlier.kinds, ...sync.kinds].map((type) => [groupKind(type), type]));
-  const state = { datastore: datastore.uid, kinds: [...everSynced.values()] };
+  const changeable = refused.filter(({ mayChange }) => mayChange);
+  const refusals = Object.fromEntries(changeable.map((one) => [groupKind(one.entry), one.refused]));
+  const state = { datastore: datastore.uid, kinds: [...everSynced.values()], refusals };
   await writeState(host, tenant, state);
 
   const decisionLog = await openDecisionLog(controller.host, tenant, signal, sync.log);

@@ -1,6 +1,8 @@
 import { messageOf } from '../../../shared/message-of.ts';
+import { isAllowed } from '../../kube/access.ts';
 import { type DiscoveredResource, discoverResource } from '../../kube/discovery.ts';
 import type { KubeClient } from '../../kube/kube-client.ts';
+import type { Resource } from '../../kube/resources.ts';
 import type { SyncedResource } from '../../model/crds.ts';
 import type { KindRules } from '../plan/kind-rules.ts';
 import { findKindRules, groupKind, refusalOf } from '../plan/refused-kinds.ts';
@@ -70,16 +72,8 @@ export async function checkKind(entry: SyncedResource, check: KindCheck): Promis
   }
 }
 
-async function deniedVerbs({ apiVersion, plural }: DiscoveredResource, check: KindCheck): Promise<string[]> {
-  const group = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
+async function deniedVerbs(resource: Resource, { host, hostNamespace }: KindCheck): Promise<string[]> {
   const denied: string[] = [];
-  for (const verb of VERBS) {
-    const review = await check.host.json<{ status: { allowed: boolean } }>({
-      method: 'POST',
-      path: '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews',
-      body: { spec: { resourceAttributes: { namespace: check.hostNamespace, group, resource: plural, verb } } },
-    });
-    if (!review.status.allowed) denied.push(verb);
-  }
+  for (const verb of VERBS) if (!(await isAllowed(host, verb, resource, hostNamespace))) denied.push(verb);
   return denied;
 }

@@ -16,9 +16,12 @@ export interface SyncState {
   datastore?: string;
   /** Every kind that may have mirrors, whatever the policy says now. */
   kinds: KindName[];
+  /** By `groupKind`, why an entry of the policy is refused. `tenant explain` reads it. */
+  refusals: Record<string, string>;
 }
 
-type StateObject = KubeObject & { data?: { datastore?: string; kinds?: string } };
+type StateObject = KubeObject & { data?: { datastore?: string; kinds?: string; refusals?: string } };
+type Line = { key: string; value: string };
 type Tenant = Pick<TenantIdentity, 'name' | 'namespace'>;
 
 /** No mirror's name has a dot. */
@@ -27,15 +30,21 @@ export function stateLocation({ name, namespace }: Tenant): Required<ObjectName>
 }
 
 export async function readState(host: KubeClient, tenant: Tenant): Promise<SyncState> {
-  const { datastore, kinds = '' } = (await readObject(host, tenant))?.data ?? {};
-  const lines = [...kinds.matchAll(/^(\S+) (\S+)$/gm)];
-  return { datastore, kinds: lines.map(([, apiVersion = '', kind = '']) => ({ apiVersion, kind })) };
+  const { datastore, kinds = '', refusals = '' } = (await readObject(host, tenant))?.data ?? {};
+  return {
+    datastore,
+    kinds: parseLines(kinds).map(({ key, value }) => ({ apiVersion: key, kind: value })),
+    refusals: Object.fromEntries(parseLines(refusals).map(({ key, value }) => [key, value])),
+  };
 }
 
 /** Writes only if that changes it. */
-export async function writeState(host: KubeClient, tenant: Tenant, { datastore, kinds }: SyncState): Promise<void> {
-  const lines = kinds.map(({ apiVersion, kind }) => `${apiVersion} ${kind}\n`);
-  const data = { datastore, kinds: lines.sort().join('') };
+export async function writeState(host: KubeClient, tenant: Tenant, state: SyncState): Promise<void> {
+  const data = {
+    datastore: state.datastore,
+    kinds: formatLines(state.kinds.map(({ apiVersion, kind }) => ({ key: apiVersion, value: kind }))),
+    refusals: formatLines(Object.entries(state.refusals).map(([key, value]) => ({ key, value }))) || undefined,
+  };
   const stored = await readObject(host, tenant);
   const metadata = { ...stateLocation(tenant), labels: tenantLabels(tenant.name) };
   if (!stored) await host.create(CONFIG_MAPS, { metadata, data });
@@ -52,4 +61,15 @@ async function readObject(host: KubeClient, tenant: Tenant): Promise<StateObject
   const stored = await host.get<StateObject>(CONFIG_MAPS, at);
   if (!stored || stored.metadata.labels?.[MANAGED_BY_LABEL] === MANAGER) return stored;
   throw new Error(`The sync needs the name of the ConfigMap ${at.namespace}/${at.name}, which it did not make.`);
+}
+
+function parseLines(text: string): Line[] {
+  return [...text.matchAll(/^(\S+) (.+)$/gm)].map(([, key = '', value = '']) => ({ key, value }));
+}
+
+function formatLines(lines: Line[]): string {
+  return lines
+    .map(({ key, value }) => `${key} ${value.replaceAll('\n', ' ')}\n`)
+    .sort()
+    .join('');
 }

@@ -1,3 +1,4 @@
+import { isAllowed } from '../../kube/access.ts';
 import { KubeError } from '../../kube/kube-error.ts';
 import { type AnyObject, keyOf } from '../../kube/kube-object.ts';
 import { EVENTS } from '../../kube/resources.ts';
@@ -12,24 +13,27 @@ import { type InspectedPair, inspectPair, type PairQuestion } from './inspect-pa
 const HISTORY_LINES = 10;
 
 /** Why an object is or is not on the host, as labelled lines. */
-export async function explainPair(question: PairQuestion): Promise<[label: string, text: string][]> {
+export async function explainPair(question: PairQuestion): Promise<{ label: string; text: string }[]> {
   const { cluster, at } = question;
   const pair = await inspectPair(question);
   if ('notSynced' in pair)
     return [
-      ['Object', `${question.kind} ${keyOf(at)}`],
-      ['Why', pair.notSynced],
+      { label: 'Object', text: `${question.kind} ${keyOf(at)}` },
+      { label: 'Why', text: pair.notSynced },
     ];
 
   const { policy, state, hostAt, plan } = pair;
   const conflicts = policy.direction === 'bidirectional' ? `, ${policy.conflictPolicy}` : '';
   const synced = cluster.status?.conditions?.find(({ type }) => type === 'Synced');
-  const labelled = (label: string, texts: string[]) => texts.map((text): [string, string] => [label, text]);
+  const labelled = (label: string, texts: string[]) => texts.map((text) => ({ label, text }));
   return [
-    ['Object', `${policy.kind} ${keyOf(at)} (${state.tenantObject ? 'in the tenant' : 'not in the tenant'})`],
-    ['Mirror', `${keyOf(hostAt)} (${presence(pair)})`],
-    ['Policy', `${cluster.spec.syncPolicyRef.name} (${policy.direction}${conflicts})`],
-    ['Why', await verdict(pair, question)],
+    {
+      label: 'Object',
+      text: `${policy.kind} ${keyOf(at)} (${state.tenantObject ? 'in the tenant' : 'not in the tenant'})`,
+    },
+    { label: 'Mirror', text: `${keyOf(hostAt)} (${presence(pair)})` },
+    { label: 'Policy', text: `${cluster.spec.syncPolicyRef.name} (${policy.direction}${conflicts})` },
+    { label: 'Why', text: await verdict(pair, question) },
     ...labelled('Notice', plan.notices ?? []),
     ...labelled('Sync', synced?.status === 'True' ? [] : [synced?.message ?? 'It has not started.']),
     ...labelled('Decision', await decisionsAbout(pair, question)),
@@ -50,14 +54,10 @@ async function verdict({ plan, state, policy, resource }: InspectedPair, { host 
     if ('refused' in translation) return `Skipped: ${translation.refused}`;
     return 'The profile admits it, and it has no mirror yet. If the host has refused it, that is shown below.';
   }
-  if (plan.step === 'createMirror') {
+  // One's own lack of rights says nothing about the controller's.
+  if (plan.step === 'createMirror' && (await isAllowed(host, 'create', resource, policy.context.hostNamespace))) {
     const refusal = await host.create(resource, plan.object, { dryRun: true }).catch((error) => error);
-    // One's own lack of rights says nothing about the controller's.
-    if (
-      refusal instanceof KubeError &&
-      refusal.status !== 409 &&
-      !refusal.message.includes(' cannot create resource ')
-    ) {
+    if (refusal instanceof KubeError && refusal.status !== 409) {
       return `Skipped: The host refuses it: ${describeRefusal(refusal, policy.kind)}`;
     }
   }

@@ -9,6 +9,7 @@ import { ISOLATION_PROFILES, SYNC_POLICIES } from '../../model/crds.ts';
 import { effectiveControls } from '../../model/effective-controls.ts';
 import { hostName } from '../../model/host-name.ts';
 import { isImported, tenantSelector } from '../../model/reverse-mapping.ts';
+import { readState } from '../engine/sync-state.ts';
 import { EXTENSIONS } from '../kinds/index.ts';
 import { originOf } from '../plan/mirror.ts';
 import type { PairPlan, PairPolicy, PairState } from '../plan/pair.ts';
@@ -55,7 +56,8 @@ export async function inspectPair(question: PairQuestion): Promise<InspectedPair
   if (distinct.length > 1) throw new Error(`"${question.kind}" may mean ${distinct.join(' or ')}. Name one.`);
   const { apiVersion, kind, direction } = entry;
   const rules = findKindRules(EXTENSIONS.kinds, entry);
-  const refused = refusalOf(entry, rules) ?? refusalOnRecord(cluster, entry);
+  // Only the controller knows its own rights.
+  const refused = refusalOf(entry, rules) ?? (await readState(host, cluster.metadata)).refusals[groupKind(entry)];
   if (refused) return { notSynced: `${apiVersion} ${kind} is refused: ${refused}.` };
   const resource = await discoverResource(host, apiVersion, kind);
   const tenantResource = await discoverResource(api, apiVersion, kind);
@@ -79,12 +81,6 @@ async function required<T>(host: KubeClient, resource: Resource, at: ObjectName)
   const found = await host.get<T>(resource, at);
   if (!found) throw new Error(`The tenant's ${resource.kind} "${at.name}" does not exist, so nothing is synced.`);
   return found;
-}
-
-/** Only the controller knows its own rights. */
-function refusalOnRecord({ status }: TenantCluster, { apiVersion, kind }: SyncedResource): string | undefined {
-  const { message = '' } = status?.conditions?.find(({ type }) => type === 'SyncSupported') ?? {};
-  return ` ${message} `.split(` ${apiVersion} ${kind} is refused: `)[1]?.split('. ')[0];
 }
 
 async function importsOf(

@@ -1,3 +1,4 @@
+import { groupOf } from '../../kube/resources.ts';
 import type { SyncedResource } from '../../model/crds.ts';
 import type { KindRules } from './kind-rules.ts';
 
@@ -22,7 +23,7 @@ const NEVER_SYNCED: [RegExp, string][] = [
 
 /** One kind, whatever its version. */
 export function groupKind({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
-  return `${kind}.${apiVersion.includes('/') ? apiVersion.split('/')[0] : ''}`;
+  return `${kind}.${groupOf(apiVersion)}`;
 }
 
 export function findKindRules(all: KindRules[], type: { apiVersion: string; kind: string }): KindRules | undefined {

@@ -63,7 +63,8 @@ describe.concurrent('explaining and resolving', () => {
       ['job', 'any', /Why,batch\/v1 Job is refused: a workload controller/],
       ['confimap', 'any', /does not list confimap\. It lists ConfigMap\./],
     ] as const) {
-      expect((await explainPair(about(kind, name))).join()).toMatch(expected);
+      const lines = await explainPair(about(kind, name));
+      expect(lines.map(({ label, text }) => `${label},${text}`).join()).toMatch(expected);
     }
     await tenant.delete('root', PODS);
   });
