@@ -38,7 +38,6 @@ export interface ControllerOptions extends TenantSettings {
   metricsPort?: number;
   kubeletPort?: number;
   leaseSeconds: number;
-  syncCacheMib?: number;
   /** Without it the controller serves tenants only. */
   database?: ControllerDatabase;
 }
@@ -129,9 +128,9 @@ function sharedParts(shared: SharedState, { watchNamespace }: ControllerOptions)
   };
 }
 
-function syncFactory(context: ControllerContext, { corednsImage, syncCacheMib }: ControllerOptions): CreateSync {
+function syncFactory(context: ControllerContext, { corednsImage }: ControllerOptions): CreateSync {
   const settings = { corednsImage, controllerNamespace: context.namespace };
   const workloads: BackgroundTask = (sync) => runWorkloads(sync, settings);
-  const extensions = { ...EXTENSIONS, backgroundTasks: [workloads], cacheMib: syncCacheMib };
-  return (tenant, onChange) => createTenantSync(context, tenant, onChange, extensions);
+  const extensions = { ...EXTENSIONS, backgroundTasks: [workloads] };
+  return (owner) => createTenantSync(context, owner, extensions);
 }

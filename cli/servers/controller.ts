@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { DEFAULT_CACHE_MIB } from '../../controller/kube/memory-budget.ts';
 import type { ControllerOptions } from '../../controller/run-controller.ts';
-import { DEFAULT_CACHE_MIB } from '../../controller/sync/engine/cache-budget.ts';
 import { createLogger } from '../../shared/log.ts';
 import { type DataDirOptions, migrateForServer, openDatabase } from '../open-database.ts';
 import { portNumber, serverOption, wholeNumber } from '../server-option.ts';
@@ -31,7 +31,7 @@ export function addControllerCommand(program: Command): void {
         .default(15),
     )
     .addOption(
-      serverOption('--sync-cache-mib <mib>', "how much of one tenant's synced objects to hold at most")
+      serverOption('--sync-cache-mib <mib>', "how much of one tenant's objects to hold at most")
         .argParser(cacheMib)
         .default(DEFAULT_CACHE_MIB),
     )

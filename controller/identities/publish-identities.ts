@@ -4,6 +4,7 @@ import { untilAborted } from '../kube/abort.ts';
 import { type Change, type Informer, startInformer } from '../kube/informer.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
 import type { KubeObject } from '../kube/kube-object.ts';
+import { MIN_OBJECT_BYTES } from '../kube/memory-budget.ts';
 import { PODS, SERVICE_ACCOUNTS } from '../kube/resources.ts';
 import { startWorkQueue } from '../kube/work-queue.ts';
 import type { ControllerStore } from '../runtime/controller-store.ts';
@@ -30,6 +31,8 @@ export interface PublisherOptions {
   storedClasses: StoredClasses;
   signal: AbortSignal;
   log: Logger;
+  /** Called every few seconds, from the first report or failure on, with why deletions may go unnoticed. */
+  onHealth?(problem: string | undefined): void;
 }
 
 /** Keeps one cluster's keys, accounts and live pods in the database. `done` resolves after the signal has aborted. */
@@ -57,7 +60,8 @@ export function publishIdentities(options: PublisherOptions): Watched & { done: 
 
   async function report(): Promise<void> {
     const patterns = storedClasses.patterns();
-    if (!patterns) return;
+    // Throws while the database is away, which is then the problem to report.
+    if (!patterns) return void (await store.open());
     // Watching pods is the costly part, so it waits until a role names an account of this cluster.
     if (!pods && [...patterns].some((pattern) => pattern.startsWith(cluster.prefix))) {
       pods = startInformer(api, PODS, { signal, log, transform: leanPod, onChange: podChanged, onListed: changed });
@@ -65,12 +69,21 @@ export function publishIdentities(options: PublisherOptions): Watched & { done: 
     if (!signing || !accounts.hasListed() || (pods && !pods.hasListed())) return;
     objects ??= objectsToPublish(cluster.prefix, patterns, accounts.list(), pods?.list() ?? []);
     const whole = !accounts.problem() && !pods?.problem() && !failures.has('keys');
-    last = await reportCluster(store, cluster, { signing, objects, whole }, last);
+    const next = await reportCluster(store, cluster, { signing, objects, whole }, last);
+    // Other rows are counted by their informers.
+    api.meter?.((next.tombstones - (last?.tombstones ?? 0)) * MIN_OBJECT_BYTES);
+    last = next;
   }
 
   async function readKeys(): Promise<void> {
     signing = await readSigningKeys(api);
     queue.add('report');
+  }
+
+  function reportHealth(): void {
+    const broken = [accounts, pods].find((informer) => informer?.isBroken());
+    const problem = broken?.problem() ?? [...failures.values()][0];
+    if (!signal.aborted && (last || problem)) options.onHealth?.(problem);
   }
 
   async function reconcile(step: string): Promise<void> {
@@ -80,6 +93,8 @@ export function publishIdentities(options: PublisherOptions): Watched & { done: 
     } catch (error) {
       failures.set(step, `cannot ${step === 'keys' ? 'read signing keys' : 'publish identities'}: ${messageOf(error)}`);
       throw error;
+    } finally {
+      reportHealth();
     }
     queue.addAfter(step, step === 'keys' ? KEYS_MS : REPORT_MS);
   }
@@ -98,6 +113,7 @@ export function publishIdentities(options: PublisherOptions): Watched & { done: 
     },
   });
   storedClasses.onChange(changed, signal);
+  queue.add('report');
 
   return {
     problem: () => accounts.problem() ?? pods?.problem() ?? [...failures.values()][0],

@@ -21,7 +21,11 @@ export interface ClusterView {
 }
 
 /** What the database holds, if it still has this revision. */
-export type Report = ClusterView & { revision: string };
+export interface Report extends ClusterView {
+  revision: string;
+  /** Rows of objects that have gone or are going, which are kept for a while. */
+  tombstones: number;
+}
 
 /** Brings the database from the `last` report to this view, all at once. */
 export async function reportCluster(
@@ -36,10 +40,10 @@ export async function reportCluster(
     const current = await database`
       update slateplane.clusters set reported_at = case when ${view.whole} then now() else reported_at end
       where prefix = ${prefix} and revision = ${last.revision} returning prefix`;
-    if (current.length > 0) return { ...view, revision: last.revision };
+    if (current.length > 0) return { ...last, ...view };
   }
   const revision = randomUUID();
-  await database.begin(async (sql) => {
+  const tombstones = await database.begin(async (sql) => {
     await store.guard(sql);
     const [stored] = await sql`select revision from slateplane.clusters where prefix = ${prefix} for update`;
     const base = stored?.revision === last?.revision ? last : undefined;
@@ -50,9 +54,12 @@ export async function reportCluster(
         reported_at = greatest(old.reported_at, excluded.reported_at)`;
     if (!isDeepStrictEqual(base?.signing, view.signing)) await putKeys(sql, prefix, view.signing);
     await putObjects(sql, prefix, base?.objects ?? (await storedObjects(sql, prefix)), view.objects);
+    const [gone] = await sql<{ count: number }[]>`
+      select count(*)::int from slateplane.cluster_objects where prefix = ${prefix} and gone_at is not null`;
     await store.guard(sql);
+    return gone?.count ?? 0;
   });
-  return { ...view, revision };
+  return { ...view, revision, tombstones };
 }
 
 /** A key stays with the cluster that had it first, unless it is the host's. */

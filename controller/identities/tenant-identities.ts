@@ -1,10 +1,28 @@
+import { messageOf } from '../../shared/message-of.ts';
+import type { NewCondition } from '../kube/conditions.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
+import type { MemoryBudget } from '../kube/memory-budget.ts';
+import { OVER_BUDGET_RETRY_MS, OverBudget } from '../kube/memory-budget.ts';
 import type { TenantIdentity } from '../model/synced-tenant.ts';
 import type { ControllerContext } from '../runtime/controller-context.ts';
+import { runWithRestarts } from '../runtime/supervise.ts';
 import { publishIdentities } from './publish-identities.ts';
+
+export const IDENTITIES_PUBLISHED = 'IdentitiesPublished';
+const PUBLISHED: NewCondition = {
+  type: IDENTITIES_PUBLISHED,
+  status: 'True',
+  reason: 'Current',
+  message: "The gateway knows the tenant's keys, accounts and pods.",
+};
 
 function tenantPrefix({ namespace, name }: Pick<TenantIdentity, 'name' | 'namespace'>): string {
   return `tenant:${namespace}/${name}/`;
+}
+
+export function notPublished(reason: string, cause: string): NewCondition {
+  const message = `Deleted pods and accounts may keep their access to the gateway: ${cause}`;
+  return { type: IDENTITIES_PUBLISHED, status: 'False', reason, message };
 }
 
 /**
@@ -12,13 +30,40 @@ function tenantPrefix({ namespace, name }: Pick<TenantIdentity, 'name' | 'namesp
  * `signal` has aborted and its writes have ended. Without a database it resolves at once.
  */
 export async function publishTenantIdentities(
-  { shared, log }: ControllerContext,
+  context: ControllerContext,
   tenant: TenantIdentity & { api: KubeClient },
   signal: AbortSignal,
+  { budget, onCondition }: { budget?: MemoryBudget; onCondition?(condition: NewCondition): void } = {},
 ): Promise<void> {
+  const { shared, log } = context;
   if (!shared) return;
   const cluster = { prefix: tenantPrefix(tenant), uid: tenant.uid };
-  await publishIdentities({ ...shared, cluster, api: tenant.api, signal, log }).done;
+  const onHealth = (problem?: string) => onCondition?.(problem ? notPublished('Stale', problem) : PUBLISHED);
+
+  const publish = async (attempt: AbortController): Promise<void> => {
+    const api = tenant.api.scoped({ meter: budget?.open('identities', attempt).tenant });
+    await publishIdentities({ ...shared, cluster, api, signal: attempt.signal, log, onHealth }).done;
+    const { reason } = attempt.signal;
+    if (!(reason instanceof OverBudget)) return;
+    // No deletion would be noticed from here on, so no token is honoured.
+    await forgetTenantIdentities(context, tenant);
+    throw reason;
+  };
+
+  await runWithRestarts(publish, {
+    signal,
+    backoff: { firstMs: 1000, maxMs: OVER_BUDGET_RETRY_MS },
+    onFailure(error) {
+      const isOverBudget = error instanceof OverBudget;
+      onCondition?.(isOverBudget ? tooMuchData(error) : notPublished('Stale', messageOf(error)));
+      return isOverBudget ? OVER_BUDGET_RETRY_MS : undefined;
+    },
+  });
+}
+
+function tooMuchData({ message }: OverBudget): NewCondition {
+  const advice = 'The gateway refuses all its tokens. Delete ServiceAccounts or pods, or raise --sync-cache-mib.';
+  return { type: IDENTITIES_PUBLISHED, status: 'False', reason: 'TooMuchData', message: `${message} ${advice}` };
 }
 
 /** Has every token of a deleted tenant refused. Let its `publishTenantIdentities` resolve first. */

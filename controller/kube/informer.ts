@@ -5,6 +5,7 @@ import { backoffDelay } from './backoff.ts';
 import type { KubeClient, Selection } from './kube-client.ts';
 import { hasStatus } from './kube-error.ts';
 import { type AnyObject, type KubeObject, keyOf, type ObjectName } from './kube-object.ts';
+import { sizeInCache } from './memory-budget.ts';
 import type { Resource } from './resources.ts';
 import { openWatch } from './watch.ts';
 
@@ -58,6 +59,8 @@ export function startInformer<T extends KubeObject = AnyObject, Kept extends Kub
   const { signal } = stopper;
   const selection = { namespace, labelSelector, fieldSelector, metadataOnly, signal };
   let cache = new Map<string, Kept>();
+  /** What each key has been counted for on the client's meter. */
+  const sizes = new Map<string, number>();
   let hasListed = false;
   const starting = `${resource.plural} have not been listed yet`;
   let problem: string | undefined = starting;
@@ -70,6 +73,15 @@ export function startInformer<T extends KubeObject = AnyObject, Kept extends Kub
     const { managedFields: _, ...metadata } = object.metadata;
     const lean = { ...object, metadata };
     return options.transform ? options.transform(lean) : (lean as KubeObject as Kept);
+  }
+
+  function count(key: string, kept: Kept | undefined): void {
+    if (!client.meter) return;
+    const before = sizes.get(key) ?? 0;
+    const size = kept ? sizeInCache(kept) : 0;
+    if (kept) sizes.set(key, size);
+    else sizes.delete(key);
+    client.meter(size - before);
   }
 
   function notify(handler: () => void): void {
@@ -102,9 +114,14 @@ export function startInformer<T extends KubeObject = AnyObject, Kept extends Kub
     const fresh = new Map<string, Kept>();
     let resourceVersion = '';
     for await (const page of client.pages<T>(resource, selection)) {
-      for (const item of page.items) fresh.set(keyOf(item.metadata), keep(item));
+      for (const item of page.items) {
+        const kept = keep(item);
+        fresh.set(keyOf(item.metadata), kept);
+        count(keyOf(item.metadata), kept);
+      }
       resourceVersion = page.resourceVersion;
     }
+    for (const key of sizes.keys()) if (!fresh.has(key)) count(key, undefined);
     const stale = cache;
     cache = fresh;
     hasListed = true;
@@ -128,9 +145,11 @@ export function startInformer<T extends KubeObject = AnyObject, Kept extends Kub
       const previous = cache.get(key);
       if (type === 'DELETED') {
         cache.delete(key);
+        count(key, undefined);
         announce(kept, undefined);
       } else {
         cache.set(key, kept);
+        count(key, kept);
         announce(previous, kept);
       }
     }
@@ -155,6 +174,7 @@ export function startInformer<T extends KubeObject = AnyObject, Kept extends Kub
         await pause(backoffDelay(failures, RETRY), signal);
       }
     }
+    for (const key of sizes.keys()) count(key, undefined);
     settleListed(false);
   }
 

@@ -3,11 +3,22 @@ import type { IncomingMessage } from 'node:http';
 import type { Connection } from './credentials.ts';
 import { isNotFound } from './kube-error.ts';
 import type { AnyObject, KubeObject, ObjectName } from './kube-object.ts';
+import type { Meter } from './memory-budget.ts';
+import { sizeInCache } from './memory-budget.ts';
 import { type Resource, resourcePath } from './resources.ts';
-import { createTransport, parseMessage, type RawRequest, readText, type Transport } from './transport.ts';
+import {
+  createTransport,
+  parseMessage,
+  type RawRequest,
+  ResponseTooLarge,
+  readText,
+  type Transport,
+} from './transport.ts';
 
 const FIELD_MANAGER = 'slateplane';
 const PAGE_SIZE = 250;
+/** A page that is larger is asked for again in smaller ones. */
+const MAX_PAGE_BYTES = 8 * 2 ** 20;
 const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
   json: 'application/json-patch+json',
@@ -42,10 +53,14 @@ export interface ClientScope {
   signal?: AbortSignal;
   /** Awaited before every request but a GET. It may wait, to limit a rate, or throw. */
   beforeWrite?: () => void | Promise<void>;
+  /** Counts what this client's informers hold, and what its lists hold until they are complete. */
+  meter?: Meter;
 }
 
 export interface KubeClient {
   readonly server: string;
+  /** That of its innermost scope. */
+  readonly meter: Meter | undefined;
   /** Undefined if there is no such object. */
   get<T = AnyObject>(resource: Resource, at: ObjectName, options?: CallOptions): Promise<T | undefined>;
   list<T = AnyObject>(resource: Resource, options?: Selection & CallOptions): Promise<T[]>;
@@ -95,6 +110,8 @@ export function acceptFor(kind: 'PartialObjectMetadata' | 'PartialObjectMetadata
 }
 
 function clientOver(transport: Transport, server: string, scopes: ClientScope[]): KubeClient {
+  const meter = scopes.findLast((scope) => scope.meter)?.meter;
+
   async function stream(request: RawRequest): Promise<IncomingMessage> {
     // The innermost scope may wait, so the outermost, which checks leadership, runs last.
     if ((request.method ?? 'GET') !== 'GET') for (const scope of scopes.toReversed()) await scope.beforeWrite?.();
@@ -102,7 +119,7 @@ function clientOver(transport: Transport, server: string, scopes: ClientScope[])
     for (const signal of signals) setMaxListeners(0, signal);
     return transport.open(request, signals);
   }
-  const text = async (request: RawRequest) => readText(await stream(request));
+  const text = async (request: RawRequest) => readText(await stream(request), request.maxBytes);
   const json = async <T>(request: RawRequest) => parseMessage<T>(await text(request));
 
   function write<T>(request: RawRequest, { signal, timeoutMs, dryRun, fieldManager }: WriteOptions = {}): Promise<T> {
@@ -113,22 +130,32 @@ function clientOver(transport: Transport, server: string, scopes: ClientScope[])
   async function* pages<T>(resource: Resource, options: Selection & CallOptions = {}): AsyncGenerator<Page<T>> {
     const { namespace, labelSelector, fieldSelector, metadataOnly, signal, timeoutMs } = options;
     let next: string | undefined;
-    do {
+    let limit = PAGE_SIZE;
+    while (true) {
       const page = await json<{ items: T[] | null; metadata: { resourceVersion: string; continue?: string } }>({
         path: resourcePath(resource, { namespace }),
-        query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next },
+        query: { labelSelector, fieldSelector, limit, continue: next },
         accept: metadataOnly ? acceptFor('PartialObjectMetadataList') : undefined,
+        maxBytes: limit > 1 ? MAX_PAGE_BYTES : undefined,
         signal,
         timeoutMs,
+      }).catch((error) => {
+        if (!(error instanceof ResponseTooLarge && limit > 1)) throw error;
       });
+      if (!page) {
+        limit = Math.ceil(limit / 8);
+        continue;
+      }
       const items = (page.items ?? []).map((item) => withKind(resource, item));
       yield { items, resourceVersion: page.metadata.resourceVersion };
       next = page.metadata.continue;
-    } while (next);
+      if (!next) return;
+    }
   }
 
   return {
     server,
+    meter,
     json,
     text,
     stream,
@@ -141,8 +168,18 @@ function clientOver(transport: Transport, server: string, scopes: ClientScope[])
     },
     async list<T>(resource: Resource, options?: Selection & CallOptions) {
       const all: T[] = [];
-      for await (const { items } of pages<T>(resource, options)) all.push(...items);
-      return all;
+      let held = 0;
+      try {
+        for await (const { items } of pages<T>(resource, options)) {
+          all.push(...items);
+          const bytes = meter ? sizeInCache(items) : 0;
+          held += bytes;
+          meter?.(bytes);
+        }
+        return all;
+      } finally {
+        meter?.(-held);
+      }
     },
     async create(resource, object, options) {
       const path = resourcePath(resource, { namespace: object.metadata.namespace });

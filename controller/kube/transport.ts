@@ -21,6 +21,8 @@ export interface RawRequest {
   /** Covers the whole exchange, the body included. */
   timeoutMs?: number;
   signal?: AbortSignal;
+  /** A longer answer throws ResponseTooLarge. */
+  maxBytes?: number;
 }
 
 export interface Transport {
@@ -111,12 +113,14 @@ export function createTransport(connection: Connection): Transport {
   };
 }
 
-export async function readText(response: IncomingMessage): Promise<string> {
+export class ResponseTooLarge extends Error {}
+
+export async function readText(response: IncomingMessage, maxBytes: number = MAX_MESSAGE_BYTES): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of response) {
     size += chunk.length;
-    if (size > MAX_MESSAGE_BYTES) throw new Error(`The API server sent more than ${MAX_MESSAGE_BYTES} bytes at once.`);
+    if (size > maxBytes) throw new ResponseTooLarge(`The API server sent more than ${maxBytes} bytes at once.`);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();

@@ -1,5 +1,6 @@
 import type { NewCondition } from '../kube/conditions.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
+import type { MemoryBudget } from '../kube/memory-budget.ts';
 import type { Controls, SyncPolicySpec } from './crds.ts';
 
 /** Which TenantCluster. Its namespace is where the mirrors land. */
@@ -40,5 +41,12 @@ export interface TenantSync {
   tearDown(): Promise<string[]>;
 }
 
-/** `onChange` is called when the sync's conditions have changed. */
-export type CreateSync = (tenant: TenantIdentity, onChange: () => void) => TenantSync;
+/** What a session gives its sync. */
+export interface SyncOwner {
+  tenant: TenantIdentity;
+  budget: MemoryBudget;
+  /** Called when the sync's conditions have changed. */
+  onChange(): void;
+}
+
+export type CreateSync = (owner: SyncOwner) => TenantSync;

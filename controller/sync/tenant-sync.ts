@@ -5,7 +5,7 @@ import type { NewCondition } from '../kube/conditions.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
 import { keyOf } from '../kube/kube-object.ts';
 import { CONFIG_MAPS, SECRETS, SERVICES } from '../kube/resources.ts';
-import type { SyncedTenant, TenantIdentity, TenantSync } from '../model/synced-tenant.ts';
+import type { SyncedTenant, SyncOwner, TenantIdentity, TenantSync } from '../model/synced-tenant.ts';
 import { runWithRestarts } from '../runtime/supervise.ts';
 import { removeMirrors } from './engine/remove-mirrors.ts';
 import type { SyncExtensions, SyncHost } from './engine/run-sync.ts';
@@ -32,13 +32,7 @@ interface Supervised {
   ended: Promise<void>;
 }
 
-/** `onChange` is called when the conditions have changed. */
-export function createTenantSync(
-  controller: SyncHost,
-  identity: TenantIdentity,
-  onChange: () => void,
-  extensions: SyncExtensions,
-): TenantSync {
+export function createTenantSync(controller: SyncHost, owner: SyncOwner, extensions: SyncExtensions): TenantSync {
   let current: Supervised | undefined;
 
   async function stop(): Promise<void> {
@@ -54,7 +48,7 @@ export function createTenantSync(
       if (before && !before.stopper.signal.aborted && isSameTenant(before.tenant, tenant)) return;
       before?.stopper.abort();
       // Two runs of one tenant never overlap.
-      const ended = Promise.resolve(before?.ended).then(() => keepRunning(next, controller, extensions, onChange));
+      const ended = Promise.resolve(before?.ended).then(() => keepRunning(next, controller, extensions, owner));
       const stopper = linkedAbortController(controller.signal);
       const next: Supervised = { tenant, stopper, conditions: [STARTING, UNCHECKED], ended };
       current = next;
@@ -63,7 +57,7 @@ export function createTenantSync(
     stop,
     async tearDown() {
       await stop();
-      return removeAllMirrors(controller.host, identity, extensions);
+      return removeAllMirrors(controller.host, owner.tenant, extensions);
     },
   };
 }
@@ -72,7 +66,7 @@ async function keepRunning(
   supervised: Supervised,
   controller: SyncHost,
   extensions: SyncExtensions,
-  onChange: () => void,
+  { budget, onChange }: SyncOwner,
 ): Promise<void> {
   const { tenant } = supervised;
   const { signal } = supervised.stopper;
@@ -94,7 +88,7 @@ async function keepRunning(
         if (!stopper.signal.aborted) publish(conditions());
       }, REPORT_DELAY_MS);
     }
-    return runSync({ tenant, extensions, stopper, report }, controller);
+    return runSync({ tenant, extensions, budget, stopper, report }, controller);
   }
 
   await runWithRestarts(runOnce, {

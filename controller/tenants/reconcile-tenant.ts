@@ -9,6 +9,7 @@ import { ensureBoundary } from './boundary/boundary.ts';
 import { ensureControlPlane } from './control-plane/control-plane.ts';
 import type { Reconciler } from './reconciler.ts';
 import { serve } from './serve.ts';
+import { keepIdentities } from './session/keep-identities.ts';
 import { StalledError } from './stalled-error.ts';
 import { type Findings, hasServed, reportStatus } from './status/status.ts';
 import { tearDown } from './teardown.ts';
@@ -24,7 +25,7 @@ export async function reconcileTenant(
   tenant: TenantCluster,
   group: TenantGroup,
 ): Promise<void> {
-  const { deletionTimestamp, annotations, finalizers = [] } = tenant.metadata;
+  const { deletionTimestamp, finalizers = [] } = tenant.metadata;
   if (!finalizers.includes(FINALIZER)) await setFinalizers(reconciler, tenant, [...finalizers, FINALIZER]);
 
   const findings: Findings = { conditions: [] };
@@ -33,7 +34,7 @@ export async function reconcileTenant(
   };
   let failure: unknown;
   try {
-    if (deletionTimestamp && annotations?.[DELETION_PROTECTION] !== 'true') {
+    if (isLeaving(tenant)) {
       const remaining = await tearDown(reconciler, tenant, group);
       if (remaining.length === 0) {
         await setFinalizers(
@@ -56,16 +57,33 @@ export async function reconcileTenant(
     } else if (hasStatus(error, ...REFUSALS)) {
       stalled('HostRefused', `The host refused the controller: ${messageOf(error)}`);
       failure = error;
-    } else throw error;
+    } else {
+      // A new leader must not wait for this fault to pass.
+      if (needsIdentities(reconciler, tenant)) await keepIdentities(reconciler, tenant);
+      throw error;
+    }
+  }
+  if (needsIdentities(reconciler, tenant)) {
+    const unconnected = findings.endpoints ? undefined : await keepIdentities(reconciler, tenant);
+    const condition = unconnected ?? reconciler.sessions.of(tenant.metadata).identitiesCondition();
+    if (condition) findings.conditions.push(condition);
   }
 
-  if (deletionTimestamp && annotations?.[DELETION_PROTECTION] === 'true' && findings.health) {
+  if (deletionTimestamp && !isLeaving(tenant) && findings.health) {
     findings.health.message += ` Its deletion is held back until the annotation ${DELETION_PROTECTION} is removed.`;
     if (findings.health.phase === 'Ready') findings.health.reason = 'DeletionProtected';
   }
   findings.conditions.push(...syncConditions(reconciler, tenant, findings), ...admissionConditions(reconciler, group));
   await reportStatus(reconciler, tenant, findings);
   if (failure) throw failure;
+}
+
+function isLeaving({ metadata }: TenantCluster): boolean {
+  return metadata.deletionTimestamp !== undefined && metadata.annotations?.[DELETION_PROTECTION] !== 'true';
+}
+
+function needsIdentities({ shared }: Reconciler, tenant: TenantCluster): boolean {
+  return shared !== undefined && hasServed(tenant) && !isLeaving(tenant);
 }
 
 async function converge(

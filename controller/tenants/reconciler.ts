@@ -7,7 +7,7 @@ import type { TenantSessions } from './session/session.ts';
 import type { Installation } from './settings.ts';
 
 /** What the steps of a tenant's reconcile work with, for one term as leader. */
-export interface Reconciler extends Pick<ControllerContext, 'host' | 'recordEvent' | 'log'> {
+export interface Reconciler extends Pick<ControllerContext, 'host' | 'recordEvent' | 'log' | 'shared'> {
   installation: Installation;
   cache: HostCache;
   objects: OwnedObjects;

@@ -2,6 +2,7 @@ import { getServers } from 'node:dns';
 import { isIP } from 'node:net';
 import { Gauge } from 'prom-client';
 import { registry } from '../../shared/metrics.ts';
+import { IDENTITIES_PUBLISHED } from '../identities/tenant-identities.ts';
 import { untilAborted } from '../kube/abort.ts';
 import type { AnyObject } from '../kube/kube-object.ts';
 import { NAMESPACES, STATEFUL_SETS } from '../kube/resources.ts';
@@ -37,6 +38,15 @@ new Gauge({
       this.labels(status?.phase ?? 'Pending').inc();
   },
 });
+new Gauge({
+  name: 'slateplane_tenants_identities_stale',
+  help: 'TenantClusters whose IdentitiesPublished condition is False, on the leader.',
+  registers: [registry],
+  collect() {
+    const conditions = served?.list<TenantCluster>(TENANT_CLUSTERS).flatMap(({ status }) => status?.conditions ?? []);
+    this.set(conditions?.filter(({ type, status }) => type === IDENTITIES_PUBLISHED && status === 'False').length ?? 0);
+  },
+});
 let served: HostCache | undefined;
 
 /** Keeps all tenants until the term ends. The queue's key is a namespace, because its tenants share a boundary. */
@@ -70,11 +80,12 @@ export async function runTenants(
     host,
     log,
     recordEvent,
+    shared: context.shared,
     cache,
     admission,
     installation: { ...settings, namespace: context.namespace, resolvers },
     objects: createOwnedObjects(host, cache),
-    sessions: createSessions(context, createSync, wake),
+    sessions: createSessions(context, { createSync, budgetMib: settings.syncCacheMib }, wake),
     pacer: createRestartPacer(settings.restartConcurrency, () => keptStatefulSets(cache)),
     hostServiceCIDRs: serviceRangeFinder(host, settings.serviceCidr),
     requeueAfter: queue.addAfter,

@@ -4,9 +4,9 @@ import type { SyncedTenant } from '../model/synced-tenant.ts';
 import type { ControlPlane } from './control-plane/control-plane.ts';
 import { podsOf } from './control-plane/servers.ts';
 import type { Pod } from './host-objects.ts';
-import { CONTROLLER_CERTIFICATE } from './pki/keys.ts';
 import { pairOf } from './pki/pki.ts';
 import type { Reconciler } from './reconciler.ts';
+import { apiAddress } from './session/keep-identities.ts';
 import { judgeHealth, latestBlockingWarning, observeServers, UPDATING } from './status/health.ts';
 import { type Findings, hasServed, readyReason } from './status/status.ts';
 
@@ -22,15 +22,14 @@ export async function serve(
 ): Promise<void> {
   const session = reconciler.sessions.of(tenant.metadata);
   const serverCA = pairOf(plane.pki, 'server-ca');
-  // By address, so that the controller does not depend on DNS, or on its memory of a name that did not exist.
-  const address = { server: httpsUrl(plane.apiIP), servername: plane.hostname, ca: serverCA.cert };
   const running = podsOf(reconciler, plane.k3s.set).flatMap(runningProcess);
-  const probe = session.connect({ ...address, ...pairOf(plane.certificates, CONTROLLER_CERTIFICATE) }, running);
+  const probe = session.connect(apiAddress(plane)).probe(running);
   warnOfReplicas(reconciler, tenant, plane);
 
   const { serviceCIDR, hostServiceCIDRs, hostRefusal, externalEndpoint } = plane;
   const apiProblem = probe.problem();
   const served = hasServed(tenant);
+  if (served) session.publishIdentities();
   // The status shows that a tenant has served before anything of it is on the host, since teardown goes by that.
   if (served && (!apiProblem || session.state() === 'running')) {
     const apiService = { ip: plane.apiIP, port: API_PORT };

@@ -10,6 +10,8 @@ export interface TenantSettings {
   serviceCidr?: string;
   /** How many control planes may restart at once for a change that their own spec did not ask for. */
   restartConcurrency: number;
+  /** Each tenant's memory budget. */
+  syncCacheMib?: number;
 }
 
 /** What the manifests need to know of this installation. */

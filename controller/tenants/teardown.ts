@@ -14,7 +14,7 @@ import { hasServed } from './status/status.ts';
 export async function tearDown(reconciler: Reconciler, tenant: TenantCluster, group: TenantGroup): Promise<string[]> {
   const { host, objects, sessions, installation } = reconciler;
   const session = sessions.of(tenant.metadata);
-  await session.stop();
+  await (hasServed(tenant) ? session.revoke() : session.stop());
 
   const remaining: string[] = [];
   const wanted = controlPlaneNamespaceManifest(tenant).metadata;

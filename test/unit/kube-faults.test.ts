@@ -102,3 +102,35 @@ test.each<[string, Step]>([
   expect(changes).toEqual(['added late']);
   expect(problems).toContainEqual(expect.stringContaining('cannot watch configmaps'));
 });
+
+test('a page that is too large to hold is asked for again in smaller ones', async () => {
+  const { client, seen } = await scripted(
+    list([{ ...object('a'), data: 'x'.repeat(9 * 2 ** 20) }]),
+    list([object('a')]),
+  );
+  expect(await client.list(CONFIG_MAPS)).toHaveLength(1);
+  expect(seen.urls.map((url) => url.split('limit=')[1])).toEqual(['250', '32']);
+});
+
+test("a client's meter counts what its informer holds, through changes and a second list, and a list until it ends", async () => {
+  const large = (name: string) => ({ ...object(name), data: 'x'.repeat(100_000) });
+  const { client, seen } = await scripted(
+    list([large('listed')]),
+    list([large('a'), object('b'), object('c')]),
+    events({ type: 'DELETED', object: object('b') }, { type: 'ADDED', object: large('d') }),
+    fail(410),
+    list([object('c'), object('d')]),
+  );
+  const totals = [0];
+  const metered = client.scoped({ meter: (bytes) => totals.push(totals.at(-1) + bytes) });
+  const kib = () => totals.map((total) => Math.round(total / 1024));
+  await metered.list(CONFIG_MAPS);
+  expect(kib()).toEqual([0, 98, 0]);
+
+  const options = { signal: new AbortController().signal, log: createLogger({ level: 'silent' }) };
+  const informer = startInformer(metered, CONFIG_MAPS, options);
+  await eventually(() => expect(seen.urls).toHaveLength(6));
+  expect([Math.max(...kib()), kib().at(-1)]).toEqual([197, 2]);
+  informer.stop();
+  await eventually(() => expect(totals.at(-1)).toBe(0));
+});

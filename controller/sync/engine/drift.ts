@@ -28,7 +28,10 @@ async function isCurrent(
 ): Promise<boolean> {
   // A watch that knows it is broken lists again by itself.
   if (cache.problem()) return true;
-  const listed = versionsOf(await client.list(resource, { namespace, metadataOnly: true }));
+  const listed = new Map<string, string | undefined>();
+  for await (const { items } of client.pages(resource, { namespace, metadataOnly: true })) {
+    for (const [key, version] of versionsOf(items)) listed.set(key, version);
+  }
   const cached = versionsOf(cache.list());
   const suspects = [...new Set([...listed.keys(), ...cached.keys()])].filter(
     (key) => listed.get(key) !== cached.get(key),

@@ -4,6 +4,8 @@ import { createTokenBucket } from '../../../shared/token-bucket.ts';
 import { pause, untilAborted } from '../../kube/abort.ts';
 import type { NewCondition } from '../../kube/conditions.ts';
 import type { KubeObject, ObjectName } from '../../kube/kube-object.ts';
+import type { MemoryBudget } from '../../kube/memory-budget.ts';
+import { OVER_BUDGET_RETRY_MS, OverBudget } from '../../kube/memory-budget.ts';
 import { WRITE_RATES } from '../../model/effective-controls.ts';
 import { hostName } from '../../model/host-name.ts';
 import type { SyncedTenant } from '../../model/synced-tenant.ts';
@@ -12,7 +14,6 @@ import { openDecisionLog } from '../decisions/decision-log.ts';
 import { createDecisions } from '../decisions/decisions.ts';
 import type { BackgroundTask, KindRules, RunningSync, WatchedKind } from '../plan/kind-rules.ts';
 import { groupKind } from '../plan/refused-kinds.ts';
-import { createCacheBudget, DEFAULT_CACHE_MIB } from './cache-budget.ts';
 import { guardDatastore } from './datastore-guard.ts';
 import { detectDrift, followSupport, removeDroppedKinds, runTask } from './maintenance.ts';
 import { startPairQueue } from './pair-queue.ts';
@@ -30,13 +31,12 @@ export interface SyncExtensions {
   helperKinds: string[];
   /** Sentences for `SyncSupported` about what cannot work for this tenant. */
   unsupported(tenant: SyncedTenant): string[];
-  /** How much of one tenant's objects the controller holds at most. */
-  cacheMib?: number;
 }
 
 export interface Run {
   tenant: SyncedTenant;
   extensions: SyncExtensions;
+  budget: MemoryBudget;
   /** The run ends when this aborts, and aborts it to ask for another. */
   stopper: AbortController;
   /** Called whenever the conditions may have changed. */
@@ -46,11 +46,14 @@ export interface Run {
 export type SyncHost = Pick<ControllerContext, 'signal' | 'host' | 'recordEvent' | 'log'>;
 
 /** Rejects if the sync cannot start, or may not go on. The caller must then abort `stopper`. */
-export async function runSync({ tenant, extensions, stopper, report }: Run, controller: SyncHost): Promise<void> {
+export async function runSync(run: Run, controller: SyncHost): Promise<void> {
+  const { tenant, extensions, budget, stopper, report } = run;
   const { signal } = stopper;
-  const host = controller.host.scoped({ signal });
+  const meters = budget.open('sync', stopper);
+  const host = controller.host.scoped({ signal, meter: meters.host });
+  const api = tenant.api.scoped({ signal, meter: meters.tenant });
   const kinds: SyncedKind[] = [];
-  const sync = describeRun(tenant, kinds, { ...controller, host, signal });
+  const sync = describeRun(tenant, kinds, { api, host, signal, log: controller.log });
   const restart = (why: string) => {
     if (!signal.aborted) sync.log.info('The sync starts again', { why });
     stopper.abort();
@@ -89,10 +92,9 @@ export async function runSync({ tenant, extensions, stopper, report }: Run, cont
     datastore.invalidate();
     void runTask('datastore check', sync, datastore.verifyIfInvalidated);
   };
-  const openAccount = createCacheBudget(extensions.cacheMib ?? DEFAULT_CACHE_MIB, halt);
   for (const one of served) {
     const requeue = (at: ObjectName) => queue.add(one.entry, at);
-    kinds.push(watchKind(one, sync, { requeue, onRelisted, onHealth: changed, account: openAccount() }));
+    kinds.push(watchKind(one, sync, { requeue, onRelisted, onHealth: changed }));
   }
   changed();
 
@@ -114,10 +116,18 @@ export async function runSync({ tenant, extensions, stopper, report }: Run, cont
     untilAborted(signal).then(queue.stop),
   ]);
   await decisionLog?.close();
+  if (signal.reason instanceof OverBudget) {
+    const advice = 'The sync has stopped, and the mirrors are untouched. Delete some, or raise --sync-cache-mib.';
+    throw new SyncHalted('TooMuchData', `${signal.reason.message} ${advice}`, OVER_BUDGET_RETRY_MS);
+  }
   if (signal.reason instanceof SyncHalted) throw signal.reason;
 }
 
-function describeRun(tenant: SyncedTenant, kinds: SyncedKind[], { host, signal, log }: SyncHost): RunningSync {
+function describeRun(
+  tenant: SyncedTenant,
+  kinds: SyncedKind[],
+  { api, host, signal, log }: Pick<RunningSync, 'api' | 'host' | 'signal' | 'log'>,
+): RunningSync {
   const rate = WRITE_RATES[tenant.controls.apiFairness];
   const bucket = rate && createTokenBucket(rate);
   async function waitForTurn(): Promise<void> {
@@ -126,7 +136,7 @@ function describeRun(tenant: SyncedTenant, kinds: SyncedKind[], { host, signal, 
   }
   return {
     tenant,
-    api: tenant.api.scoped({ signal }),
+    api,
     host: host.scoped({ beforeWrite: waitForTurn }),
     signal,
     log: log.child({ tenant: `${tenant.namespace}/${tenant.name}` }),

@@ -6,7 +6,6 @@ import { isImported, VIRTUAL_UID } from '../../model/reverse-mapping.ts';
 import type { RunningSync, TranslationContext, WatchedKind } from '../plan/kind-rules.ts';
 import { originOf } from '../plan/mirror.ts';
 import type { PairPolicy, PairState } from '../plan/pair.ts';
-import type { CacheAccount } from './cache-budget.ts';
 import { trackDeletions } from './seen-deletions.ts';
 import type { ServedKind } from './served-kinds.ts';
 
@@ -32,7 +31,6 @@ export interface KindHooks {
   /** The tenant's side was listed anew, so anything may have happened to its datastore. */
   onRelisted(): void;
   onHealth(): void;
-  account: CacheAccount;
 }
 
 export function watchKind(served: ServedKind, sync: RunningSync, hooks: KindHooks): SyncedKind {
@@ -66,7 +64,6 @@ export function watchKind(served: ServedKind, sync: RunningSync, hooks: KindHook
   function onTenantChange(change: Change<AnyObject>): void {
     const { namespace = '', name } = change.object.metadata;
     deletions?.onChange(change);
-    if (change.type === 'deleted' && !caches.tenant.get({ namespace, name })) hooks.account.release(change.object);
     changed({ namespace, name });
   }
 
@@ -101,10 +98,6 @@ export function watchKind(served: ServedKind, sync: RunningSync, hooks: KindHook
   const caches = {
     tenant: startInformer<AnyObject>(sync.api, tenantResource, {
       ...shared,
-      transform(object) {
-        hooks.account.hold(object);
-        return object;
-      },
       onChange: onTenantChange,
       onListed() {
         deletions?.onListed();

@@ -5,17 +5,18 @@ import { linkedAbortController } from '../../kube/abort.ts';
 import type { NewCondition } from '../../kube/conditions.ts';
 import { startInformer } from '../../kube/informer.ts';
 import { keyOf } from '../../kube/kube-object.ts';
+import { createMemoryBudget } from '../../kube/memory-budget.ts';
 import { SECRETS } from '../../kube/resources.ts';
 import { controlPlaneNamespace, kubeconfigSecretName } from '../../model/names.ts';
 import type { CreateSync, SyncedTenant, TenantIdentity } from '../../model/synced-tenant.ts';
 import type { ControllerContext } from '../../runtime/controller-context.ts';
 import type { ApiAddress, ApiConnection } from './api-connection.ts';
 import { openApiConnection } from './api-connection.ts';
-import type { ApiProbe } from './api-probe.ts';
 
 /**
- * - `running`: the sync runs, and the tenant's identities are published.
- * - `paused`: nothing crosses to the host. The connection to the tenant's API stays. A session begins in this state.
+ * - `running`: the sync runs.
+ * - `paused`: nothing crosses to the host. Identities are still published, so that revocation never depends on the
+ *   sync. A session begins in this state.
  * - `stopped`: nothing is open, and the session is never used again.
  */
 export type SessionState = 'running' | 'paused' | 'stopped';
@@ -27,50 +28,63 @@ export interface TenantSession {
   state(): SessionState;
   /** Has a change of the tenant's Secrets cause a reconcile. Call it once the controller may read them. */
   watchSecrets(): void;
-  /** Connects to the tenant's API, unless it is connected there already. See `ApiConnection.probe` for `running`. */
-  connect(address: ApiAddress, running: string[]): ApiProbe;
+  /** Connects to the tenant's API, unless it is connected there already. */
+  connect(address: ApiAddress): ApiConnection;
+  isConnected(): boolean;
+  /** Publishes the tenant's identities for as long as the present connection lasts. */
+  publishIdentities(): void;
+  /** Undefined until the first report or failure, and without a database. */
+  identitiesCondition(): NewCondition | undefined;
   /** Starts the sync over the present connection, or restarts it if anything has changed. */
   run(settings: SyncSettings): void;
   /** `Synced` and `SyncSupported`, or undefined while the sync does not run. */
   syncConditions(): NewCondition[] | undefined;
   pause(): Promise<void>;
   stop(): Promise<void>;
-  /** Stops, revokes the tenant's tokens and deletes its mirrors. Gives those that are still terminating. */
+  /** Stops, and has the gateway refuse all of the tenant's tokens. */
+  revoke(): Promise<void>;
+  /** Stops, and deletes the tenant's mirrors. Gives those that are still terminating. */
   tearDown(): Promise<string[]>;
+}
+
+export interface SessionSettings {
+  createSync: CreateSync;
+  budgetMib?: number;
 }
 
 /** `onChange` asks for a reconcile of the tenant. */
 export function createSession(
   controller: ControllerContext,
   tenant: TenantIdentity,
-  createSync: CreateSync,
+  { createSync, budgetMib }: SessionSettings,
   onChange: () => void,
 ): TenantSession {
   const stopper = linkedAbortController(controller.signal);
   const context = { ...controller, signal: stopper.signal };
-  const sync = createSync(tenant, onChange);
+  const budget = createMemoryBudget(budgetMib);
+  const sync = createSync({ tenant, budget, onChange });
   let state: SessionState = 'paused';
   let isWatchingSecrets = false;
   let connection: ApiConnection | undefined;
-  let identities: { stopper: AbortController; done: Promise<void> } | undefined;
+  let identities: { over: ApiConnection; done: Promise<void> } | undefined;
+  let identitiesCondition: NewCondition | undefined;
 
-  function publishIdentities({ api, signal }: ApiConnection): void {
-    if (identities && !identities.stopper.signal.aborted) return;
-    const publishing = linkedAbortController(signal);
-    const publish = () => publishTenantIdentities(context, { ...tenant, api }, publishing.signal);
-    identities = { stopper: publishing, done: Promise.resolve(identities?.done).then(publish) };
+  function connected(): ApiConnection {
+    if (!connection || state === 'stopped') throw new Error(`Tenant ${keyOf(tenant)} is not connected.`);
+    return connection;
   }
 
-  async function pause(): Promise<void> {
-    if (state === 'running') state = 'paused';
-    identities?.stopper.abort();
-    await Promise.all([sync.stop(), identities?.done]);
+  function onCondition(next: NewCondition): void {
+    const isNews = next.reason !== identitiesCondition?.reason;
+    identitiesCondition = next;
+    if (isNews) onChange();
   }
 
   async function stop(): Promise<void> {
     state = 'stopped';
-    await pause();
+    await sync.stop();
     stopper.abort();
+    await identities?.done;
   }
 
   return {
@@ -80,28 +94,42 @@ export function createSession(
       if (!isWatchingSecrets) watchSecrets(context, tenant, onChange);
       isWatchingSecrets = true;
     },
-    connect(address, running) {
+    connect(address) {
       if (!connection?.isTo(address)) {
         connection?.close();
         connection = openApiConnection(context, address, onChange);
       }
-      return connection.probe(running);
+      return connection;
     },
+    isConnected: () => connection !== undefined,
+    publishIdentities() {
+      const over = connected();
+      if (identities?.over === over) return;
+      const { api, signal } = over;
+      const publish = () => publishTenantIdentities(context, { ...tenant, api }, signal, { budget, onCondition });
+      // Two publishers of one tenant never overlap.
+      identities = { over, done: Promise.resolve(identities?.done).then(publish) };
+    },
+    identitiesCondition: () => identitiesCondition,
     run(settings) {
-      if (!connection || state === 'stopped') throw new Error(`Tenant ${keyOf(tenant)} is not connected.`);
+      sync.run({ ...tenant, ...settings, api: connected().api });
       state = 'running';
-      sync.run({ ...tenant, ...settings, api: connection.api });
-      publishIdentities(connection);
     },
     syncConditions: sync.conditions,
-    pause,
+    async pause() {
+      if (state === 'running') state = 'paused';
+      await sync.stop();
+    },
     stop,
-    async tearDown() {
+    async revoke() {
       await stop();
       // A database that is down must not hold up the deletion. Tenants that are gone are pruned from it later.
       await forgetTenantIdentities(controller, tenant).catch((error) => {
         controller.log.warn("A deleted tenant's identities are still in the database", { error: messageOf(error) });
       });
+    },
+    async tearDown() {
+      await stop();
       return sync.tearDown();
     },
   };
@@ -124,7 +152,7 @@ export interface TenantSessions {
 /** `wake` asks for a reconcile of a namespace's tenants. */
 export function createSessions(
   context: ControllerContext,
-  createSync: CreateSync,
+  settings: SessionSettings,
   wake: (namespace: string) => void,
 ): TenantSessions {
   const byUid = new Map<string, TenantSession>();
@@ -132,7 +160,7 @@ export function createSessions(
     of({ name, namespace, uid }) {
       const known = byUid.get(uid);
       if (known && known.state() !== 'stopped') return known;
-      const session = createSession(context, { name, namespace, uid }, createSync, () => wake(namespace));
+      const session = createSession(context, { name, namespace, uid }, settings, () => wake(namespace));
       byUid.set(uid, session);
       return session;
     },

@@ -18,6 +18,7 @@ export interface Findings {
   endpoints?: Pick<TenantClusterStatus, 'endpoint' | 'externalEndpoint'>;
 }
 
+/** Every tenant has these conditions. It gets others once they are found. */
 const TYPES = [
   'Ready',
   'Synced',
@@ -46,7 +47,7 @@ export function nextStatus(
   }
 
   let conditions = status.conditions ?? [];
-  for (const type of TYPES) {
+  for (const type of new Set([...TYPES, ...found.map((condition) => condition.type)])) {
     const unchecked: NewCondition = {
       type,
       status: 'Unknown',

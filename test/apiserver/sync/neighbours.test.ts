@@ -1,5 +1,6 @@
 import { describe, expect } from 'vitest';
-import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
+import { CONFIG_MAPS, NODES, PODS } from '../../../controller/kube/resources.ts';
+import { keepNodes } from '../../../controller/sync/kinds/node/nodes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { faultyProxy } from './support/faulty-proxy.ts';
 import { entry, syncedTenant } from './support/synced-tenant.ts';
@@ -63,5 +64,16 @@ describe.concurrent('one tenant among others', () => {
     await world.condition('Synced', { status: 'False', reason: 'TooMuchData' });
     for (const name of names(5)) await world.tenant.delete(name, bulky);
     expect(await world.host.get('a')).toBeDefined();
+  });
+
+  test('large Nodes count against that budget too', async (context) => {
+    const world = await createWorld(context);
+    const backgroundTasks = [(sync) => keepNodes(sync, sync.watched('v1', 'Pod'))];
+    world.useHost(world.host.client, { cacheMib: 1, backgroundTasks });
+    await world.run({ resources: [entry(PODS)] });
+    const metadata = { annotations: { ballast: 'x'.repeat(250_000) } };
+    for (const name of names(5)) await world.tenant.create(name, { metadata }, NODES);
+    await world.condition('Synced', { status: 'False', reason: 'TooMuchData' });
+    for (const name of names(5)) await world.tenant.delete(name, NODES);
   });
 });

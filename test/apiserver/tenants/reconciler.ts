@@ -21,7 +21,12 @@ const SETTINGS = {
   restartConcurrency: 2,
 };
 
-export async function startReconciler({ kubeconfig = provided.controllerKubeconfig, ...settings } = {}) {
+/** `extend` may add to the controller's context, or replace a part of it. */
+export async function startReconciler({
+  kubeconfig = provided.controllerKubeconfig,
+  extend = (_) => ({}),
+  ...settings
+} = {}) {
   /** The control-plane namespaces whose API is not ready. */
   const unready = new Set<string>();
   const apis = createServer(({ url }, response) => {
@@ -55,7 +60,7 @@ export async function startReconciler({ kubeconfig = provided.controllerKubeconf
   const terminating = new Map<string, string[]>();
   const reconciles = new Map<string, number>();
   const wakers = new Map<string, () => void>();
-  function createSync({ uid, namespace }, onChange) {
+  function createSync({ tenant: { uid, namespace }, onChange }) {
     wakers.set(namespace, onChange);
     return {
       run: (tenant) => synced.set(uid, tenant),
@@ -68,7 +73,7 @@ export async function startReconciler({ kubeconfig = provided.controllerKubeconf
       },
     };
   }
-  const running = runTenants(context, { ...SETTINGS, ...settings }, createSync);
+  const running = runTenants({ ...context, ...extend(context) }, { ...SETTINGS, ...settings }, createSync);
   const watches = () => context.health.states().filter(({ name }) => name === 'tenants/tenantclusters');
   await Promise.race([running, eventually(() => expect(watches()).toMatchObject([{ problem: undefined }]))]);
 

@@ -4,7 +4,7 @@ import { defineProject } from 'vitest/config';
 export default defineProject({
   test: {
     name: 'tenants',
-    globalSetup: ['./setup.ts'],
+    globalSetup: ['../../support/postgres-setup.ts', './setup.ts'],
     fileParallelism: false,
     maxConcurrency: 8,
     testTimeout: 300_000,

@@ -1,5 +1,5 @@
 import { untilAborted } from '../../../kube/abort.ts';
-import { kubeTime } from '../../../kube/conditions.ts';
+import { kubeTime, shorten } from '../../../kube/conditions.ts';
 import { namespaceOf } from '../../../kube/core-types.ts';
 import { startInformer } from '../../../kube/informer.ts';
 import { hasStatus } from '../../../kube/kube-error.ts';
@@ -7,10 +7,11 @@ import { type KubeObject, keyOf, type ObjectName, parseKey } from '../../../kube
 import { EVENTS } from '../../../kube/resources.ts';
 import { startWorkQueue } from '../../../kube/work-queue.ts';
 import type { RunningSync, WatchedKind } from '../../plan/kind-rules.ts';
-import { shortHash } from '../scope.ts';
+import { pick, shortHash } from '../scope.ts';
 
 /** How long an Event waits for its object's mirror to reach the cache. */
 const MIRROR_WAIT_MS = 10_000;
+const MAX_MESSAGE_LENGTH = 2048;
 
 interface Event extends KubeObject {
   involvedObject: {
@@ -69,6 +70,7 @@ export async function relayHostEvents(sync: RunningSync, kinds: Map<string, Watc
     fieldSelector: 'source!=slateplane',
     signal,
     log,
+    transform: leanEvent,
     onChange: ({ type, object }) => type !== 'deleted' && queue.add(keyOf(object.metadata)),
   });
   await untilAborted(signal);
@@ -106,4 +108,9 @@ export function tenantEvent(event: Event, about: KubeObject, tenant: string): Ev
     lastTimestamp: series ? kubeTime(new Date(series.lastObservedTime)) : (event.lastTimestamp ?? first),
     source: { component: event.source?.component ?? event.reportingComponent },
   };
+}
+
+function leanEvent(event: Event): Event {
+  const metadata = pick(event.metadata, ['name', 'namespace', 'uid', 'resourceVersion', 'creationTimestamp']);
+  return { ...event, metadata, message: shorten(event.message ?? '', MAX_MESSAGE_LENGTH) };
 }

@@ -4,6 +4,7 @@ import { loadConnection } from '../../../../controller/kube/connection.ts';
 import { createEventRecorder } from '../../../../controller/kube/events.ts';
 import { createKubeClient, type KubeClient } from '../../../../controller/kube/kube-client.ts';
 import type { AnyObject, ObjectMeta } from '../../../../controller/kube/kube-object.ts';
+import { createMemoryBudget } from '../../../../controller/kube/memory-budget.ts';
 import { CONFIG_MAPS, EVENTS, type Resource } from '../../../../controller/kube/resources.ts';
 import type { SyncDecision } from '../../../../controller/model/crds.ts';
 import { SYNC_DECISIONS } from '../../../../controller/model/crds.ts';
@@ -61,11 +62,12 @@ export async function createWorld({ onTestFinished }: { onTestFinished(cleanUp: 
   const log = createLogger({ level: 'debug', write: (line) => logs.push(line) });
   const ended = new AbortController();
 
-  function createSync(of = identity, client = host, overrides = {}) {
+  function createSync(of = identity, client = host, { cacheMib, ...overrides } = {}) {
     const stopper = linkedAbortController(ended.signal);
     const scoped = client.scoped({ signal: stopper.signal });
     const context = { signal: stopper.signal, host: scoped, log, recordEvent: createEventRecorder(scoped, log) };
-    return createTenantSync(context, of, () => {}, { ...extensionsFor(namespace), ...overrides });
+    const owner = { tenant: of, budget: createMemoryBudget(cacheMib), onChange() {} };
+    return createTenantSync(context, owner, { ...extensionsFor(namespace), ...overrides });
   }
   let sync = createSync();
   onTestFinished(async () => {
@@ -106,7 +108,7 @@ export async function createWorld({ onTestFinished }: { onTestFinished(cleanUp: 
     /** The sync of another tenant, in the same controller. */
     createSync,
     /** Has the controller reach the host through another client. */
-    useHost(client: KubeClient, overrides: Partial<SyncExtensions> = {}) {
+    useHost(client: KubeClient, overrides: Partial<SyncExtensions> & { cacheMib?: number } = {}) {
       sync = createSync(identity, client, overrides);
     },
     /** Waits for a decision about an object, and gives all there are about it. */

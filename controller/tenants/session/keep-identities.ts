@@ -1,0 +1,75 @@
+// Tokens are revoked whatever keeps a tenant from being reconciled: a pause, a missing policy, a refusal by the host.
+
+import { messageOf } from '../../../shared/message-of.ts';
+import { notPublished } from '../../identities/tenant-identities.ts';
+import type { NewCondition } from '../../kube/conditions.ts';
+import type { Resource } from '../../kube/resources.ts';
+import { SECRETS, SERVICES } from '../../kube/resources.ts';
+import type { SecretData } from '../../kube/secret-data.ts';
+import type { TenantCluster } from '../../model/crds.ts';
+import {
+  API_SERVICE,
+  apiHostname,
+  CERTIFICATES_SECRET,
+  controlPlaneNamespace,
+  httpsUrl,
+  PKI_SECRET,
+} from '../../model/names.ts';
+import type { Secret, Service } from '../host-objects.ts';
+import { CONTROLLER_CERTIFICATE } from '../pki/keys.ts';
+import { pairOf } from '../pki/pki.ts';
+import type { Reconciler } from '../reconciler.ts';
+import type { ApiAddress } from './api-connection.ts';
+
+/** By address, so that the controller does not depend on DNS, or on its memory of a name that did not exist. */
+export function apiAddress(plane: {
+  apiIP: string;
+  hostname: string;
+  pki: SecretData;
+  certificates: SecretData;
+}): ApiAddress {
+  return {
+    server: httpsUrl(plane.apiIP),
+    servername: plane.hostname,
+    ca: pairOf(plane.pki, 'server-ca').cert,
+    ...pairOf(plane.certificates, CONTROLLER_CERTIFICATE),
+  };
+}
+
+/**
+ * For a tenant that has served, and whose control plane was not reconciled this time. It connects to what is there,
+ * and changes nothing. Gives the condition to report if it cannot.
+ */
+export async function keepIdentities(reconciler: Reconciler, tenant: TenantCluster): Promise<NewCondition | undefined> {
+  const session = reconciler.sessions.of(tenant.metadata);
+  try {
+    session.connect(await presentAddress(reconciler, tenant));
+  } catch (error) {
+    // An earlier connection may well still work.
+    if (!session.isConnected()) return notPublished('NotConnected', messageOf(error));
+  }
+  session.publishIdentities();
+  return undefined;
+}
+
+async function presentAddress({ host, installation }: Reconciler, { metadata }: TenantCluster): Promise<ApiAddress> {
+  const namespace = controlPlaneNamespace(metadata);
+  async function required<T>(resource: Resource, name: string): Promise<T> {
+    const found = await host.get<T>(resource, { namespace, name });
+    if (!found) throw new Error(`${resource.kind} ${namespace}/${name} is missing.`);
+    return found;
+  }
+  const [service, pki, certificates] = await Promise.all([
+    required<Service>(SERVICES, API_SERVICE),
+    required<Secret>(SECRETS, PKI_SECRET),
+    required<Secret>(SECRETS, CERTIFICATES_SECRET),
+  ]);
+  const address = apiAddress({
+    apiIP: service.spec.clusterIP ?? '',
+    hostname: apiHostname(metadata, installation.clusterDomain),
+    pki: pki.data ?? {},
+    certificates: certificates.data ?? {},
+  });
+  if (!address.ca || !address.cert || !address.key) throw new Error(`The Secrets in ${namespace} lack keys.`);
+  return address;
+}
