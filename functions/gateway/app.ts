@@ -2,12 +2,14 @@ import { Hono } from 'hono';
 import { healthRoutes } from '../../shared/health-routes.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { bearerToken, headerText, requestDecoder, splitUrl } from './decode-request.ts';
+import { type StreamOptions, streamFeed } from './event-stream.ts';
 import { createGateway, type Gateway, type GatewayOptions } from './gateway.ts';
+import { classHistory, type FeedInput } from './operations/feed.ts';
 import { OPERATIONS } from './operations/index.ts';
 import type { AnyOperation } from './operations/operation.ts';
 import { createResponder, type Handler, jsonResponse, type Observer } from './respond.ts';
 
-export interface GatewayAppOptions extends GatewayOptions {
+export interface GatewayAppOptions extends GatewayOptions, StreamOptions {
   /** Called at the end of each request, for metrics. */
   observe?: Observer;
 }
@@ -21,7 +23,7 @@ export function createGatewayApp(options: GatewayAppOptions): Hono {
   app.route('/', healthRoutes(options.database, options.log));
   for (const operation of OPERATIONS) {
     const path = operation.path.replace(/\{(\w+)\}/g, ':$1');
-    app.on(operation.method, path, respond(operation.name, operationHandler(gateway, operation)));
+    app.on(operation.method, path, respond(operation.name, operationHandler(gateway, operation, options)));
   }
   // These two load their code on first use, which keeps it out of a cold start.
   app.all(
@@ -46,17 +48,24 @@ export function createGatewayApp(options: GatewayAppOptions): Hono {
   return app;
 }
 
-function operationHandler(gateway: Gateway, operation: AnyOperation): Handler {
+function operationHandler(gateway: Gateway, operation: AnyOperation, options: StreamOptions): Handler {
   const decode = requestDecoder(operation);
   return async (request, report) => {
     const token = bearerToken(request);
     report.identity = (await gateway.admit(token)).identity;
-    const json = await gateway.perform(operation, await decode(request), {
+    const input = await decode(request);
+    const call = {
       token,
       worker: headerText(request, 'slateplane-worker') || undefined,
       idempotencyKey: headerText(request, 'idempotency-key'),
       signal: () => request.raw.signal,
-    });
+    };
+    if (operation === classHistory && /\btext\/event-stream\b/i.test(request.header('accept') ?? '')) {
+      const given = input as FeedInput;
+      const cursor = request.header('last-event-id') || given.cursor;
+      return streamFeed(gateway, { ...given, cursor }, call, report, options);
+    }
+    const json = await gateway.perform(operation, input, call);
     return json === 'null' ? jsonResponse(null, 204, report) : jsonResponse(json, operation.status ?? 200, report);
   };
 }

@@ -14,6 +14,8 @@ export interface CallOptions {
   overMcp?: boolean;
   /** Asked for only by a call that waits. It aborts when the client has gone. */
   signal?: () => AbortSignal;
+  /** Part of a stream, which already counts as a waiting call. */
+  isReserved?: boolean;
 }
 
 export function checkCallOptions({ worker, idempotencyKey }: CallOptions): void {

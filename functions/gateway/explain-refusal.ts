@@ -20,6 +20,18 @@ export function explainRefusal(outcome: StoreRefusal, access: Access, id: string
       const archive = access.spec.ttl?.archive ? ' If it has expired, read it with archived=true.' : '';
       return new Refusal('NOT_FOUND', `There is no ${record}. Check the id, or create it.${archive}`);
     }
+    case 'cursor_expired': {
+      const cause =
+        'The cursor is over 7 days old, from before a restore, or of another class, so events may be missing.';
+      return new Refusal(
+        'CURSOR_EXPIRED',
+        `${cause} List the records again, and follow from the list's history_cursor.`,
+      );
+    }
+    case 'feed_unfinished': {
+      const advice = 'Retry when the sweep has finished that, or start from a list or with cursor=now.';
+      return new Refusal('UNAVAILABLE', `Events from before the upgrade are still being indexed. ${advice}`);
+    }
     case 'exists':
       return new Refusal('ALREADY_EXISTS', `There is already a ${record}. Read it and work on it, or use another id.`);
     case 'conflict':

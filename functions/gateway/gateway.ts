@@ -2,8 +2,7 @@ import type { Principal } from '../../shared/identity/principal.ts';
 import type { Logger } from '../../shared/log.ts';
 import { LIMITS } from '../../shared/records/limits.ts';
 import { Refusal } from '../../shared/records/refusal.ts';
-import { fitsReply } from '../../shared/records/reply-size.ts';
-import { createChangeRelay } from '../../shared/store/change-relay.ts';
+import { replyJson } from '../../shared/records/reply-size.ts';
 import type { Database } from '../../shared/store/database.ts';
 import { confirm } from '../../shared/store/routines/routine.ts';
 import { createCallRunner, type Envelope, type Outcome } from '../../shared/store/run-call.ts';
@@ -14,9 +13,8 @@ import { explainRefusal, idempotencyMismatch } from './explain-refusal.ts';
 import { type AnyOperation, type Context, isChange, type Plan } from './operations/operation.ts';
 import { createRateLimit } from './rate-limit.ts';
 import { fromDatabase } from './unavailable.ts';
-import { createWaiters, type Waiter } from './waiters.ts';
+import { type Attempt, createWaiting } from './waiting/waiting.ts';
 
-const POLL_MS = 250;
 const LONGEST_RETRYING_MS = 4000;
 
 export interface GatewayOptions {
@@ -32,21 +30,25 @@ export interface GatewayOptions {
   stopping?: AbortSignal;
 }
 
-/** The operations and their rules, whatever the protocol. Both methods throw a Refusal. */
+/** The operations and their rules, whatever the protocol. Each method throws a Refusal. */
 export interface Gateway {
   /** Once for each request, before its body is read. Only `perform` makes sure that the token still holds. */
   admit(token: string): Promise<Principal>;
   /** Gives the answer as JSON. */
   perform(operation: AnyOperation, input: unknown, options: CallOptions): Promise<string>;
+  /** Gives the answer itself, which other callers may share. */
+  answer(operation: AnyOperation, input: unknown, options: CallOptions): Promise<unknown>;
+  /** Counts a stream against its identity's limit of waiting calls, until the function that it gives is called. */
+  reserveWait(identity: string): () => void;
 }
 
 export function createGateway(options: GatewayOptions): Gateway {
-  const { database, log, audience, stopping, rateLimit = LIMITS.requestsPerSecond } = options;
+  const { database, log, audience, rateLimit = LIMITS.requestsPerSecond } = options;
   const callers = createCallerCache({ database, audience, log });
   const spend = createRateLimit(rateLimit);
   const runCall = createCallRunner(database);
-  const waiters = createWaiters();
-  const relay = options.listen ? createChangeRelay(database, waiters.wake, log) : undefined;
+  const waiting = createWaiting(options, execute);
+  const { announce } = waiting;
 
   /** Without a plan, it asks only whether the rules are current, and for an earlier answer to the same request. */
   function execute(plan: Plan | undefined, envelope: Envelope): Promise<Outcome> {
@@ -55,14 +57,19 @@ export function createGateway(options: GatewayOptions): Gateway {
   }
 
   /** Judges the call by the remembered rules, and again by new ones whenever the database says that they have moved. */
-  async function attempt(operation: AnyOperation, input: unknown, call: CallOptions): Promise<[unknown, Plan?]> {
+  async function attempt(
+    operation: AnyOperation,
+    input: unknown,
+    call: CallOptions,
+    run = execute,
+  ): Promise<[unknown, Plan?]> {
     const giveUpAt = Date.now() + LONGEST_RETRYING_MS;
     for (let tries = 0; tries < 3 || Date.now() < giveUpAt; tries++) {
       const caller = await fromDatabase(callers.get(call.token));
       const context = contextOf(caller, call);
       const [plan, refusal] = await planOrRefusal(operation, input, context);
       const envelope = envelopeOf(operation, input, context, isChange(operation) ? call.idempotencyKey : undefined);
-      const outcome = await fromDatabase(execute(plan, envelope));
+      const outcome = await fromDatabase(run(plan, envelope));
 
       if (outcome.refused === 'outdated') await fromDatabase(callers.refresh(call.token, caller));
       if (outcome.refused === 'outdated' || outcome.refused === 'again') continue;
@@ -76,34 +83,14 @@ export function createGateway(options: GatewayOptions): Gateway {
     throw new Refusal('UNAVAILABLE', 'The rules or the record kept changing during the call. Nothing was done; retry.');
   }
 
-  function announce(classKey: number, id: string): void {
-    waiters.wake(classKey, id);
-    relay?.changed(classKey, id);
-  }
-
-  /** Repeats the call until it has something. No connection is held in between. */
-  async function attemptUntil(deadline: number, ...call: Parameters<typeof attempt>): Promise<unknown> {
-    const [operation, , { signal }] = call;
-    const gone = signal?.();
-    let waiter: Waiter | undefined;
-    const wake = (): void => waiter?.wake();
-    gone?.addEventListener('abort', wake);
-    try {
-      for (;;) {
-        const [answer, plan] = await attempt(...call);
-        const interest = plan && operation.awaits?.(answer, plan);
-        if (!interest || Date.now() >= deadline || stopping?.aborted) return answer;
-        relay?.waitingFor(interest.classKey);
-        // The first time round, look once more: a change may have come between the attempt and the joining.
-        if (waiter) await waiter.pause(Math.min(POLL_MS, deadline - Date.now()));
-        else waiter = waiters.join(interest);
-        // Or a task would be claimed for nobody.
-        if (gone?.aborted) return answer;
-      }
-    } finally {
-      waiter?.leave();
-      gone?.removeEventListener('abort', wake);
-    }
+  async function answer(operation: AnyOperation, input: unknown, call: CallOptions): Promise<unknown> {
+    checkCallOptions(call);
+    checkInput(operation, input);
+    if (!(input as { wait?: number }).wait) return (await attempt(operation, input, call))[0];
+    const { principal } = await fromDatabase(callers.get(call.token));
+    const release = call.isReserved ? undefined : waiting.reserve(principal.identity);
+    const once: Attempt = (input, run) => attempt(operation, input, call, run);
+    return waiting.until(operation, input as { wait: number }, once, call.signal?.()).finally(release);
   }
 
   return {
@@ -113,18 +100,10 @@ export function createGateway(options: GatewayOptions): Gateway {
       return principal;
     },
     async perform(operation, input, call) {
-      checkCallOptions(call);
-      checkInput(operation, input);
-      const { wait } = input as { wait?: number };
-      const answer = wait
-        ? await attemptUntil(Date.now() + wait * 1000, operation, input, call)
-        : (await attempt(operation, input, call))[0];
-      for (;;) {
-        const json = JSON.stringify(answer);
-        if (!operation.shorten || fitsReply(json, call.overMcp ? 2 : 1)) return json;
-        operation.shorten(answer);
-      }
+      return replyJson(await answer(operation, input, call), call.overMcp ? 2 : 1, operation.shorten);
     },
+    answer,
+    reserveWait: waiting.reserve,
   };
 }
 

@@ -8,7 +8,12 @@ import { type FunctionUrlResult, serveFunctionUrl } from './function-url.ts';
 const log = createLogger();
 const database = connectFromLambda(log);
 const guard = createFreezeGuard(database);
-const app = createGatewayApp({ database, log, audience: process.env.SLATEPLANE_AUDIENCE || undefined });
+const app = createGatewayApp({
+  database,
+  log,
+  buffersReplies: true,
+  audience: process.env.SLATEPLANE_AUDIENCE || undefined,
+});
 
 export function handler(event: LambdaFunctionURLEvent): Promise<FunctionUrlResult> {
   return guard(() => serveFunctionUrl(app, event));

@@ -11,6 +11,7 @@ export const LIMITS = {
   leaseSeconds: 24 * 3600,
   retryAfterSeconds: 365 * 24 * 3600,
   waitSeconds: 25,
+  waitsPerIdentity: 1024,
   requestsPerSecond: 500,
 } as const;
 

@@ -13,6 +13,15 @@ export function fitsReply(json: string, layers: number): boolean {
   return Buffer.byteLength(encoded) <= LIMITS.replyBytes - MARGIN;
 }
 
+/** The answer as JSON, shortened until it fits. */
+export function replyJson<Answer>(answer: Answer, layers: number, shorten?: (answer: Answer) => void): string {
+  for (;;) {
+    const json = JSON.stringify(answer);
+    if (!shorten || fitsReply(json, layers)) return json;
+    shorten(answer);
+  }
+}
+
 /** Three quarters of the items, and at least one fewer. */
 export function shorterLength(length: number): number {
   return Math.floor(length * 0.75);

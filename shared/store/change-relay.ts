@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from '../log.ts';
 import { messageOf } from '../message-of.ts';
 import type { Database } from './database.ts';
@@ -5,6 +6,8 @@ import type { Database } from './database.ts';
 const CHANNEL = 'slateplane';
 const ANNOUNCE_EVERY_MS = 2000;
 const WANTED_FOR_MS = 6000;
+/** Under many writes, notices would otherwise take as many commits as the writes do. */
+const REST_MS = 5;
 /** A payload must stay under 8000 bytes, and JSON can make an id of 256 bytes six times as long. */
 const MOST_BYTES = 6000;
 
@@ -56,6 +59,7 @@ export function createChangeRelay(
         if (bytes > MOST_BYTES) break;
       }
       await send({ changed });
+      await delay(REST_MS);
     }
     sending = false;
   }

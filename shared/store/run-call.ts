@@ -1,11 +1,13 @@
 import type { EventBody, StoredLease, StoredStale } from '../records/slots.ts';
 import { createBatcher } from './batcher.ts';
 import type { Database } from './database.ts';
+import { settleAndRead } from './routines/feed.ts';
 import type { RoutineCall } from './routines/routine.ts';
 
 /** Why the stored state did not allow a call. */
 export type StoreRefusal =
   | { refused: 'mismatch' | 'missing' | 'exists' }
+  | { refused: 'cursor_expired' | 'feed_unfinished' }
   | { refused: 'conflict'; stale: StoredStale[] }
   | { refused: 'lease_lost'; field: string }
   | { refused: 'held'; lease: StoredLease }
@@ -47,11 +49,13 @@ export function createCallRunner(database: Database): RunCall {
     return JSON.parse(rows[0]?.[0]);
   }
   const read = createBatcher<WireOutcome>((json) => select('read_batch', json));
+  const follow = createBatcher<WireOutcome>((json) => settleAndRead(database, 'read_feeds', json));
   const change = createBatcher<WireOutcome>((json) => select('run_changes', json));
 
   function send({ name, route, args }: RoutineCall, envelope: Envelope): Promise<WireOutcome> {
     const json = JSON.stringify({ routine: name, ...args, ...envelope });
     if (route === 'read_batch') return read(json);
+    if (route === 'read_feeds') return follow(json);
     return route === 'run_changes' ? change(json, `${envelope.class}/${envelope.id}`) : select(name, json);
   }
 

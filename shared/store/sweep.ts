@@ -60,6 +60,8 @@ export async function sweep(
     report.replies += count;
     return count === REPLIES_A_BATCH;
   });
+  await inBatches(async () => (await database`select slateplane.forget_gone_records() as more`)[0]?.more);
+  await inBatches(async () => (await database`select slateplane.fill_feed() as more`)[0]?.more);
   const [oldest] = await database`
     select extract(epoch from now() - expires_at)::float8 as lag from slateplane.records
     where state <> 'archived' and expires_at <= now() order by expires_at limit 1`;

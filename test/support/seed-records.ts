@@ -39,9 +39,9 @@ export async function seedRecords(database: Database, { count, prefix = 'r', lif
       insert into slateplane.slots (record_key, version, at, class_key, slot, id, digest, body)
       select key, field_version, now(), ${classKey}, slot, id, json, body from ${values}`;
     await sql`
-      insert into slateplane.events (record_key, version, at, slot, body)
-      select key, version, now(), 'record', '{"action":"create",' || ${AUTHOR}::text || '}' from added
-      union all select key, field_version, now(), slot, body from ${values} order by 1, 2`;
+      insert into slateplane.events (record_key, version, at, slot, body, class_key)
+      select key, version, now(), 'record', '{"action":"create",' || ${AUTHOR}::text || '}', ${classKey}::int from added
+      union all select key, field_version, now(), slot, body, ${classKey}::int from ${values} order by 1, 2`;
     await sql`insert into slateplane.tasks (record_key, class_key, field) select key, ${classKey}, 'work' from added`;
   });
   await database`vacuum analyze`;

@@ -3,17 +3,27 @@ import type { GenericSchema } from 'valibot';
 import manifest from '../../../package.json' with { type: 'json' };
 import { errorSchema } from '../../../shared/records/answers.ts';
 import { REFUSAL_STATUS } from '../../../shared/records/refusal.ts';
+import { classHistory } from '../operations/feed.ts';
 import { OPERATIONS } from '../operations/index.ts';
 import { type AnyOperation, isChange } from '../operations/operation.ts';
 import { OPEN_PATHS } from './open-paths.ts';
 import { componentSchemas, json, schemaObject } from './schemas.ts';
 
-const ONLY_FOR_CHANGES = [409, 410, 422];
+const ONLY_FOR_CHANGES = [409, 422];
 const STATUSES = [...new Set(Object.values(REFUSAL_STATUS))];
 
 const CHANGE_HEADERS = {
   'Idempotency-Key': 'For 24 hours, the same request under this key gets its first answer and changes nothing.',
   'Slateplane-Worker': 'Tells apart workers that share an identity. A lease belongs to the worker that claimed it.',
+};
+
+const EVENT_STREAM = {
+  'text/event-stream': {
+    schema: {
+      type: 'string',
+      description: 'Server-sent events: each has one event as its data and a cursor as its id. Last-Event-ID resumes.',
+    },
+  },
 };
 
 /** OpenAPI 3.1 as JSON, derived from the declarations that serve the routes. */
@@ -92,9 +102,10 @@ function queryParameter(name: string, schema: JsonSchema, required: boolean): ob
 function responses(operation: AnyOperation): object {
   const { output, status = 200 } = operation;
   const present = output.type === 'nullable' && 'wrapped' in output ? (output.wrapped as GenericSchema) : undefined;
+  const content = { ...json(schemaObject(present ?? output)), ...(operation === classHistory && EVENT_STREAM) };
   const refusals = STATUSES.filter((each) => isChange(operation) || !ONLY_FOR_CHANGES.includes(each));
   return {
-    [status]: { description: status === 201 ? 'Created.' : 'Done.', content: json(schemaObject(present ?? output)) },
+    [status]: { description: status === 201 ? 'Created.' : 'Done.', content },
     ...(present && { 204: { description: 'There is nothing to give.' } }),
     ...Object.fromEntries(refusals.map((each) => [each, { $ref: `#/components/responses/Refused${each}` }])),
   };

@@ -1,4 +1,5 @@
 import { describeClass, listClasses, whoami } from './classes.ts';
+import { classHistory } from './feed.ts';
 import type { AnyOperation } from './operation.ts';
 import { getRecord, history, listRecords } from './reads.ts';
 import { claim, claimNext, release, renew, reopen } from './tasks.ts';
@@ -19,4 +20,5 @@ export const OPERATIONS: readonly AnyOperation[] = [
   reopen,
   checkpoint,
   history,
+  classHistory,
 ];

@@ -59,6 +59,12 @@ export const wait = v.optional(
   ),
 );
 
+export const prefix = v.optional(described(v.string(), 'Only ids that start with this.'));
+export const eventOrder = v.picklist(['oldest', 'newest']);
+
+export const BAD_CURSOR =
+  'is not one that this call gave. Pass next_cursor as it came, or leave it out to start again.';
+
 export const page = {
   limit: v.optional(
     v.pipe(v.number(), v.integer(), v.minValue(1), v.maxValue(LIMITS.page), v.description(`Default ${DEFAULT_PAGE}.`)),

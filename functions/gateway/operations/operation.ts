@@ -2,7 +2,7 @@ import type * as v from 'valibot';
 import type { Writer } from '../../../shared/records/plan-writes.ts';
 import type { RoutineCall } from '../../../shared/store/routines/routine.ts';
 import type { Caller, ClassAccess } from '../caller.ts';
-import type { Interest } from '../waiters.ts';
+import type { Interest } from '../waiting/waiters.ts';
 
 export interface Context extends Writer {
   caller: Caller;
@@ -15,6 +15,8 @@ export interface Plan<Stored = unknown> {
   call: RoutineCall<Stored>;
   access: ClassAccess;
   id?: string;
+  /** A waiting read that is catching up, and so takes no rest between its pages. */
+  isUrgent?: boolean;
 }
 
 /**
@@ -43,6 +45,8 @@ export interface Operation<Input = never, Answer = unknown, Stored = never> {
   shorten?(answer: Answer): void;
   /** For an operation with `wait`: what to wait for if this answer is empty. */
   awaits?(answer: Answer, plan: Plan): Interest | undefined;
+  /** For an empty answer that still got somewhere: the input with which to go on waiting. */
+  resume?(input: Input, answer: Answer): Input;
 }
 
 /** An operation whose input has yet to be judged. */

@@ -3,21 +3,31 @@ import type { Field } from '../../../shared/classes/context-class.ts';
 import { fieldsFor, scopedField } from '../../../shared/records/access.ts';
 import { historySchema, recordPageSchema, recordSchema } from '../../../shared/records/answers.ts';
 import { viewEvent, visibleSlots } from '../../../shared/records/event-view.ts';
+import { encodePosition } from '../../../shared/records/feed-position.ts';
 import { planFilters } from '../../../shared/records/filters.ts';
 import { checkId } from '../../../shared/records/ids.ts';
 import { invalidAt } from '../../../shared/records/input-path.ts';
 import { DEFAULT_PAGE } from '../../../shared/records/limits.ts';
 import { viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
 import { shortenRecord, shorterLength } from '../../../shared/records/reply-size.ts';
-import { type StoredEvent, type StoredRecord, slotOf } from '../../../shared/records/slots.ts';
+import type { StoredEvent, StoredRecord } from '../../../shared/records/slots.ts';
 import { readArchivedHistory, readHistory } from '../../../shared/store/routines/history.ts';
 import { readPage, type StoredPage } from '../../../shared/store/routines/lists.ts';
 import { type ArchiveArgs, readArchivedRecord, readRecord } from '../../../shared/store/routines/reads.ts';
 import type { ClassAccess } from '../caller.ts';
-import { className, described, page, RECORD_PATH, recordId, source, wait, where } from './inputs.ts';
+import {
+  BAD_CURSOR,
+  className,
+  described,
+  page,
+  prefix,
+  RECORD_PATH,
+  recordId,
+  source,
+  wait,
+  where,
+} from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
-
-const BAD_CURSOR = 'is not one that this call gave. Pass next_cursor as it came, or leave it out to start again.';
 
 function archiveArgs(access: ClassAccess, archived: boolean | undefined): ArchiveArgs {
   return archived ? { archived, archives: access.spec.ttl?.archive ?? false } : {};
@@ -76,22 +86,26 @@ export const listRecords: AnyOperation = defineOperation({
     'short: there is more until next_cursor is null.',
   input: v.strictObject({
     class: className,
-    prefix: v.optional(described(v.string(), 'Only ids that start with this.')),
+    prefix,
     where,
     ...page,
     ...source,
   }),
-  output: recordPageSchema,
+  output: v.object({ ...recordPageSchema.entries, history_cursor: v.string() }),
   plan({ prefix = '', cursor = '', limit = DEFAULT_PAGE, ...input }, { caller }) {
     const access = caller.forReading(input.class, input.namespace);
     const search = { prefix, limit, start: startOf(cursor, prefix), filters: planFilters(access, input.where) };
     const content = wantedContent(access, fieldsFor(access, 'read'));
     return { call: readPage({ ...search, ...content, ...archiveArgs(access, input.archived) }), access };
   },
-  answer({ records, next }: StoredPage, input, { caller }) {
+  answer({ records, next, head }: StoredPage, input, { caller }) {
     const access = caller.forReading(input.class, input.namespace);
     const fields = fieldsFor(access, 'read');
-    return { records: records.map((one) => viewRecord(access, fields, one)), next_cursor: next && cursorAt(next) };
+    return {
+      records: records.map((one) => viewRecord(access, fields, one)),
+      next_cursor: next && cursorAt(next),
+      history_cursor: encodePosition(head),
+    };
   },
   shorten(answer) {
     const [first, second] = answer.records;
@@ -121,7 +135,7 @@ export const history: AnyOperation = defineOperation({
     const access = caller.forReading(input.class, input.namespace);
     checkId(id);
     if (cursor && !/^\d{1,16}$/.test(cursor)) throw invalidAt(['cursor'], BAD_CURSOR);
-    const slots = field === undefined ? visibleSlots(access) : [slotOf(scopedField(access, 'read', field, ['field']))];
+    const slots = visibleSlots(access, field);
     const args = { slots, limit, after: Number(cursor ?? 0), ...archiveArgs(access, input.archived) };
     return { call: input.archived ? readArchivedHistory(args) : readHistory(args), access, id };
   },
@@ -134,5 +148,5 @@ export const history: AnyOperation = defineOperation({
     answer.events.length = shorterLength(answer.events.length);
     answer.next_cursor = String(answer.events.at(-1)?.version);
   },
-  awaits: ({ events }, { access, id }) => (events.length === 0 ? { classKey: access.key, id } : undefined),
+  awaits: ({ events }) => (events.length === 0 ? {} : undefined),
 });

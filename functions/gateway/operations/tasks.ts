@@ -96,8 +96,8 @@ export const claimNext: AnyOperation = defineOperation({
     return { call: claimFromQueue(args), access };
   },
   answer: (stored: StoredLease | null) => stored && { id: stored.id, ...viewLease(stored) },
-  awaits: (answer, { access, call }) =>
-    answer ? undefined : { classKey: access.key, rivals: JSON.stringify({ ...call.args, event: null, seconds: null }) },
+  awaits: (answer, { call }) =>
+    answer ? undefined : { rivals: JSON.stringify({ ...call.args, event: null, seconds: null }) },
 });
 
 // Renewal and release have no strength floor: a holder whose token was downgraded keeps its lease.

@@ -20,6 +20,7 @@ export async function afterRestore(database: Database, who: Operator): Promise<R
     const voided = await sql`
       select slateplane.end_lease(record_key, field, ${event}) from slateplane.tasks where owner is not null`;
     await sql`update slateplane.rules set version = default`;
+    await sql`update slateplane.feed set epoch = default`;
     const report = { next_version: counter?.version + 1, leases_voided: voided.count };
     await addAuditEntry(sql, who, 'after-restore', report);
     return report;

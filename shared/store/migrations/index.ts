@@ -8,8 +8,8 @@ import { tasks } from './007-tasks.ts';
 import { identities } from './008-identities.ts';
 import { batches } from './009-batches.ts';
 import { routines } from './010-routines.ts';
-
 /** An index that is built without blocking writes, once its migration has committed. */ import { issuers } from './011-issuers.ts';
+import { feed, feedIndexes } from './012-feed.ts';
 
 export interface Index {
   name: string;
@@ -46,4 +46,5 @@ export const MIGRATIONS: Migration[] = [
   { number: 9, name: 'batches', sql: batches },
   { number: 10, name: 'routines', sql: routines },
   { number: 11, name: 'issuers', sql: issuers },
+  { number: 12, name: 'feed', sql: feed, indexes: feedIndexes },
 ];

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:06:35.379Z (07049dcd). "npm run format" writes this line.
+-- Revised 2026-12-25T10:21:57.121Z (44aad001). "npm run format" writes this line.
 -- The least id from "start" on that may match. Each filter skips ahead in its own index to where the last one
 -- stopped, so the work follows the rarest filter. The result matches them all if it equals "start".
 create or replace function slateplane.next_id(call jsonb, start text) returns text language plpgsql stable as $$
@@ -73,5 +73,5 @@ begin
     candidate := candidate || chr(1);
   end loop;
   return concat('{"ok":{"records":[', array_to_string(page, ','), '],"next":',
-    coalesce(to_json(candidate)::text, 'null'), '}}');
+    coalesce(to_json(candidate)::text, 'null'), ',"head":', slateplane.feed_head((call->'class')::int), '}}');
 end $$;

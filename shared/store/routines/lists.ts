@@ -1,3 +1,4 @@
+import type { FeedPosition } from '../../records/feed-position.ts';
 import type { Filter } from '../../records/filters.ts';
 import type { StoredRecord } from '../../records/slots.ts';
 import { type ArchiveArgs, type ContentArgs, decodeRecord, type RecordRow } from './reads.ts';
@@ -15,10 +16,14 @@ export interface StoredPage {
   records: StoredRecord[];
   /** The id at which the next page starts. */
   next: string | null;
+  head: FeedPosition;
 }
 
 export const readPage: Routine<ListArgs, StoredPage> = defineRoutine(
   'list_records',
   'alone',
-  ({ records, next }: { records: RecordRow[]; next: string | null }) => ({ records: records.map(decodeRecord), next }),
+  (page: Omit<StoredPage, 'records'> & { records: RecordRow[] }) => ({
+    ...page,
+    records: page.records.map(decodeRecord),
+  }),
 );

@@ -1,5 +1,5 @@
 /** How a call travels: in a statement of its own, or in one that it shares with others. */
-export type Route = 'alone' | 'read_batch' | 'run_changes';
+export type Route = 'alone' | 'read_batch' | 'read_feeds' | 'run_changes';
 
 /** A call of an SQL routine, yet to be sent. The gateway adds the class, the id and who calls. */
 export interface RoutineCall<Result = unknown> {

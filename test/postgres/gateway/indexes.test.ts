@@ -17,6 +17,8 @@ const claimNext = (...where: string[]) => agent.post('/tasks/work/claim-next', {
 const CALLS = {
   get: () => agent.get('/records/r7777'),
   history: () => agent.get('/records/r7777/history'),
+  'the feed from its start': () => agent.get('/history?limit=20'),
+  'the feed from now': () => agent.get('/history?cursor=now&wait=0.3'),
   write: () => agent.patch('/records/r7777', set('log', 1)),
   create: () => agent.post('/records', { id: `new${made++}`, ...set('status', 'open') }),
   'a list by prefix': () => agent.get('/records?prefix=r77&limit=5'),

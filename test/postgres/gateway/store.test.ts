@@ -55,7 +55,8 @@ test('sweeps that overlap handle each record once, however long its history', as
   const reports = await Promise.all([1, 2, 3].map(() => sweep(gateway.database)));
   const total = (key) => reports.reduce((sum, report) => sum + report[key], 0);
   expect([total('deleted'), total('archived')]).toEqual([451, 250]);
-  expect([await rowsIn('records'), await rowsIn('events')]).toEqual([250, 500]);
+  // The archive's events, and an expire for each record.
+  expect([await rowsIn('records'), await rowsIn('events')]).toEqual([250, 500 + 701]);
 });
 
 test('a sweep stops at its deadline, reports its lag, and the next one finishes', async () => {

@@ -8,7 +8,7 @@ import { walkEveryOperation } from './walk.ts';
 const gateway = useGateway();
 const connect = (token = gateway.keys.agent, headers = {}) => connectHttp('version 1', gateway.url, token, headers);
 const TOOL_NAMES =
-  'list_classes describe_class create_record get_record list_records write claim claim_next renew release reopen checkpoint history'.split(
+  'list_classes describe_class create_record get_record list_records write claim claim_next renew release reopen checkpoint history class_history'.split(
     ' ',
   );
 
@@ -48,6 +48,7 @@ test('tool schemas have nothing that a model provider rejects', async () => {
     'maximum',
     'minItems',
     'maxItems',
+    'enum',
   ];
   function lint(schema, at) {
     expect(KEYWORDS, at).toEqual(expect.arrayContaining(Object.keys(schema)));

@@ -58,6 +58,11 @@ export async function walkEveryOperation(call, id) {
     { cursor: 'x' },
     'INVALID_REQUEST',
   ]);
+  const feed = { class: 'jobs', prefix: id, limit: 1 };
+  await both('class_history', feed, { events: [{ id, action: 'create' }], more: true }, [
+    { cursor: 'x' },
+    'INVALID_REQUEST',
+  ]);
   expect(new Set(events.map(({ action }) => action))).toEqual(
     new Set(['create', 'write', 'claim', 'checkpoint', 'release', 'reopen']),
   );

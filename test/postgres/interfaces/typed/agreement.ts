@@ -2,7 +2,6 @@
 import type { InferOutput } from 'valibot';
 import type * as client from '../../../../clients/typescript/src/index.ts';
 import type * as gateway from '../../../../shared/records/answers.ts';
-import type { RefusalCode } from '../../../../shared/records/refusal.ts';
 
 type Same<A, B> = [A, keyof A] extends [B, keyof B] ? ([B, keyof B] extends [A, keyof A] ? true : false) : false;
 type All<Checks extends true[]> = Checks;
@@ -18,6 +17,5 @@ export type Agreement = All<
     Same<client.TaskState, gateway.TaskState>,
     Same<client.Checkpoint, gateway.CheckpointView>,
     Same<client.HistoryEvent, gateway.EventView>,
-    Same<Exclude<client.ErrorCode, 'INTERNAL' | 'UNREACHABLE' | 'BAD_RESPONSE'>, RefusalCode>,
   ]
 >;

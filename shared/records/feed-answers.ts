@@ -1,0 +1,22 @@
+import * as v from 'valibot';
+import { historySchema } from './answers.ts';
+
+const { entries: recordEvent } = historySchema.entries.events.item;
+
+const feedEventSchema = v.object({
+  id: v.string(),
+  ...recordEvent,
+  action: v.picklist([...recordEvent.action.options, 'lapse', 'expire', 'delete']),
+  by: v.optional(v.pipe(v.string(), v.description('Absent from lapse, expire and delete.'))),
+  strength: v.optional(recordEvent.strength),
+  owner: v.optional(v.pipe(v.string(), v.description('Whose lease lapsed.'))),
+});
+
+export const feedSchema = v.object({
+  events: v.array(feedEventSchema),
+  next_cursor: v.string(),
+  more: v.optional(v.pipe(v.literal(true), v.description('Ask again at once, even if this page is empty.'))),
+});
+
+export type FeedEventView = v.InferOutput<typeof feedEventSchema>;
+export type FeedPage = v.InferOutput<typeof feedSchema>;
