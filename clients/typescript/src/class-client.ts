@@ -1,17 +1,16 @@
-import { type Claim, type ClaimOptions, leaseSecondsOf, runClaimed } from './claim.ts';
+import { type Claim, type ClaimOptions, describeTask, runClaimed } from './claim.ts';
 import { ClassRoutes } from './class-routes.ts';
-import type { HistoryOptions, ListOptions } from './options.ts';
-import type { HistoryEvent, Written } from './replies.ts';
-import type { ClassShape, ContextRecord } from './shape.ts';
+import { type FollowClassOptions, type FollowRecordOptions, followClass, followRecord } from './follow.ts';
+import type { ListOptions } from './options.ts';
+import type { FeedEvent, HistoryEvent, Written } from './replies.ts';
+import type { ClassShape, ListedRecord } from './shape.ts';
 import { type UpdateOptions, type Updater, update } from './update.ts';
 import { type WorkOptions, work } from './work.ts';
-
-const LONGEST_WAIT_SECONDS = 25;
 
 /** The routes of a class, and the loops that agents would otherwise write around them. */
 export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRoutes<Shape> {
   /** Every match, page after page. */
-  async *listAll(options: ListOptions<Shape> = {}): AsyncGenerator<ContextRecord<Shape>, void> {
+  async *listAll(options: ListOptions<Shape> = {}): AsyncGenerator<ListedRecord<Shape>, void> {
     let { cursor } = options;
     do {
       const page = await this.list({ ...options, cursor });
@@ -20,20 +19,29 @@ export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRou
     } while (cursor !== undefined);
   }
 
-  /** A record's history, then each new event, until the signal aborts. Once it has started it outlasts any outage. */
-  async *follow(id: string, options: Omit<HistoryOptions<Shape>, 'wait'> = {}): AsyncGenerator<HistoryEvent, void> {
-    let next: HistoryOptions<Shape> = options;
-    try {
-      for (;;) {
-        const { events, next_cursor: cursor } = await this.history(id, next);
-        yield* events;
-        if (!options.archived) next = { retries: Infinity, ...options, cursor, wait: LONGEST_WAIT_SECONDS };
-        else if (events.length > 0) next = { ...options, cursor };
-        else return;
-      }
-    } catch (error) {
-      if (!options.signal?.aborted) throw error;
+  /** Every match, with the cursor from which `follow` misses no later change. */
+  async snapshot(
+    options: Omit<ListOptions<Shape>, 'cursor'> = {},
+  ): Promise<{ records: ListedRecord<Shape>[]; history_cursor: string }> {
+    const { records, next_cursor: cursor, history_cursor } = await this.list(options);
+    if (cursor !== null) {
+      for await (const record of this.listAll({ ...options, cursor })) records.push(record);
     }
+    return { records, history_cursor };
+  }
+
+  /** The events of the whole class, old and new, until the signal aborts. Once it has started it outlasts any outage. */
+  follow(options?: FollowClassOptions<Shape>): AsyncGenerator<FeedEvent, void>;
+  /** The events of one record, in the same way. */
+  follow(id: string, options?: FollowRecordOptions<Shape>): AsyncGenerator<HistoryEvent, void>;
+  follow(
+    ...given: [options?: FollowClassOptions<Shape>] | [id: string, options?: FollowRecordOptions<Shape>]
+  ): AsyncGenerator<FeedEvent | HistoryEvent, void> {
+    const [first, second] = given;
+    // An id that is undefined by mistake must be refused, and not stand for the class.
+    const isClass = given.length === 0 || (given.length === 1 && typeof first === 'object');
+    if (isClass) return followClass(this, (first as FollowClassOptions<Shape>) ?? {});
+    return followRecord(this, first as string, second ?? {});
   }
 
   /**
@@ -45,8 +53,8 @@ export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRou
   }
 
   /**
-   * Claims a task and runs `job`, renewing the lease meanwhile. The task is marked done if `job` returns, and is set
-   * free if it throws.
+   * Claims a task and runs `job`, renewing the lease meanwhile. The task is marked done if `job` returns. If it throws,
+   * that is a failure of the task, with the error as its reason.
    */
   async withClaim<Result>(
     id: string,
@@ -54,13 +62,14 @@ export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRou
     job: (claim: Claim<Shape>) => Result | Promise<Result>,
     options: ClaimOptions = {},
   ): Promise<Result> {
-    const settled = { ...options, lease_seconds: await leaseSecondsOf(this, task, options) };
+    const lease_seconds = options.lease_seconds ?? (await describeTask(this, task, options)).lease_seconds;
+    const settled = { ...options, lease_seconds };
     const askedAt = performance.now();
     const lease = await this.claim(id, task, settled);
     return runClaimed(this, { ...lease, id, task, askedAt }, job, settled);
   }
 
-  /** Runs `job` as `withClaim` does, on one free task after another, until the signal aborts. */
+  /** Runs `job` as `withClaim` does, on one ready task after another, until the signal aborts. */
   work(task: Shape['tasks'], job: (claim: Claim<Shape>) => unknown, options: WorkOptions<Shape> = {}): Promise<void> {
     return work(this, task, job, options);
   }

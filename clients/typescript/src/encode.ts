@@ -11,6 +11,9 @@ export interface WireWrite {
   evidence?: string;
 }
 
+/** In values by field, it removes the field's value. */
+export const UNSET: unique symbol = Symbol.for('slateplane.unset');
+
 const HALF_A_CHARACTER = /\p{Surrogate}/u;
 
 /** A template tag that percent-encodes each name in a path. */
@@ -50,7 +53,9 @@ export function byField(given: unknown, what: string): [field: string, value: un
 export function toWrites(given: unknown, evidence?: string): WireWrite[] {
   const writes: WireWrite[] = Array.isArray(given)
     ? given
-    : byField(given || {}, 'writes').flatMap(([field, value]) => (value === undefined ? [] : { field, value }));
+    : byField(given || {}, 'writes')
+        .filter(([, value]) => value !== undefined)
+        .map(([field, value]) => (value === UNSET ? { field, unset: true } : { field, value }));
   return writes.map((write) => ({ ...write, evidence: write.evidence ?? evidence }));
 }
 

@@ -1,3 +1,5 @@
+import type { Dependency, TaskStateName } from './replies.ts';
+
 /** The gateway's codes, then the client's own for a call that got no answer from a gateway. */
 export type ErrorCode =
   | 'INVALID_REQUEST'
@@ -13,9 +15,12 @@ export type ErrorCode =
   | 'HELD'
   | 'LEASE_LOST'
   | 'DONE'
+  | 'BLOCKED'
+  | 'CLOSED'
   | 'ALREADY_EXISTS'
   | 'CHECKPOINT_REQUIRED'
   | 'CLASS_GONE'
+  | 'CURSOR_EXPIRED'
   | 'TOO_LARGE'
   | 'IDEMPOTENCY_MISMATCH'
   | 'RATE_LIMITED'
@@ -33,6 +38,12 @@ export interface ErrorDetails {
   owner?: string;
   expires_at?: string;
   version?: number;
+  /** BLOCKED: what is not done yet. */
+  waiting_for?: Dependency[];
+  /** CLOSED, and LEASE_LOST after a cancellation, which also has `by` and `evidence`. */
+  state?: TaskStateName;
+  /** Which call of an atomic batch was refused. */
+  index?: number;
   /** CHECKPOINT_REQUIRED: the roles that have saved none. */
   missing?: string[];
   [key: string]: unknown;
@@ -60,6 +71,16 @@ export class SlateplaneError extends Error {
   toJSON(): { error: { code: ErrorCode; message: string } & ErrorDetails } {
     return { error: { code: this.code, message: this.message, ...this.details } };
   }
+}
+
+/** The error for a refusal as the gateway writes it. */
+export function refusalOf({ code, message, status, ...details }: Record<string, unknown>): SlateplaneError {
+  return new SlateplaneError(code as ErrorCode, message as string, { status: status as number, details });
+}
+
+/** Whether the gateway does not know this key of the request, being older than the client. */
+export function refusesKey(error: unknown, key: string): boolean {
+  return hasCode(error, 'INVALID_REQUEST') && error.details.path === key;
 }
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is SlateplaneError {

@@ -1,6 +1,6 @@
 import { SlateplaneError } from './error.ts';
 import type { CallOptions } from './options.ts';
-import { childController, pause } from './pause.ts';
+import { linkedAbortController } from './pause.ts';
 
 interface Terms {
   seconds: number;
@@ -23,43 +23,43 @@ const LONGEST_MS = 86_400_000;
 /** Renews a lease each time a third of it has passed, and gives it up no later than the database does. */
 export async function keepLease({ seconds, askedAt, signal, renew }: Terms): Promise<LeaseKeeper> {
   const length = Math.min(seconds * 1000, LONGEST_MS);
-  const { controller: held, dispose } = childController(signal);
-  const renewing = new AbortController();
-  let since = askedAt;
-  let lapse: ReturnType<typeof setTimeout> | undefined;
+  const { controller: held, dispose } = linkedAbortController(signal);
+  let stopped = false;
+  let renewing: AbortController | undefined;
+  /** For the next renewal or, while one is under way, for the end of the lease. */
+  let timer: ReturnType<typeof setTimeout> | undefined;
 
   function stop(): void {
-    renewing.abort();
-    clearTimeout(lapse);
+    stopped = true;
+    renewing?.abort();
+    clearTimeout(timer);
     dispose();
   }
   function lose(reason: unknown): void {
-    if (renewing.signal.aborted) return;
+    if (stopped) return;
     stop();
     held.abort(reason);
   }
-  async function renewOnce(retries?: number): Promise<void> {
-    const sentAt = performance.now();
-    await renew({ signal: renewing.signal, retries });
-    since = sentAt;
+  function setTimer(moment: number, action: () => void): void {
+    clearTimeout(timer);
+    if (!stopped) timer = setTimeout(action, Math.max(0, moment - performance.now()));
   }
-  async function keepRenewing(): Promise<void> {
-    while (!renewing.signal.aborted) {
-      const age = performance.now() - since;
-      clearTimeout(lapse);
-      lapse = setTimeout(
-        () => {
-          lose(new SlateplaneError('LEASE_LOST', 'The lease ran out before it could be renewed. Stop this work.'));
-        },
-        Math.max(0, length - age),
-      );
-      await pause(Math.max(0, length / 3 - age), renewing.signal);
-      await renewOnce(Infinity);
-    }
+  function planRenewal(since: number): void {
+    setTimer(since + length / 3, () => {
+      setTimer(since + length, () => {
+        lose(new SlateplaneError('LEASE_LOST', 'The lease ran out before it could be renewed. Stop this work.'));
+      });
+      void renewNow(Infinity);
+    });
+  }
+  function renewNow(retries?: number): Promise<void> {
+    const sentAt = performance.now();
+    renewing ??= new AbortController();
+    return renew({ signal: renewing.signal, retries }).then(() => planRenewal(sentAt), lose);
   }
 
   // After a long wait for a task, only a renewal tells how much of the lease is left.
-  if (performance.now() - since > length / 3) await renewOnce().catch(lose);
-  keepRenewing().catch(lose);
+  if (performance.now() - askedAt > length / 3) await renewNow();
+  else planRenewal(askedAt);
   return { signal: held.signal, lose, stop };
 }

@@ -18,10 +18,16 @@ export function backoff(attempt: number, firstMs: number, longestMs: number): nu
 }
 
 /** A controller that also aborts with `parent`, until it is disposed of. */
-export function childController(parent: AbortSignal | undefined): { controller: AbortController; dispose(): void } {
+export function linkedAbortController(parent: AbortSignal | undefined): {
+  controller: AbortController;
+  dispose(): void;
+} {
   const controller = new AbortController();
   const follow = (): void => controller.abort(parent?.reason);
   if (parent?.aborted) follow();
   else parent?.addEventListener('abort', follow);
   return { controller, dispose: () => parent?.removeEventListener('abort', follow) };
 }
+
+/** Runs `action` once all that is ready to run has run, with no timer's delay. Browsers have no `setImmediate`. */
+export const afterThisTurn: (action: () => void) => void = globalThis.setImmediate ?? queueMicrotask.bind(globalThis);

@@ -1,13 +1,13 @@
-import { type ErrorCode, isTransient, SlateplaneError } from './error.ts';
-import { toJson } from './json.ts';
+import { isTransient, refusalOf, SlateplaneError } from './error.ts';
+import type { Json } from './json.ts';
 import type { ChangeOptions } from './options.ts';
-import { backoff, childController, pause } from './pause.ts';
+import { backoff, linkedAbortController, pause } from './pause.ts';
 import type { Settings } from './settings.ts';
 
 export interface Call {
-  method: 'GET' | 'POST' | 'PATCH' | 'PUT';
+  method: 'GET' | 'POST' | 'PATCH' | 'PUT' | 'DELETE';
   path: string;
-  body?: object;
+  body?: Json | Record<string, Json | undefined>;
   /** Repeating it does no harm, and a stored answer would be out of date. It gets no idempotency key. */
   repeatable?: boolean;
 }
@@ -26,8 +26,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Makes a call. A change keeps one idempotency key through all its attempts. */
 export async function send<Result>(settings: Settings, call: Call, options: SendOptions): Promise<Result> {
-  const body = call.body && JSON.stringify(toJson(call.body));
-  const key = body && !call.repeatable ? (options.idempotency_key ?? crypto.randomUUID()) : undefined;
+  const body = call.body === undefined ? undefined : JSON.stringify(call.body);
+  const key = call.method !== 'GET' && !call.repeatable ? (options.idempotency_key ?? crypto.randomUUID()) : undefined;
   if (key !== undefined && !/^[ -~]+$/.test(key)) {
     throw new SlateplaneError('INVALID_REQUEST', 'An idempotency key must be printable ASCII.');
   }
@@ -61,7 +61,7 @@ export async function retrying<Result>(
 }
 
 async function exchange(settings: Settings, path: string, init: RequestInit, timeoutMs: number): Promise<Reply> {
-  const { controller, dispose } = childController(init.signal ?? undefined);
+  const { controller, dispose } = linkedAbortController(init.signal ?? undefined);
   const timer = setTimeout(() => controller.abort(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
   try {
     // A followed redirect would turn a POST into a GET.
@@ -89,10 +89,8 @@ function unreachable(url: string, cause: unknown): SlateplaneError {
 }
 
 export function replyError({ status, text }: Reply, url: string): SlateplaneError {
-  const { code, message, ...details } = (parseObject(text)?.error ?? {}) as Record<string, unknown>;
-  if (typeof code === 'string' && typeof message === 'string') {
-    return new SlateplaneError(code as ErrorCode, message, { status, details });
-  }
+  const refusal = (parseObject(text)?.error ?? {}) as Record<string, unknown>;
+  if (typeof refusal.code === 'string' && typeof refusal.message === 'string') return refusalOf({ ...refusal, status });
   // A load balancer or Lambda answers in its own words when the gateway is down or throttled.
   if (status === 429 || status >= 500) {
     return new SlateplaneError(status === 429 ? 'RATE_LIMITED' : 'UNAVAILABLE', `${url} answered ${status}.`, {

@@ -29,19 +29,25 @@ export function toTerms(where: unknown, use: 'list' | 'claim'): Term[] {
 
 /** Whether the meaning of a term depends on the type of its field. */
 export function needsType(term: Term): boolean {
-  return typeof term !== 'string' && term.op === undefined && Array.isArray(term.value);
+  return typeof term !== 'string' && term.op === undefined && typeof term.value === 'object';
 }
 
-/** Spells out a list of values as one term for each. For an array field, a list is one value. */
+/**
+ * Spells out a list of values, or comparisons such as `{ gte: 1, lt: 5 }`, as one term for each. For an array field a
+ * list is one value, and so is an object for an object field.
+ */
 export function spellOut(term: Term, types: FieldTypes): Term[] {
   if (typeof term === 'string' || !needsType(term)) return [term];
   const { field, value } = term;
   const type = types.get(field);
-  if (type === undefined || type === 'array' || !Array.isArray(value)) return [term];
-  if (value.length === 0 || value.includes(null)) {
-    throw invalidRequest(`where.${field}`, 'must list at least one value, and no null.');
+  if (type === undefined || type === (Array.isArray(value) ? 'array' : 'object')) return [term];
+  const terms = Array.isArray(value)
+    ? value.map((member) => ({ field, value: member }))
+    : Object.entries(value as Record<string, Json>).map(([op, operand]) => ({ field, op, value: operand }));
+  if (terms.length === 0 || terms.some((each) => each.value === null)) {
+    throw invalidRequest(`where.${field}`, 'must have at least one value, and no null.');
   }
-  return value.map((member) => ({ field, value: member }));
+  return terms;
 }
 
 /** The terms as the parameters of a URL. */

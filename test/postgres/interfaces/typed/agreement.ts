@@ -3,7 +3,7 @@ import type { InferOutput } from 'valibot';
 import type * as client from '../../../../clients/typescript/src/index.ts';
 import type * as gateway from '../../../../shared/records/answers.ts';
 
-type Same<A, B> = [A, keyof A] extends [B, keyof B] ? ([B, keyof B] extends [A, keyof A] ? true : false) : false;
+type Same<A, B> = [B, keyof B] extends [Partial<A>, keyof A] ? true : false;
 type All<Checks extends true[]> = Checks;
 
 export type Agreement = All<

@@ -29,6 +29,8 @@ export function eventWords({ event, tookOverFrom }: Mark): EventWords {
       };
     case 'reopen':
       return { label: 'reopen', phrase: `reopened ${field}` };
+    case 'cancel':
+      return { label: 'cancel', phrase: `cancelled ${field}` };
     case 'checkpoint':
       return { label: 'checkpoint', phrase: `saved the checkpoint of ${event.role}` };
     case 'admin':
