@@ -56,9 +56,12 @@ export function mirrorOf(spec: ContextClass, uid: string): { role: MirrorObject;
   });
 }
 
-/** Never `update` or `patch`: those would let an agent rewrite the class that governs it. */
-function rulesOf(className: string, { read, write, claim }: Role): object[] {
-  const verbs = Object.entries({ get: read, write, claim }).flatMap(([verb, fields]) => (fields.length ? verb : []));
+/** Never `update`, `patch` or `delete`: those would let an agent change the class that governs it. */
+function rulesOf(className: string, role: Role): object[] {
+  const { read, write, claim, manage = [] } = role;
+  const scopes = Object.entries({ get: read, write, claim, manage });
+  const verbs = scopes.flatMap(([verb, fields]) => (fields.length ? verb : []));
+  if (role.delete) verbs.push('delete-records');
   if (verbs.length === 0) return [];
   return [{ apiGroups: [CLASS_GROUP], resources: [SHARED_CONTEXTS.plural], resourceNames: [className], verbs }];
 }

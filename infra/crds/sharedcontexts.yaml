@@ -36,8 +36,8 @@ spec:
             spec:
               type: object
               description: >-
-                Has fields, roles, idPattern, minIdentityStrength, ttl and checkpoint. The controller judges it as
-                `slateplane validate` does, and reports every error in the Ready condition.
+                Has description, fields, roles, idPattern, minIdentityStrength, ttl and checkpoint. The controller
+                judges it as `slateplane validate` does, and reports every error in the Ready condition.
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object

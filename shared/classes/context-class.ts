@@ -12,6 +12,7 @@ export function hasType(value: unknown, type: ValueType): boolean {
 
 interface FieldBase {
   name: string;
+  description?: string;
   evidenceRequired: boolean;
   minIdentityStrength?: Strength;
 }
@@ -20,19 +21,36 @@ export type ValueField = FieldBase & {
   mode: 'versioned' | 'soft';
   type: ValueType;
   enum?: unknown[];
+  /** When one of these fields changes, this value is unset. */
+  reliesOn?: string[];
   fencedBy?: string;
 };
 export type AppendField = FieldBase & { mode: 'append'; fencedBy?: string };
-export type TaskField = FieldBase & { mode: 'task'; leaseSeconds: number };
+export type TaskField = FieldBase & {
+  mode: 'task';
+  leaseSeconds: number;
+  /** A numeric field. The highest is offered first. */
+  priorityBy?: string;
+  /** An array field with the ids of records on which this task must be done first. */
+  dependsOn?: string;
+  /** Tasks of the same record that must be done first. */
+  after?: string[];
+  maxAttempts?: number;
+  backoffSeconds?: number;
+};
 export type Field = ValueField | AppendField | TaskField;
 
 /** Scopes list field names, with `"*"` already expanded to the fields that the verb applies to. */
 export interface Role {
   name: string;
+  description?: string;
   identities: string[];
   read: string[];
   write: string[];
   claim: string[];
+  /** Tasks that it may cancel and reopen. */
+  manage?: string[];
+  delete?: true;
 }
 
 /**
@@ -42,11 +60,12 @@ export interface Role {
 export interface ContextClass {
   name: string;
   namespace: string;
+  description?: string;
   idPattern?: string;
   minIdentityStrength: Strength;
   fields: Field[];
   roles: Role[];
   /** `after` is the duration as written. */
-  ttl?: { after: string; seconds: number; archive: boolean };
+  ttl?: { after: string; seconds: number; archive: boolean; from?: 'lastChange'; keepArchiveSeconds?: number };
   checkpoint: { required: string[]; sections: string[] };
 }

@@ -9,6 +9,7 @@ export interface Findings {
 }
 
 const LONGEST_NAME_BYTES = 256;
+const LONGEST_DESCRIPTION = 2000;
 const MOST_SUGGESTIONS = 100;
 
 /**
@@ -98,6 +99,20 @@ export class SpecValue {
     if (text === undefined) return undefined;
     const parsed = parseDuration(text);
     return parsed.ok ? { text, seconds: parsed.seconds } : this.error(parsed.problem);
+  }
+
+  flag(): boolean | undefined {
+    if (typeof this.value === 'boolean') return this.value;
+    return this.#absent ? undefined : this.error(`must be true or false, not ${describe(this.value)}`);
+  }
+
+  /** The `description` of the class, field or role that is declared here, to be spread into it. */
+  description(): { description?: string } {
+    const spec = this.at('description');
+    const description = spec.text()?.trim();
+    if (!description) return {};
+    if (description.length > LONGEST_DESCRIPTION) spec.error(`has more than ${LONGEST_DESCRIPTION} characters`);
+    return { description };
   }
 
   /** Checks the name of a field, role or section that is declared here. */

@@ -4,8 +4,9 @@ import type { ContextClass, Role } from './context-class.ts';
 import type { Finding } from './findings.ts';
 import { compileIdPattern } from './id-pattern.ts';
 import { describe, type Findings, quote, SpecValue } from './spec-value.ts';
-import { type DeclaredFields, validateFields, validateStrength } from './validate-fields.ts';
+import { validateFields, validateStrength } from './validate-fields.ts';
 import { validateRoles } from './validate-roles.ts';
+import type { DeclaredFields } from './validate-rules.ts';
 
 export const CLASS_GROUP = 'kslate.dev';
 export const CLASS_API_VERSION = `${CLASS_GROUP}/v1alpha1`;
@@ -19,7 +20,7 @@ const METADATA_KEYS = [
   ...['creationTimestamp', 'deletionTimestamp', 'deletionGracePeriodSeconds', 'ownerReferences', 'finalizers'],
   'managedFields',
 ];
-const SPEC_KEYS = ['idPattern', 'minIdentityStrength', 'fields', 'roles', 'ttl', 'checkpoint'];
+const SPEC_KEYS = ['description', 'idPattern', 'minIdentityStrength', 'fields', 'roles', 'ttl', 'checkpoint'];
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const LONGEST_ID_PATTERN = 4096;
 
@@ -46,9 +47,10 @@ function readClass(root: SpecValue): ContextClass | undefined {
   const roles = validateRoles(spec.at('roles'), declared);
   const ttl = validateTtl(spec.at('ttl'));
   const checkpoint = validateCheckpoint(spec.at('checkpoint'), roles, declared);
+  const described = spec.description();
   if (name === undefined) return undefined;
   const fields = [...declared.values()].filter((field) => field !== undefined);
-  const optional = { ...(idPattern && { idPattern }), ...(ttl && { ttl }) };
+  const optional = { ...described, ...(idPattern && { idPattern }), ...(ttl && { ttl }) };
   return { name, namespace, minIdentityStrength, fields, roles, checkpoint, ...optional };
 }
 
@@ -83,11 +85,23 @@ function validateIdPattern(spec: SpecValue): string | undefined {
 }
 
 function validateTtl(ttl: SpecValue): ContextClass['ttl'] {
-  ttl.hasOnly(['after', 'onExpire']);
+  ttl.hasOnly(['after', 'onExpire', 'from', 'keepArchive']);
   const after = ttl.at('after').duration();
   const archive = ttl.at('onExpire').oneOf(['archive'], 'an expiry action') !== undefined;
-  if (ttl.at('onExpire').present && !ttl.at('after').present) ttl.at('onExpire').error('needs ttl.after');
-  return after && { after: after.text, seconds: after.seconds, archive };
+  const from = ttl.at('from').oneOf(['creation', 'lastChange'], 'a start of the time to live');
+  const keepArchive = ttl.at('keepArchive').duration();
+  for (const key of ['onExpire', 'from']) {
+    if (ttl.at(key).present && !ttl.at('after').present) ttl.at(key).error('needs ttl.after');
+  }
+  if (keepArchive && !ttl.at('onExpire').present) ttl.at('keepArchive').error('needs ttl.onExpire: archive');
+  if (!after) return undefined;
+  return {
+    after: after.text,
+    seconds: after.seconds,
+    archive,
+    ...(from === 'lastChange' && { from }),
+    ...(keepArchive && { keepArchiveSeconds: keepArchive.seconds }),
+  };
 }
 
 function validateCheckpoint(checkpoint: SpecValue, roles: Role[], fields: DeclaredFields): ContextClass['checkpoint'] {

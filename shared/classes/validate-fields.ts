@@ -2,13 +2,22 @@ import { STRENGTHS, type Strength } from '../identity/principal.ts';
 import { isMapping } from '../manifests/key-path.ts';
 import { type Field, hasType, VALUE_TYPES, type ValueType } from './context-class.ts';
 import { describe, isStorable, quote, quotingAdvice, type SpecValue, UNSTORABLE } from './spec-value.ts';
-
-/** Every declared name, with undefined for a field too broken to have a mode. */
-export type DeclaredFields = Map<string, Field | undefined>;
+import { type DeclaredFields, TASK_RULE_KEYS, validateRules } from './validate-rules.ts';
 
 type Kind = { mode: 'versioned' | 'soft'; type: ValueType } | { mode: 'append' } | { mode: 'task' };
 
-const FIELD_KEYS = ['type', 'mode', 'evidence', 'enum', 'lease', 'fencedBy', 'minIdentityStrength'];
+const FIELD_KEYS = [
+  ...TASK_RULE_KEYS,
+  'reliesOn',
+  'description',
+  'type',
+  'mode',
+  'evidence',
+  'enum',
+  'lease',
+  'fencedBy',
+  'minIdentityStrength',
+];
 const DEFAULT_LEASE_SECONDS = 300;
 const DEEPEST_VALUE = 64;
 
@@ -30,6 +39,7 @@ export function validateFields(fields: SpecValue): DeclaredFields {
     if ((declared.get(fence)?.mode ?? 'task') !== 'task') fencedBy.error(`${quote(fence)} is not a task field`);
     else if (field) field.fencedBy = fence;
   }
+  validateRules(entries, declared);
   return declared;
 }
 
@@ -49,10 +59,11 @@ function validateField(name: string, spec: SpecValue): Field | undefined {
   const [lease, choices] = [spec.at('lease'), spec.at('enum')];
   const misplacedLease = kind && kind.mode !== 'task' && lease.present;
   const duration = misplacedLease ? lease.error('only a task field has a lease') : lease.duration();
+  const described = spec.description();
   if (!kind) return undefined;
   if (choices.present && kind.mode !== 'versioned') choices.error('only a versioned field can have an enum');
 
-  const common = { name, evidenceRequired, ...(minIdentityStrength && { minIdentityStrength }) };
+  const common = { name, ...described, evidenceRequired, ...(minIdentityStrength && { minIdentityStrength }) };
   if (kind.mode === 'task') return { ...common, ...kind, leaseSeconds: duration?.seconds ?? DEFAULT_LEASE_SECONDS };
   if (kind.mode !== 'versioned' || !choices.present) return { ...common, ...kind };
   return { ...common, ...kind, enum: validateEnum(choices, kind.type) };

@@ -1,12 +1,12 @@
 import { identityPatternProblem } from '../identity/patterns.ts';
 import type { Role } from './context-class.ts';
 import { quote, type SpecValue } from './spec-value.ts';
-import type { DeclaredFields } from './validate-fields.ts';
+import type { DeclaredFields } from './validate-rules.ts';
 
 export function validateRoles(roles: SpecValue, fields: DeclaredFields): Role[] {
   return roles.entries().map(([name, spec]) => {
     spec.checkName(name);
-    spec.hasOnly(['identities', 'read', 'write', 'claim']);
+    spec.hasOnly(['identities', 'read', 'write', 'claim', 'manage', 'delete', 'description']);
     const identities = validateIdentities(spec.at('identities'));
     const read = validateScope(spec, 'read', fields);
     const write = validateScope(spec, 'write', fields);
@@ -15,7 +15,26 @@ export function validateRoles(roles: SpecValue, fields: DeclaredFields): Role[] 
       if (read.has(task)) continue;
       item.error(`the role may claim ${quote(task)} but not read it, which a fence needs: add it to "read"`);
     }
-    return { name, identities, read: [...read.keys()], write: [...write.keys()], claim: [...claim.keys()] };
+    const manage = validateScope(spec, 'manage', fields);
+    for (const [task, item] of manage) {
+      if (!read.has(task)) item.error(`the role may manage ${quote(task)} but not read it: add it to "read"`);
+    }
+    for (const [written, item] of write) {
+      const field = fields.get(written);
+      const unread = field && 'reliesOn' in field ? field.reliesOn?.find((other) => !read.has(other)) : undefined;
+      if (unread === undefined) continue;
+      item.warn(`the role cannot set ${quote(written)} without reading ${quote(unread)}, on which it relies`);
+    }
+    return {
+      name,
+      ...spec.description(),
+      identities,
+      read: [...read.keys()],
+      write: [...write.keys()],
+      claim: [...claim.keys()],
+      ...(manage.size > 0 && { manage: [...manage.keys()] }),
+      ...(spec.at('delete').flag() && { delete: true }),
+    };
   });
 }
 
@@ -34,11 +53,11 @@ function validateIdentities(identities: SpecValue): string[] {
 /** The fields on which the verb has an effect, each with the list item that grants it. */
 function validateScope(
   role: SpecValue,
-  verb: 'read' | 'write' | 'claim',
+  verb: 'read' | 'write' | 'claim' | 'manage',
   fields: DeclaredFields,
 ): Map<string, SpecValue> {
   const names = [...fields.keys()];
-  const applies = (name: string) => verb === 'read' || (fields.get(name)?.mode === 'task') === (verb === 'claim');
+  const applies = (name: string) => verb === 'read' || (fields.get(name)?.mode === 'task') === (verb !== 'write');
   const granted = new Map<string, SpecValue>();
   for (const item of role.at(verb).items()) {
     if (item.value === '*') {
@@ -49,6 +68,7 @@ function validateScope(
     if (name === undefined) continue;
     if (applies(name)) granted.set(name, item);
     else if (verb === 'write') item.warn(`has no effect: ${quote(name)} is a task, which is claimed and never written`);
+    else if (fields.get(name) && verb === 'manage') item.error(`${quote(name)} is not a task field`);
     else if (fields.get(name)) item.warn(`has no effect: ${quote(name)} is not a task`);
   }
   return granted;

@@ -5,19 +5,20 @@ import { nearest } from '../nearest.ts';
 import { formatPath, type InputPath } from './input-path.ts';
 import { quote, Refusal } from './refusal.ts';
 
-export const VERBS = ['read', 'write', 'claim'] as const;
+export const VERBS = ['read', 'write', 'claim', 'manage'] as const;
 export type Verb = (typeof VERBS)[number];
 
 /** What one identity may do in one class: the union over its roles. */
 export interface Access extends Record<Verb, ReadonlySet<string>> {
   spec: ContextClass;
   roles: string[];
+  mayDelete: boolean;
   fields: ReadonlyMap<string, Field>;
 }
 
 export function accessOf(spec: ContextClass, identity: string): Access {
   const roles = spec.roles.filter((role) => role.identities.some((pattern) => matchesIdentity(pattern, identity)));
-  const scope = (verb: Verb): Set<string> => new Set(roles.flatMap((role) => role[verb]));
+  const scope = (verb: Verb): Set<string> => new Set(roles.flatMap((role) => role[verb] ?? []));
   return {
     spec,
     roles: roles.map(({ name }) => name),
@@ -25,6 +26,8 @@ export function accessOf(spec: ContextClass, identity: string): Access {
     read: scope('read'),
     write: scope('write'),
     claim: scope('claim'),
+    manage: scope('manage'),
+    mayDelete: roles.some((role) => role.delete),
   };
 }
 

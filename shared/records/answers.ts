@@ -67,25 +67,48 @@ const eventSchema = v.object({
 });
 export const historySchema = v.object({ events: v.array(eventSchema), next_cursor: v.string() });
 
-const scopes = v.object({ read: names, write: names, claim: names });
+const scopes = v.object({
+  read: names,
+  write: names,
+  claim: names,
+  manage: v.optional(names),
+  delete: v.optional(v.literal(true)),
+});
 const fieldDescription = v.object({
   type: v.picklist([...VALUE_TYPES, 'append', 'task']),
   mode: v.picklist(['versioned', 'soft', 'append', 'task']),
+  description: v.optional(v.string()),
   enum: v.optional(v.array(v.unknown())),
   evidence: v.optional(v.literal('required')),
   lease_seconds: v.optional(v.number()),
   fenced_by: v.optional(v.string()),
+  relies_on: v.optional(names),
+  priority_by: v.optional(v.string()),
+  depends_on: v.optional(v.string()),
+  after: v.optional(names),
+  max_attempts: v.optional(count),
+  backoff_seconds: v.optional(v.number()),
   min_identity_strength: strength,
 });
 export const classSchema = v.object({
   name: v.string(),
   namespace: v.string(),
+  description: v.optional(v.string()),
   id_pattern: v.optional(v.string()),
   min_identity_strength: strength,
   fields: v.record(v.string(), fieldDescription),
-  ttl: v.nullable(v.object({ after: v.string(), seconds: v.number(), on_expire: v.picklist(['archive', 'delete']) })),
+  ttl: v.nullable(
+    v.object({
+      after: v.string(),
+      seconds: v.number(),
+      on_expire: v.picklist(['archive', 'delete']),
+      from: v.optional(v.literal('lastChange')),
+      keep_archive_seconds: v.optional(v.number()),
+    }),
+  ),
   checkpoint: v.object({ required: names, sections: names }),
   roles: v.pipe(names, v.description('The roles that you hold.')),
+  role_descriptions: v.optional(v.record(v.string(), v.string())),
   scopes,
   access: v.pipe(v.record(v.string(), scopes), v.description("Every role's scopes, over the fields in yours.")),
 });

@@ -6,10 +6,10 @@ metadata:
   labels:
     {{- include "slateplane.labels" . | nindent 4 }}
 rules:
-  # Nothing in Kubernetes acts on "write" and "claim". Holding them lets the controller grant them without "escalate" or "bind".
+  # Nothing in Kubernetes acts on the last four verbs. Holding them lets the controller grant them without "escalate" or "bind".
   - apiGroups: [kslate.dev]
     resources: [sharedcontexts]
-    verbs: [get, list, watch, write, claim]
+    verbs: [get, list, watch, write, claim, manage, delete-records]
   - apiGroups: [kslate.dev]
     resources: [sharedcontexts/status]
     verbs: [patch]

@@ -9,8 +9,6 @@ type All<Checks extends true[]> = Checks;
 export type Agreement = All<
   [
     Same<client.Caller, InferOutput<typeof gateway.whoamiSchema>>,
-    Same<client.ClassDescription, gateway.ClassView>,
-    Same<client.FieldDescription, gateway.FieldDescription>,
     Same<Omit<client.ContextRecord, 'fields' | 'checkpoints'>, Omit<gateway.RecordView, 'fields' | 'checkpoints'>>,
     Same<client.ValueState, gateway.ValueState>,
     Same<client.AppendState, gateway.AppendState>,

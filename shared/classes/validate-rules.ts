@@ -1,0 +1,104 @@
+import type { Field, TaskField, ValueField } from './context-class.ts';
+import { describe, quote, type SpecValue } from './spec-value.ts';
+
+/** Every declared name, with undefined for a field too broken to have a mode. */
+export type DeclaredFields = Map<string, Field | undefined>;
+
+export const TASK_RULE_KEYS = ['priorityBy', 'dependsOn', 'after', 'maxAttempts', 'backoff'];
+const MOST_ATTEMPTS = 1_000_000;
+/** A write must name each of them as a premise, and a call has at most this many. */
+const MOST_RELIED_ON = 128;
+
+/** Adds to the fields the keys that schedule tasks and that tie values to one another. */
+export function validateRules(entries: [string, SpecValue][], declared: DeclaredFields): void {
+  for (const [name, spec] of entries) {
+    const field = declared.get(name);
+    if (!field) continue;
+    if (field.mode === 'task') addTaskRules(field, spec, declared);
+    else refuseKeys(spec, TASK_RULE_KEYS, 'only a task field has');
+    if (field.mode === 'versioned' || field.mode === 'soft') addReliesOn(field, spec.at('reliesOn'), declared);
+    else refuseKeys(spec, ['reliesOn'], 'only a versioned or soft field has');
+  }
+  const specs = new Map(entries);
+  for (const key of ['after', 'reliesOn'] as const) {
+    const circle = findCircle(declared, key);
+    if (!circle) continue;
+    const first = specs.get(circle[0] ?? '');
+    first?.at(key).error(`makes a circle: ${circle.map(quote).join(' -> ')}`);
+  }
+}
+
+function refuseKeys(spec: SpecValue, keys: string[], problem: string): void {
+  for (const key of keys) if (spec.at(key).present) spec.at(key).error(`${problem} ${key}`);
+}
+
+function addTaskRules(task: TaskField, spec: SpecValue, declared: DeclaredFields): void {
+  const isNumeric = (field: Field): boolean => 'type' in field && ['integer', 'number'].includes(field.type);
+  const isArray = (field: Field): boolean => 'type' in field && field.type === 'array';
+  const isTask = (field: Field): boolean => field.mode === 'task';
+
+  const priorityBy = fieldName(spec.at('priorityBy'), declared, isNumeric, 'an integer or number field');
+  const dependsOn = fieldName(spec.at('dependsOn'), declared, isArray, 'an array field');
+  const after = fieldNames(spec.at('after'), declared, isTask, 'a task field');
+  const maxAttempts = validateMaxAttempts(spec.at('maxAttempts'));
+  const backoff = spec.at('backoff').duration();
+  if (priorityBy !== undefined) task.priorityBy = priorityBy;
+  if (dependsOn !== undefined) task.dependsOn = dependsOn;
+  if (after.length > 0) task.after = after;
+  if (maxAttempts !== undefined) task.maxAttempts = maxAttempts;
+  if (backoff) task.backoffSeconds = backoff.seconds;
+}
+
+function addReliesOn(field: ValueField, spec: SpecValue, declared: DeclaredFields): void {
+  const names = fieldNames(spec, declared, ({ mode }) => mode !== 'task', 'a value or append field');
+  if (names.length > MOST_RELIED_ON) spec.error(`names more than ${MOST_RELIED_ON} fields`);
+  else if (names.length > 0) field.reliesOn = names;
+}
+
+function validateMaxAttempts(spec: SpecValue): number | undefined {
+  const { value } = spec;
+  if (!spec.present) return undefined;
+  if (typeof value === 'number' && Number.isInteger(value) && value >= 1 && value <= MOST_ATTEMPTS) return value;
+  return spec.error(`must be a whole number from 1 to ${MOST_ATTEMPTS}, not ${describe(value)}`);
+}
+
+type Fits = (field: Field) => boolean;
+
+function fieldName(spec: SpecValue, declared: DeclaredFields, fits: Fits, what: string): string | undefined {
+  const isDeclared = typeof spec.value === 'string' && declared.has(spec.value);
+  if (!isDeclared) return spec.present ? spec.oneOf([...declared.keys()], 'a field') : spec.text();
+  const name = String(spec.value);
+  const field = declared.get(name);
+  return !field || fits(field) ? name : spec.error(`${quote(name)} is not ${what}`);
+}
+
+function fieldNames(list: SpecValue, declared: DeclaredFields, fits: Fits, what: string): string[] {
+  return [...new Set(list.items().flatMap((item) => fieldName(item, declared, fits, what) ?? []))];
+}
+
+/** The names along a circle of this key, with the first again at the end. */
+function findCircle(declared: DeclaredFields, key: 'after' | 'reliesOn'): string[] | undefined {
+  const linksOf = (name: string): string[] =>
+    (declared.get(name) as Partial<Record<typeof key, string[]>> | undefined)?.[key] ?? [];
+  const cleared = new Set<string>();
+  for (const start of declared.keys()) {
+    // Depth first, with a list in place of recursion: a class may chain thousands of fields.
+    const path = [{ name: start, unvisited: [...linksOf(start)] }];
+    const onPath = new Set([start]);
+    for (let step = path.at(-1); step; step = path.at(-1)) {
+      const next = step.unvisited.pop();
+      if (next === undefined) {
+        cleared.add(step.name);
+        onPath.delete(step.name);
+        path.pop();
+      } else if (onPath.has(next)) {
+        const names = [...onPath];
+        return [...names.slice(names.indexOf(next)), next];
+      } else if (!cleared.has(next)) {
+        onPath.add(next);
+        path.push({ name: next, unvisited: [...linksOf(next)] });
+      }
+    }
+  }
+  return undefined;
+}
