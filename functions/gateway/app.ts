@@ -40,6 +40,10 @@ export function createGatewayApp(options: GatewayAppOptions): Hono {
     '/console/*',
     respond('console', async (request) => (await import('./console/serve-console.ts')).serveConsole(request)),
   );
+  // Relative, so that the gateway may sit under a path prefix. A program gets the usual NOT_FOUND.
+  app.get('/', (context) =>
+    context.req.header('accept')?.includes('text/html') ? context.redirect('console') : context.notFound(),
+  );
   app.notFound(
     respond('unknown', async ({ method, path }) => {
       throw new Refusal('NOT_FOUND', `There is no route ${method} ${quote(path)}. /openapi.json lists them all.`);
