@@ -25,12 +25,16 @@ export function parseAssignment(argument: string): Assignment {
 export async function readAssignments(inline: string[], fromFiles: string[] = []): Promise<Assignment[]> {
   const assignments = inline.map(parseAssignment);
   for (const assignment of fromFiles.map(parseAssignment)) {
-    const path = assignment.text;
-    const { text, damaged } = decodeText(path === '-' ? await buffer(process.stdin) : await readFile(path));
-    if (damaged) throw new Error(`${path} is not text in UTF-8 or UTF-16`);
-    assignments.push({ ...assignment, text });
+    assignments.push({ ...assignment, text: await readText(assignment.text) });
   }
   return assignments;
+}
+
+/** The text of a file, or of standard input for `-`. */
+export async function readText(path: string): Promise<string> {
+  const { text, damaged } = decodeText(path === '-' ? await buffer(process.stdin) : await readFile(path));
+  if (damaged) throw new Error(`${path} is not text in UTF-8 or UTF-16`);
+  return text;
 }
 
 export async function typedValues(

@@ -47,7 +47,7 @@ export function addClassCommands(program: Command): void {
   const types = connectedCommand(
     parent,
     'types [class...]',
-    'Print TypeScript types for slateplane/client (default: of every class)',
+    'Print TypeScript types for the client (default: of every class)',
   );
   withExamples(types, ['class types incidents > incidents.ts', 'class types -f contexts.yaml > classes.ts'])
     .option('-f, --filename <file>', 'read classes from a file or folder, not from a gateway (repeatable)', collect)
@@ -93,23 +93,31 @@ async function typeSourcesInFiles(files: string[], names: string[]): Promise<Typ
 function classLines(described: ClassDescription): string[] {
   const { name, namespace, id_pattern, fields, roles, access, scopes, ttl, checkpoint } = described;
   const rows = Object.entries(fields).map(([field, description]) => {
-    const verbs = (['read', 'write', 'claim'] as const).filter((verb) => scopes[verb].includes(field));
+    const verbs = (['read', 'write', 'claim', 'manage'] as const).filter((verb) => scopes[verb]?.includes(field));
     return [field, description.type, description.mode, showList(verbs), rulesOf(description)];
   });
   return [
     ...table([
       ['Name:', name],
       ['Namespace:', namespace],
+      ...(described.description ? [['Description:', described.description]] : []),
       ['Ids:', id_pattern ?? '<any without />'],
       ['Roles:', showList(Object.keys(access))],
       ['Your roles:', showList(roles)],
-      ['TTL:', ttl ? `${ttl.after}, then ${ttl.on_expire === 'archive' ? 'archived' : 'deleted'}` : '<none>'],
+      ['You may delete:', scopes.delete ? 'yes' : 'no'],
+      ['TTL:', ttl ? ttlOf(ttl) : '<none>'],
       ['Checkpoints required of:', showList(checkpoint.required)],
       ['Checkpoint sections:', checkpoint.sections.join(',') || '<any>'],
     ]),
     '',
     ...table([['FIELD', 'TYPE', 'MODE', 'YOU MAY', 'RULES'], ...rows]),
   ];
+}
+
+function ttlOf({ after, from, on_expire, keep_archive_seconds }: NonNullable<ClassDescription['ttl']>): string {
+  const since = from === 'lastChange' ? ' from the last change' : '';
+  const kept = keep_archive_seconds ? ` for ${keep_archive_seconds}s` : '';
+  return `${after}${since}, then ${on_expire === 'archive' ? `archived${kept}` : 'deleted'}`;
 }
 
 function rulesOf(field: FieldDescription): string {
@@ -119,6 +127,14 @@ function rulesOf(field: FieldDescription): string {
     field.evidence && 'needs evidence',
     field.lease_seconds && `lease ${field.lease_seconds}s`,
     field.fenced_by && `fenced by ${field.fenced_by}`,
+    field.relies_on && `relies on ${showList(field.relies_on)}`,
+    field.priority_by && `priority by ${field.priority_by}`,
+    field.depends_on && `depends on the ids in ${field.depends_on}`,
+    field.after && `after ${showList(field.after)}`,
+    field.max_attempts && `max attempts ${field.max_attempts}`,
+    field.backoff_seconds && `backoff ${field.backoff_seconds}s`,
+    field.index && 'indexed',
+    field.search && 'searchable',
     strength !== 'shared-secret' && `needs ${strength}`,
   ]
     .filter(Boolean)

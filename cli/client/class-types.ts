@@ -1,6 +1,6 @@
 export interface TypeSource {
   name: string;
-  fields: { name: string; mode: string; type?: string; enum?: unknown[] }[];
+  fields: { name: string; mode: string; type?: string; enum?: unknown[]; index?: boolean }[];
   roles: string[];
   sections: string[];
 }
@@ -37,6 +37,7 @@ export type ${typeName} = {
   tasks: ${union(inMode('task').map((field) => field.name))};
   roles: ${union(roles)};
   sections: ${sections.length > 0 ? union(sections) : 'string'};
+  indexed: ${union(fields.filter(({ index }) => index).map((field) => field.name))};
 };
 `;
 }

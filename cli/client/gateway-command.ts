@@ -22,6 +22,7 @@ export interface GatewayFlags {
 type Hints = Partial<Record<ErrorCode, string>>;
 
 const HINTS: Hints = {
+  CURSOR_EXPIRED: 'Leave out --cursor to start at the oldest event, or give --cursor now.',
   EVIDENCE_REQUIRED: 'Give it with --evidence.',
   LEASE_LOST: 'If you claimed it with --worker, give the same name here.',
   UNAUTHENTICATED: 'The token comes from --token-file, SLATEPLANE_TOKEN or SLATEPLANE_TOKEN_FILE.',
@@ -52,6 +53,13 @@ export function gatewayCommand(parent: Command, usage: string, description: stri
     .choices(['table', 'json', 'yaml'])
     .default('table');
   return withExamples(connectedCommand(parent, usage, description, output), examples);
+}
+
+/** The flags that say which records a read is about. */
+export function withSourceFlags(command: Command): Command {
+  return command
+    .option('--archived', 'read expired records from the archive')
+    .option('-n, --namespace <namespace>', 'read the records of a class that was deleted from this namespace');
 }
 
 export function withExamples(command: Command, examples: string[]): Command {
@@ -86,7 +94,9 @@ function explain({ code, message, details }: SlateplaneError, hints: Hints): str
     const content = value === undefined ? '' : `: ${showValue(value, 200)}`;
     return `  ${field} is at version ${version}${by ? `, by ${by}` : ''}${content}`;
   });
-  return [`slateplane: ${code}: ${message}`, ...moved, ...(hints[code] ? [hints[code]] : [])].map(plain).join('\n');
+  const call = details.index === undefined ? '' : `call ${details.index}: `;
+  const hint = details.state === 'cancelled' ? undefined : hints[code];
+  return [`slateplane: ${call}${code}: ${message}`, ...moved, ...(hint ? [hint] : [])].map(plain).join('\n');
 }
 
 export function seconds(text: string): number {
@@ -97,6 +107,13 @@ export function seconds(text: string): number {
 
 export function collect(item: string, earlier: string[] = []): string[] {
   return [...earlier, item];
+}
+
+export function commaSeparated(text: string): string[] {
+  return text
+    .split(',')
+    .map((name) => name.trim())
+    .filter(Boolean);
 }
 
 export function idempotencyOption(): Option {

@@ -1,8 +1,17 @@
-import type { ContextRecord, FieldState, HistoryEvent } from '../../clients/typescript/src/index.ts';
+import type {
+  ContextRecord,
+  FeedEvent,
+  FieldState,
+  FreeTask,
+  HistoryEvent,
+  Lease,
+  ListedRecord,
+} from '../../clients/typescript/src/index.ts';
 import { plain, showList, showValue, span, table } from './output.ts';
 
 const LIST_CELL = 30;
 const WIDE_CELL = 80;
+const ERROR_CELL = 400;
 const LIST_COLUMNS = 6;
 const SHOWN_ENTRIES = 10;
 
@@ -31,6 +40,9 @@ export function recordLines({
   const evidence = states.flatMap(([name, state]) =>
     state.evidence ? [[`${name}:`, showValue(state.evidence, WIDE_CELL)]] : [],
   );
+  const errors = states.flatMap(([name, { last_error }]) =>
+    last_error ? [[`${name}:`, showValue(last_error, ERROR_CELL)]] : [],
+  );
   return [
     ...table([
       ['Record:', `${className}/${id}`],
@@ -41,6 +53,7 @@ export function recordLines({
     '',
     ...table([['FIELD', 'VERSION', 'BY', 'AGE', 'VALUE'], ...rows]),
     ...section('Evidence', evidence),
+    ...section('Last errors', errors),
     ...states.flatMap(([name, { entries = [], count = 0 }]) => {
       const shown = entries
         .slice(-SHOWN_ENTRIES)
@@ -50,31 +63,49 @@ export function recordLines({
   ];
 }
 
-export function listLines(records: ContextRecord[], chosen: string[] | undefined): string[] {
+export function listLines(records: ListedRecord[], chosen: string[] | undefined): string[] {
   const names = chosen ?? Object.keys(records[0]?.fields ?? {}).slice(0, LIST_COLUMNS);
-  const rows = records.map(({ id, fields, created_at }) => {
+  const rows = records.map(({ id, fields, created_at, snippet = '' }) => {
     const states = new Map(Object.entries(fields));
-    return [id, ...names.map((name) => summary(states.get(name) ?? { version: 0 }, LIST_CELL)), span(created_at)];
+    const cells = names.map((name) => summary(states.get(name) ?? { version: 0 }, LIST_CELL));
+    return [id, ...cells, span(created_at), snippet];
   });
-  return rows.length > 0 ? table([['ID', ...names.map((name) => name.toUpperCase()), 'AGE'], ...rows]) : [];
+  const match = records.some(({ snippet }) => snippet) ? 'MATCH' : '';
+  return rows.length > 0 ? table([['ID', ...names.map((name) => name.toUpperCase()), 'AGE', match], ...rows]) : [];
 }
 
-export const EVENT_HEADER = ['TIME', 'VERSION', 'BY', 'ACTION', 'FIELD', 'VALUE'];
+export function leaseLines(leases: ({ id: string } & (Lease | FreeTask))[]): string[] {
+  const rows = leases.map(({ id, version, owner, expires_at }) => [
+    id,
+    String(version),
+    owner ?? '<none>',
+    expires_at ?? '<none>',
+  ]);
+  return table([['ID', 'VERSION', 'OWNER', 'EXPIRES'], ...rows]);
+}
 
-export function eventRow(event: HistoryEvent): string[] {
-  const { at, version, by, worker, action, field, role, value, evidence } = event;
+export function eventHeader(withIds: boolean): string[] {
+  return ['TIME', ...(withIds ? ['ID'] : []), 'VERSION', 'BY', 'ACTION', 'FIELD', 'VALUE'];
+}
+
+export function eventRow(event: HistoryEvent | FeedEvent): string[] {
+  const { at, version, by = '', worker, action, field, role, value, evidence } = event;
   const detail = [
     value !== undefined && showValue(value, WIDE_CELL),
+    event.unset && '<unset>',
     event.lease_seconds && `for ${event.lease_seconds}s`,
+    event.former_owner && `after ${event.former_owner}`,
+    'owner' in event && `of ${event.owner}`,
     event.done && 'done',
+    event.failed && 'failed',
     event.retry_after_seconds && `retry after ${event.retry_after_seconds}s`,
     evidence && `(evidence: ${showValue(evidence, WIDE_CELL)})`,
   ];
-  const writer = worker ? `${by} (${worker})` : by;
   return [
     at.replace(/\.\d+/, ''),
+    ...('id' in event ? [event.id] : []),
     String(version),
-    writer,
+    worker ? `${by} (${worker})` : by,
     action,
     field ?? role ?? '',
     detail.filter(Boolean).join(' '),
@@ -82,11 +113,20 @@ export function eventRow(event: HistoryEvent): string[] {
 }
 
 function summary(state: FieldState, longest: number): string {
-  if (state.omitted) return '<too large for a list>';
+  if (state.omitted) return '<too large>';
   if (state.entries) return state.count === 1 ? '1 entry' : `${state.count} entries`;
-  if (state.attempts === undefined) return showValue(state.value, longest);
-  if (state.expires_at) return `held for ${span(state.expires_at)}`;
-  return state.done ? 'done' : 'free';
+  return showValue(state.attempts === undefined ? state.value : taskSummary(state), longest);
+}
+
+function taskSummary({ state, done, expires_at, available_at, waiting_for = [], failures }: FieldState): string {
+  if (expires_at) return `held for ${span(expires_at)}`;
+  if (available_at) return `delayed for ${span(available_at)}`;
+  if (state === 'blocked' && waiting_for.length > 0) {
+    return `blocked by ${waiting_for.map((each) => `${each.id ?? each.task} (${each.state})`).join(', ')}`;
+  }
+  if (state === 'failed') return failures === 1 ? 'failed once' : `failed ${failures} times`;
+  // An older gateway gives no state.
+  return state ?? (done ? 'done' : 'ready');
 }
 
 function section(title: string, rows: string[][]): string[] {

@@ -1,7 +1,7 @@
-import { type Command, Option } from 'commander';
-import type { FreeTask, Lease, LeaseOptions, ReleaseOptions } from '../../clients/typescript/src/index.ts';
+import type { Command } from 'commander';
+import type { Client, FreeTask, Lease } from '../../clients/typescript/src/index.ts';
 import { wholeNumber } from '../server-option.ts';
-import { readFilters } from './filters.ts';
+import { fenceFor } from './fence.ts';
 import {
   collect,
   type GatewayFlags,
@@ -10,100 +10,138 @@ import {
   seconds,
   withClient,
 } from './gateway-command.ts';
-import { notice, print, table } from './output.ts';
+import { print, span, table } from './output.ts';
+import { leaseLines } from './record-views.ts';
+import { addTaskClaims } from './task-claims.ts';
+import { CONFLICT_HINT, readWrites, type WriteFlags, withWriteFlags } from './write-flags.ts';
 
-interface TaskFlags extends GatewayFlags {
+interface TaskFlags extends GatewayFlags, WriteFlags {
   lease?: number;
   evidence?: string;
   idempotencyKey?: string;
   done?: boolean;
+  failed?: boolean;
   retryAfter?: number;
-  where?: string[];
-  maxAttempts?: number;
-  wait?: number;
+  write?: string[];
+  reopen?: string[];
 }
 
-const NO_FREE_TASK = 3;
+interface Target {
+  className: string;
+  id: string;
+  task: string;
+  version: number | undefined;
+}
+
+type Change = (client: Client, target: Target, flags: TaskFlags) => Promise<Lease | FreeTask>;
+
+const HELD_VERSION = 'the version that the claim gave; inside `task run` it can be left out';
+const CURRENT_VERSION = 'change it only if the task is still at this version';
 
 export function addTaskCommands(program: Command): void {
-  const parent = program.command('task').alias('tasks').description('Claim, renew and release the tasks of records');
-  const leaseOption = (): Option =>
-    new Option('--lease <duration>', "such as 90s or 5m (default: the field's own)").argParser(seconds);
-  const claimCommand = (usage: string, description: string, examples: string[]): Command =>
-    gatewayCommand(parent, usage, description, examples)
-      .addOption(leaseOption())
-      .option('--evidence <text>', 'why you are claiming it')
-      .addOption(idempotencyOption());
-  const versionCommand = (verb: 'renew' | 'release' | 'reopen', description: string, example: string): Command =>
-    gatewayCommand(parent, `${verb} <class> <id> <task>`, description, [
-      `task ${verb} incidents inc-1 remediation ${example}`,
-    ])
-      .argument(
-        '<version>',
-        verb === 'reopen' ? "the task's current version" : 'the version that the claim gave',
-        wholeNumber(),
-      )
+  const parent = program.command('task').alias('tasks').description('Claim, run and manage the tasks of records');
+  addTaskClaims(parent);
+
+  const changeCommand = (
+    verb: string,
+    description: string,
+    version: string,
+    examples: string[],
+    change: Change,
+  ): Command =>
+    gatewayCommand(
+      parent,
+      `${verb} <class> <id> <task>`,
+      description,
+      examples.map((example) => `task ${verb} incidents inc-1 remediation ${example}`.trimEnd()),
+    )
+      .argument('[version]', version, wholeNumber())
       .addOption(idempotencyOption())
-      .action((className: string, id: string, task: string, version: number, flags: TaskFlags) =>
-        withClient(flags, async (client) =>
-          printLease(flags, id, await client.class(className)[verb](id, task, version, requestOptions(flags))),
-        ),
-      );
+      .action((className: string, id: string, task: string, version: number | undefined, flags: TaskFlags) => {
+        const run = async (client: Client): Promise<void> => {
+          const lease = await change(client, { className, id, task, version }, flags);
+          await print(flags.output, lease, () => leaseLines([{ id, ...lease }]));
+        };
+        return withClient(flags, run, verb === 'release' ? { CONFLICT: CONFLICT_HINT } : {});
+      });
 
-  claimCommand(
-    'claim <class> <id> <task>',
-    'Claim a task. Its version is your fence: pass it as --premise when you write',
-    ['task claim incidents inc-1 remediation --lease 10m'],
-  ).action((className: string, id: string, task: string, flags: TaskFlags) =>
-    withClient(flags, async (client) =>
-      printLease(flags, id, await client.class(className).claim(id, task, requestOptions(flags))),
-    ),
-  );
-
-  claimCommand('claim-next <class> <task>', `Claim the oldest free task. Exits with ${NO_FREE_TASK} if there is none`, [
-    'task claim-next incidents remediation --where status=open --wait 20s -o json',
-  ])
-    .option('--where <field=value>', 'only records with this value (repeatable)', collect)
-    .option('--max-attempts <count>', 'pass over tasks that were claimed this many times', wholeNumber())
-    .option('--wait <duration>', 'wait for a task, at most 25s', seconds)
-    .action((className: string, task: string, flags: TaskFlags) =>
-      withClient(flags, async (client) => {
-        const records = client.class(className);
-        const where = await readFilters(records, flags);
-        const lease = await records.claimNext(task, {
-          ...requestOptions(flags),
-          where,
-          max_attempts: flags.maxAttempts,
-          wait: flags.wait,
-        });
-        if (lease) return printLease(flags, lease.id, lease);
-        notice('No task is free.');
-        process.exitCode = NO_FREE_TASK;
-      }),
-    );
-
-  versionCommand('renew', 'Extend a lease that you hold', '7 --lease 10m').option(
+  changeCommand('renew', 'Extend a lease that you hold', HELD_VERSION, ['7 --lease 10m'], renew).option(
     '--lease <duration>',
     'such as 90s or 5m (default: as long as the claim)',
     seconds,
   );
-  versionCommand('release', 'Give up a lease that you hold', '7 --done')
-    .option('--done', 'the work is finished, so nobody should claim it again')
-    .option('--retry-after <duration>', 'have claim-next pass over it for this long', seconds);
-  versionCommand('reopen', 'Let a task that is done be claimed again', '9');
+
+  const releaseExamples = [
+    '7 --done',
+    "7 --failed --evidence 'the rollback hung'",
+    "7 --done --write findings='rolled back'",
+  ];
+  withWriteFlags(
+    changeCommand('release', 'Give up a lease that you hold', HELD_VERSION, releaseExamples, release)
+      .option('--done', 'the work is finished, so nobody should claim it again')
+      .option('--failed', "the work failed, which counts towards the task's maxAttempts")
+      .option('--evidence <text>', 'why it failed, or what the values rest on')
+      .option('--retry-after <duration>', 'have claim-next pass over it for this long', seconds)
+      .option('--reopen <task>', 'reopen another task of the record in the same commit (repeatable)', collect)
+      .option('--write <field=value>', 'write this in the same commit (repeatable)', collect),
+  );
+
+  changeCommand(
+    'cancel',
+    'Close a task, and end any lease on it',
+    CURRENT_VERSION,
+    ['--evidence duplicate'],
+    cancel,
+  ).option('--evidence <text>', 'why; the holder is told');
+  changeCommand(
+    'reopen',
+    'Let a task that is done, failed or cancelled be claimed again',
+    CURRENT_VERSION,
+    [''],
+    reopen,
+  ).option('--evidence <text>', 'why');
+
+  gatewayCommand(parent, 'counts <class> <task>', 'Count the records by the state of this task', [
+    'task counts incidents remediation',
+  ]).action((className: string, task: string, flags: GatewayFlags) =>
+    withClient(flags, async (client) => {
+      const reply = await client.class(className).counts(task);
+      const header = [...Object.keys(reply.counts).map((state) => state.toUpperCase()), 'OLDEST READY'];
+      const oldest = reply.oldest_ready_at ? span(reply.oldest_ready_at) : '<none>';
+      await print(flags.output, reply, () => table([header, [...Object.values(reply.counts).map(String), oldest]]));
+    }),
+  );
 }
 
-function requestOptions({
-  lease,
-  evidence,
-  idempotencyKey,
-  done,
-  retryAfter,
-}: TaskFlags): LeaseOptions & ReleaseOptions {
-  return { lease_seconds: lease, evidence, idempotency_key: idempotencyKey, done, retry_after_seconds: retryAfter };
-}
+const renew: Change = (client, target, flags) =>
+  client.class(target.className).renew(target.id, target.task, heldVersion(target), { lease_seconds: flags.lease });
 
-function printLease({ output }: TaskFlags, id: string, lease: Lease | FreeTask): Promise<void> {
-  const row = [id, String(lease.version), lease.owner ?? '<none>', lease.expires_at ?? '<none>'];
-  return print(output, lease, () => table([['ID', 'VERSION', 'OWNER', 'EXPIRES'], row]));
+const release: Change = async (client, target, flags) => {
+  const version = heldVersion(target);
+  const records = client.class(target.className);
+  const writes = await readWrites(records, target.id, flags.write ?? [], flags);
+  const { done, failed, evidence, reopen } = flags;
+  return records.release(target.id, target.task, version, {
+    done,
+    failed,
+    evidence,
+    reopen,
+    writes: writes.length > 0 ? writes : undefined,
+    premises: flags.premise,
+    retry_after_seconds: flags.retryAfter,
+    idempotency_key: flags.idempotencyKey,
+  });
+};
+
+const cancel: Change = (client, { className, id, task, version }, { evidence, idempotencyKey }) =>
+  client.class(className).cancel(id, task, { version, evidence, idempotency_key: idempotencyKey });
+
+const reopen: Change = (client, { className, id, task, version }, { evidence, idempotencyKey }) =>
+  client.class(className).reopen(id, task, version, { evidence, idempotency_key: idempotencyKey });
+
+function heldVersion({ className, id, task, version }: Target): number {
+  if (version !== undefined) return version;
+  const fence = fenceFor(className, id);
+  if (fence?.field === task) return fence.version;
+  throw new Error("missing the argument 'version': give the one that the claim gave");
 }

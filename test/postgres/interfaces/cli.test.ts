@@ -72,7 +72,7 @@ test('a change is made once under one idempotency key', async () => {
 test('record list filters, limits and chooses columns', async () => {
   for (const count of [1, 2, 3]) await jobs().create(`list-${count}`, { count });
   expect(await ok('record list jobs --prefix list- --where count=1 --where count=3 --columns count,run')).toMatch(
-    /^ID +COUNT +RUN +AGE\nlist-1 +1 +free +\w+\nlist-3 +3 +free +\w+\n$/,
+    /^ID +COUNT +RUN +AGE\nlist-1 +1 +ready +\w+\nlist-3 +3 +ready +\w+\n$/,
   );
   expect((await json('record list jobs --prefix list- --limit 2')).records).toHaveLength(2);
   expect(await gateway.cli(words('record list jobs --prefix none', []))).toEqual({

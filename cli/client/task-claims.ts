@@ -1,0 +1,139 @@
+import type { Command } from 'commander';
+import type { ClaimNextOptions, ClassClient } from '../../clients/typescript/src/index.ts';
+import { wholeNumber } from '../server-option.ts';
+import { readFilters } from './filters.ts';
+import {
+  collect,
+  commaSeparated,
+  connectedCommand,
+  type GatewayFlags,
+  gatewayCommand,
+  idempotencyOption,
+  seconds,
+  withClient,
+  withExamples,
+} from './gateway-command.ts';
+import { notice, print } from './output.ts';
+import { leaseLines, recordLines } from './record-views.ts';
+
+interface ClaimFlags extends GatewayFlags {
+  lease?: number;
+  evidence?: string;
+  idempotencyKey?: string;
+  where?: string[];
+  fields?: string[];
+  maxAttempts?: number;
+  wait?: number;
+  limit?: number;
+}
+
+type RunFlags = ClaimFlags & { concurrency: number; drain?: boolean; retryAfter?: number; grace: number };
+
+const NO_READY_TASK = 3;
+
+/** The commands that take tasks. */
+export function addTaskClaims(parent: Command): void {
+  const claim = gatewayCommand(
+    parent,
+    'claim <class> <id> <task>',
+    'Claim a task. Its version is your fence: pass it as --premise when you write',
+    ['task claim incidents inc-1 remediation --lease 10m'],
+  );
+  withLeaseFlags(claim)
+    .addOption(idempotencyOption())
+    .action((className: string, id: string, task: string, flags: ClaimFlags) =>
+      withClient(flags, async (client) => {
+        const records = client.class(className);
+        const lease = await records.claim(id, task, await claimOptions(records, flags));
+        await print(flags.output, lease, () => leaseLines([{ id, ...lease }]));
+      }),
+    );
+
+  const claimNext = gatewayCommand(
+    parent,
+    'claim-next <class> <task>',
+    `Claim the next ready task, by priority and then age. Exits with ${NO_READY_TASK} if there is none`,
+    ['task claim-next incidents remediation --where status=open --wait 20s -o json'],
+  );
+  withChoiceFlags(claimNext)
+    .option('--fields <a,b>', 'also show these fields of the record', commaSeparated)
+    .option('--wait <duration>', 'wait for a task, at most 25s', seconds)
+    .option('--limit <count>', 'claim up to this many, at most 100', wholeNumber())
+    .addOption(idempotencyOption())
+    .action((className: string, task: string, flags: ClaimFlags) =>
+      withClient(flags, (client) => printNext(client.class(className), task, flags)),
+    );
+
+  const run = connectedCommand(parent, 'run', 'Run a command for each ready task. Exit 0 is done, any other a failure')
+    .usage('<class> <task> [options] -- <command...>')
+    .argument('<class>', "the class's name")
+    .argument('<task>', "the task's name")
+    .argument('<command...>', 'a program and its arguments. It gets the record as JSON on standard input');
+  withExamples(run, [
+    'task run incidents remediation --where status=open --concurrency 4 -- ./remediate.sh',
+    `task run incidents remediation --drain -- sh -c 'slateplane record write incidents "$SLATEPLANE_RECORD_ID" findings=seen'`,
+  ]);
+  withChoiceFlags(run)
+    .option('--fields <a,b>', 'give the command only these fields', commaSeparated)
+    .option('--concurrency <count>', 'commands at once', wholeNumber(), 1)
+    .option('--drain', 'exit once no task is ready and no command is running')
+    .option('--wait <duration>', 'with --drain, first wait this long for another task, at most 25s', seconds)
+    .option('--retry-after <duration>', "the delay after a failure (default: the task's backoff, or else 30s)", seconds)
+    .option('--grace <duration>', 'the time between SIGTERM and SIGKILL when a command is stopped', seconds, 10)
+    .action(async (className: string, task: string, command: [string, ...string[]], flags: RunFlags) => {
+      const { defaultWorkerName, runTasks } = await import('./run-tasks.ts');
+      const connection = { ...flags, worker: flags.worker || defaultWorkerName() };
+      await withClient(connection, async (client) => {
+        const records = client.class(className);
+        const { fields, ...choice } = await claimOptions(records, flags);
+        const { concurrency, drain, retryAfter, grace } = flags;
+        await runTasks(
+          { records, task, command, fields, graceSeconds: grace, connection },
+          { ...choice, concurrency, drain, retry_after_seconds: retryAfter },
+        );
+      });
+    });
+}
+
+function withLeaseFlags(command: Command): Command {
+  return command
+    .option('--lease <duration>', "such as 90s or 5m (default: the field's own)", seconds)
+    .option('--evidence <text>', 'why you are claiming it');
+}
+
+function withChoiceFlags(command: Command): Command {
+  return withLeaseFlags(command)
+    .option('--where <field=value>', 'only records with this value (repeatable)', collect)
+    .option('--max-attempts <count>', 'pass over tasks that were claimed this many times', wholeNumber());
+}
+
+async function claimOptions(records: ClassClient, flags: ClaimFlags): Promise<ClaimNextOptions> {
+  const { lease, evidence, fields, maxAttempts, wait, idempotencyKey } = flags;
+  const where = await readFilters(records, flags);
+  return {
+    where,
+    fields,
+    wait,
+    evidence,
+    lease_seconds: lease,
+    max_attempts: maxAttempts,
+    idempotency_key: idempotencyKey,
+  };
+}
+
+async function printNext(records: ClassClient, task: string, flags: ClaimFlags): Promise<void> {
+  const options = await claimOptions(records, flags);
+  const claims =
+    flags.limit === undefined
+      ? [(await records.claimNext(task, options)) ?? []].flat()
+      : await records.claimMany(task, flags.limit, options);
+  if (claims.length === 0) {
+    notice('No task is free.');
+    process.exitCode = NO_READY_TASK;
+    return;
+  }
+  await print(flags.output, flags.limit === undefined ? claims[0] : { claims }, () => [
+    ...leaseLines(claims),
+    ...claims.flatMap(({ record }) => (record ? ['', ...recordLines(record)] : [])),
+  ]);
+}
