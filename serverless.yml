@@ -51,6 +51,7 @@ functions:
     reservedConcurrency: ${env:SLATEPLANE_CONCURRENCY, 50}
     environment:
       SLATEPLANE_AUDIENCE: ${env:SLATEPLANE_AUDIENCE, 'slateplane'}
+      SLATEPLANE_ALLOWED_ORIGINS: ${env:SLATEPLANE_ALLOWED_ORIGINS, ''}
     # Open to all: callers bring bearer tokens, which the gateway checks.
     url: true
 

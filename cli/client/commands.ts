@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { addCheckpointCommands } from './checkpoint-commands.ts';
 import { addClassCommands } from './class-commands.ts';
-import { clientOptions, connectedCommand, type GatewayFlags, gatewayCommand, withClient } from './gateway-command.ts';
+import { type GatewayFlags, gatewayCommand, withClient } from './gateway-command.ts';
+import { addMcpCommand } from './mcp/command.ts';
 import { print, showList, table } from './output.ts';
 import { addRecordChanges } from './record-changes.ts';
 import { addRecordReads } from './record-reads.ts';
@@ -30,10 +31,5 @@ export function addClientCommands(program: Command): void {
       }),
   );
 
-  connectedCommand(program, 'mcp', "Serve a gateway's MCP tools on standard input and output").action(
-    async (flags: GatewayFlags) => {
-      const { bridgeMcp } = await import('./mcp-bridge.ts');
-      await bridgeMcp(clientOptions(flags));
-    },
-  );
+  addMcpCommand(program);
 }

@@ -29,6 +29,7 @@ export async function runGateway(options: ServeOptions, signal: AbortSignal): Pr
       log,
       rateLimit,
       audience,
+      allowedOrigins: options.allowedOrigins,
       listen: !isEmbedded && switchFromEnvironment('SLATEPLANE_DB_LISTEN'),
       stopping: signal,
       observe: metrics?.observeRequest,

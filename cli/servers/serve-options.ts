@@ -12,5 +12,6 @@ export interface ServeOptions extends ServerOptions {
   policy?: string[];
   rateLimit: number;
   audience: string;
+  allowedOrigins?: string[];
   exampleKeys?: boolean;
 }

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { parseOrigins } from '../../shared/origins.ts';
 import { LIMITS } from '../../shared/records/limits.ts';
 import { dataDirOption } from '../open-database.ts';
 import { durationSeconds, portNumber, serverOption, wholeNumber } from '../server-option.ts';
@@ -34,6 +35,11 @@ export function addServeCommand(program: Command): void {
     )
     .addOption(
       serverOption('--audience <name>', 'what service account tokens must be issued for').default('slateplane'),
+    )
+    .addOption(
+      serverOption('--allowed-origins <list>', 'other origins that may call MCP, such as https://claude.ai').argParser(
+        (list, earlier: string[] | undefined) => [...(earlier ?? []), ...parseOrigins(list)],
+      ),
     )
     .addOption(
       serverOption(

@@ -4,12 +4,13 @@ import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { bearerToken, headerText, requestDecoder, splitUrl } from './decode-request.ts';
 import { type StreamOptions, streamFeed } from './event-stream.ts';
 import { createGateway, type Gateway, type GatewayOptions } from './gateway.ts';
+import { addMcpRoutes, type McpOptions } from './mcp/routes.ts';
 import { classHistory, type FeedInput } from './operations/feed.ts';
 import { OPERATIONS } from './operations/index.ts';
 import type { AnyOperation } from './operations/operation.ts';
 import { createResponder, type Handler, jsonResponse, type Observer } from './respond.ts';
 
-export interface GatewayAppOptions extends GatewayOptions, StreamOptions {
+export interface GatewayAppOptions extends GatewayOptions, StreamOptions, McpOptions {
   /** Called at the end of each request, for metrics. */
   observe?: Observer;
 }
@@ -25,11 +26,8 @@ export function createGatewayApp(options: GatewayAppOptions): Hono {
     const path = operation.path.replace(/\{(\w+)\}/g, ':$1');
     app.on(operation.method, path, respond(operation.name, operationHandler(gateway, operation, options)));
   }
+  addMcpRoutes(app, gateway, respond, options);
   // These two load their code on first use, which keeps it out of a cold start.
-  app.all(
-    '/mcp',
-    respond('mcp', async (request, report) => (await import('./mcp/serve-mcp.ts')).serveMcp(gateway, request, report)),
-  );
   app.get(
     '/openapi.json',
     respond('openapi', async (_, report) =>

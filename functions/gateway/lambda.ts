@@ -1,5 +1,6 @@
 import type { LambdaFunctionURLEvent } from 'aws-lambda';
 import { createLogger } from '../../shared/log.ts';
+import { parseOrigins } from '../../shared/origins.ts';
 import { connectFromLambda } from '../lambda/database.ts';
 import { createFreezeGuard } from '../lambda/freeze-guard.ts';
 import { createGatewayApp } from './app.ts';
@@ -13,6 +14,7 @@ const app = createGatewayApp({
   log,
   buffersReplies: true,
   audience: process.env.SLATEPLANE_AUDIENCE || undefined,
+  allowedOrigins: parseOrigins(process.env.SLATEPLANE_ALLOWED_ORIGINS ?? ''),
 });
 
 export function handler(event: LambdaFunctionURLEvent): Promise<FunctionUrlResult> {

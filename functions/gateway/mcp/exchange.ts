@@ -10,25 +10,28 @@ import {
 import manifest from '../../../package.json' with { type: 'json' };
 import { nearest } from '../../../shared/nearest.ts';
 import { quote } from '../../../shared/records/refusal.ts';
-import { INSTRUCTIONS, type OperationTool, TOOLS } from './tools.ts';
+import type { OperationTool, Toolset } from './tools.ts';
 
 export type ToolCaller = (tool: OperationTool) => Promise<CallToolResult>;
 
-const DEFINITIONS = [...TOOLS.values()].map(({ definition }) => definition);
-
 /** Answers one JSON-RPC message of any protocol revision, always with one JSON body: Lambda cannot stream. */
-export async function exchange(headers: Headers, parsedBody: unknown, callTool: ToolCaller): Promise<Response> {
+export async function exchange(
+  headers: Headers,
+  parsedBody: unknown,
+  toolset: Toolset,
+  callTool: ToolCaller,
+): Promise<Response> {
   const request = new Request('http://gateway/mcp', { method: 'POST', headers });
   // Since no stream is ever sent, a client that accepts only JSON is served too.
   request.headers.set('accept', 'application/json, text/event-stream');
-  const server = createServer(callTool);
+  const server = createServer(toolset, callTool);
   try {
     if (await isLegacyRequest(request, parsedBody)) {
       const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
       await server.connect(transport);
       return await transport.handleRequest(request, { parsedBody });
     }
-    // The tools never change, and a subscription would only hold a function open.
+    // A subscription would only hold a function open.
     return await createMcpHandler(() => server, { maxSubscriptions: 0 }).fetch(request, { parsedBody });
   } finally {
     await server.close();
@@ -36,15 +39,15 @@ export async function exchange(headers: Headers, parsedBody: unknown, callTool: 
 }
 
 /** The SDK's higher-level server would refuse bad arguments in its own words, with no code. */
-function createServer(callTool: ToolCaller): Server {
+function createServer({ instructions, tools, list }: Toolset, callTool: ToolCaller): Server {
   const about = { name: manifest.name, version: manifest.version };
-  const server = new Server(about, { capabilities: { tools: {} }, instructions: INSTRUCTIONS });
-  server.setRequestHandler('tools/list', () => ({ tools: DEFINITIONS }));
+  const server = new Server(about, { capabilities: { tools: {} }, instructions });
+  server.setRequestHandler('tools/list', () => ({ tools: list() }));
   server.setRequestHandler('tools/call', ({ params: { name } }) => {
-    const tool = TOOLS.get(name);
+    const tool = tools.get(name);
     if (tool) return callTool(tool);
-    const meant = nearest(name, [...TOOLS.keys()]);
-    const advice = meant ? `Did you mean "${meant}"?` : `The tools are: ${[...TOOLS.keys()].join(', ')}.`;
+    const meant = nearest(name, [...tools.keys()]);
+    const advice = meant ? `Did you mean "${meant}"?` : `The tools are: ${[...tools.keys()].join(', ')}.`;
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${quote(name)}. ${advice}`);
   });
   return server;

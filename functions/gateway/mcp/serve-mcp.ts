@@ -1,25 +1,33 @@
-import { ProtocolErrorCode } from '@modelcontextprotocol/server';
+import { type CallToolResult, ProtocolErrorCode } from '@modelcontextprotocol/server';
 import type { HonoRequest } from 'hono';
 import { isMapping } from '../../../shared/manifests/key-path.ts';
 import { findInexact } from '../../../shared/records/exact-json.ts';
 import { invalidAt } from '../../../shared/records/input-path.ts';
-import { quote, Refusal } from '../../../shared/records/refusal.ts';
-import type { CallOptions } from '../call-context.ts';
+import { LEASES_KEY } from '../../../shared/records/lease-report.ts';
+import { Refusal } from '../../../shared/records/refusal.ts';
 import { bearerToken, headerText, readBody } from '../decode-request.ts';
 import type { Gateway } from '../gateway.ts';
 import { whoami } from '../operations/classes.ts';
-import { isChange } from '../operations/operation.ts';
+import type { AnyOperation } from '../operations/operation.ts';
 import { jsonResponse, type RequestReport, reportError } from '../respond.ts';
+import { callTool } from './call-tool.ts';
+import { cancel, cancellable } from './cancellations.ts';
+import { classToolset } from './class-tools/toolset.ts';
 import { exchange } from './exchange.ts';
-import { readArguments } from './read-arguments.ts';
-import type { OperationTool } from './tools.ts';
-
-const LOOPBACK = ['localhost', '127.0.0.1', '[::1]'];
+import { parseFence } from './fence.ts';
+import { checkOrigin } from './origins.ts';
+import { fitRefusal } from './result-size.ts';
+import { generalToolset, type Toolset } from './tools.ts';
 
 /** Stateless Streamable HTTP. A bad token is an HTTP 401, as MCP requires; any other refusal of a tool is its result. */
-export async function serveMcp(gateway: Gateway, request: HonoRequest, report: RequestReport): Promise<Response> {
+export async function serveMcp(
+  gateway: Gateway,
+  request: HonoRequest,
+  report: RequestReport,
+  allowedOrigins: string[],
+): Promise<Response> {
   report.protocol = 'mcp';
-  checkOrigin(request);
+  checkOrigin(request, allowedOrigins);
   if (request.method !== 'POST') {
     const response = protocolError(405, ProtocolErrorCode.InvalidRequest, 'Send each message as a POST.', report);
     response.headers.set('allow', 'POST');
@@ -27,12 +35,11 @@ export async function serveMcp(gateway: Gateway, request: HonoRequest, report: R
   }
   const token = bearerToken(request);
   let refusal: unknown;
-  try {
-    report.identity = (await gateway.admit(token)).identity;
-  } catch (error) {
+  const refuseLater = (error: unknown): undefined => {
     if (isUnauthenticated(error)) throw error;
-    refusal = error;
-  }
+    refusal ??= error;
+  };
+  report.identity = (await gateway.admit(token).catch(refuseLater))?.identity;
 
   const text = await readBody(request);
   let message: unknown;
@@ -46,23 +53,42 @@ export async function serveMcp(gateway: Gateway, request: HonoRequest, report: R
     return protocolError(400, ProtocolErrorCode.InvalidRequest, 'Send one JSON-RPC message, not a batch.', report);
   }
   refusal ??= inexactArgument(text);
-  if (message.method !== 'tools/call') {
-    if (refusal) throw refusal;
-    await gateway.perform(whoami, {}, { token });
-  }
 
+  const worker = headerText(request, 'slateplane-worker') || undefined;
+  const fence = parseFence(request.header('slateplane-fence'));
+  const className = request.param('class');
+  const isCall = message.method === 'tools/call';
+  let toolset = generalToolset(worker !== undefined);
+  if (!refusal && (!isCall || className !== undefined)) {
+    toolset = (await confirmedToolset(gateway, token, toolset, className).catch(refuseLater)) ?? toolset;
+  }
+  if (refusal && !isCall) throw refusal;
+
+  const params = isMapping(message.params) ? message.params : {};
+  const callKey = (id: unknown): string => JSON.stringify([token, worker, id]);
+  if (message.method === 'notifications/cancelled') cancel(callKey(params.requestId));
+  const ownKey = callKey(message.id);
   // The SDK never sees the arguments: it would refuse null, which is how Go clients send none.
-  const given = isMapping(message.params) ? message.params.arguments : undefined;
-  if (isMapping(message.params)) delete message.params.arguments;
-  const response = await exchange(request.raw.headers, message, async (tool) => {
+  const given = params.arguments;
+  delete params.arguments;
+
+  const response = await exchange(request.raw.headers, message, toolset, async (tool) => {
     report.operation = tool.operation.name;
+    const notes = new Set<string>();
     try {
       if (refusal) throw refusal;
-      const [input, options] = callOf(tool, given, request);
-      return { content: [{ type: 'text', text: await gateway.perform(tool.operation, input, { ...options, token }) }] };
+      const idempotencyKey = headerText(request, 'idempotency-key') || undefined;
+      const host = { token, identity: report.identity ?? '', worker, idempotencyKey, fence };
+      const { json, leases } = await cancellable(
+        ownKey,
+        () => request.raw.signal,
+        (signal) => callTool(gateway, { ...host, signal }, tool, given, notes),
+      );
+      return { ...resultOf(json, notes), ...(leases.length > 0 && { _meta: { [LEASES_KEY]: leases } }) };
     } catch (error) {
       refusal = error;
-      return { content: [{ type: 'text', text: reportError(error, report)[1] }], isError: true };
+      if (error instanceof Refusal) fitRefusal(error, notes);
+      return { ...resultOf(reportError(error, report)[1], notes), isError: true };
     }
   });
   if (isUnauthenticated(refusal)) throw refusal;
@@ -70,32 +96,26 @@ export async function serveMcp(gateway: Gateway, request: HonoRequest, report: R
   return jsonResponse((await response.text()) || null, response.status, report);
 }
 
-function callOf(
-  { operation, schema }: OperationTool,
-  given: unknown,
-  request: HonoRequest,
-): [unknown, Omit<CallOptions, 'token'>] {
-  const all = readArguments(schema, given ?? {});
-  if (!isMapping(all)) throw invalidAt([], 'must have an object as its arguments.');
-  const common = { overMcp: true, signal: (): AbortSignal => request.raw.signal };
-  if (!isChange(operation)) {
-    // An agent that was told to name itself in every call does so in reads too.
-    const { worker, ...input } = all;
-    return [input, common];
-  }
-  const { worker, idempotency_key, ...input } = all;
-  const textOf = (name: string, value: unknown, header: string): string | undefined => {
-    if (value !== undefined && typeof value !== 'string') throw invalidAt([name], 'must be a string.');
-    return value ?? (headerText(request, header) || undefined);
+/** The tools of /mcp, or of one class, under rules and a token that the database has just confirmed. */
+async function confirmedToolset(
+  gateway: Gateway,
+  token: string,
+  general: Toolset,
+  className: string | undefined,
+): Promise<Toolset> {
+  const choose: AnyOperation = {
+    ...whoami,
+    answer: (_stored, _input, { caller }) => (className === undefined ? general : classToolset(caller.live(className))),
   };
-  return [
-    input,
-    {
-      ...common,
-      worker: textOf('worker', worker, 'slateplane-worker'),
-      idempotencyKey: textOf('idempotency_key', idempotency_key, 'idempotency-key'),
-    },
-  ];
+  return (await gateway.answer(choose, {}, { token })) as Toolset;
+}
+
+/** The first text stays one JSON value, for programs that parse it. */
+function resultOf(json: string, notes: Set<string>): CallToolResult {
+  const note = [...notes].join(' ');
+  let texts = [json];
+  if (note) texts = json === 'null' ? [json, note] : [JSON.stringify({ ...JSON.parse(json), note })];
+  return { content: texts.map((text) => ({ type: 'text', text })) };
 }
 
 /** The refusal of anything in the message that parsing has changed, such as 9007199254740993. */
@@ -104,16 +124,6 @@ function inexactArgument(text: string): Refusal | undefined {
   if (!inexact) return undefined;
   const { path, problem } = inexact;
   return invalidAt(path[0] === 'params' && path[1] === 'arguments' ? path.slice(2) : path, problem);
-}
-
-/** A page that has rebound its own name to this address has a matching Host, but cannot have a certificate for it. */
-function checkOrigin(request: HonoRequest): void {
-  const origin = request.header('origin');
-  if (origin === undefined) return;
-  const url = URL.canParse(origin) ? new URL(origin) : undefined;
-  if (url && url.host === request.header('host') && (url.protocol === 'https:' || LOOPBACK.includes(url.hostname)))
-    return;
-  throw new Refusal('FORBIDDEN', `Pages of ${quote(origin)} may not call MCP here. Call it from outside a browser.`);
 }
 
 function isUnauthenticated(error: unknown): boolean {

@@ -6,7 +6,7 @@ import { StdioClientTransport as StdioV1 } from '@modelcontextprotocol/sdk/clien
 import { StreamableHTTPClientTransport as HttpV1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { onTestFinished } from 'vitest';
 
-const MAIN = join(import.meta.dirname, '../../dist/cli/main.js');
+const MAIN = join(import.meta.dirname, '../../../dist/cli/main.js');
 const about = { name: 'test', version: '1' };
 const version2 = { Http: v2.StreamableHTTPClientTransport, Stdio: StdioV2 };
 
@@ -23,15 +23,15 @@ export const CLIENTS = {
   },
 };
 
-export function connectHttp(kind, url, token, headers = {}) {
+export function connectHttp(kind, url, token, headers = {}, path = '/mcp') {
   const requestInit = { headers: { authorization: `Bearer ${token}`, ...headers } };
-  return connect(kind, new CLIENTS[kind].Http(new URL(`${url}/mcp`), { requestInit }));
+  return connect(kind, new CLIENTS[kind].Http(new URL(url + path), { requestInit }));
 }
 
-export function connectBridge(kind, env) {
+export function connectBridge(kind, env, flags: string[] = []) {
   return connect(
     kind,
-    new CLIENTS[kind].Stdio({ command: process.execPath, args: [MAIN, 'mcp'], env, stderr: 'ignore' }),
+    new CLIENTS[kind].Stdio({ command: process.execPath, args: [MAIN, 'mcp', ...flags], env, stderr: 'ignore' }),
   );
 }
 

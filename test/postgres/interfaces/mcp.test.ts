@@ -127,7 +127,7 @@ test('worker and idempotency_key do what their headers do', async () => {
   const task = { class: 'jobs', id: 'keyed', field: 'run' };
   const lease = await call('claim', { ...task, worker: 'w1', idempotency_key: 'k' });
   expect(await call('claim', { ...task, worker: 'w1', idempotency_key: 'k' })).toEqual(lease);
-  expect((await call('renew', { ...task, version: lease.version })).error.code).toBe('LEASE_LOST');
+  expect((await call('renew', { ...task, version: lease.version, worker: 'w2' })).error.code).toBe('LEASE_LOST');
   expect((await call('claim', { ...task, field: 'quick run' })).owner).toContain('from-header');
   expect((await call('claim', { ...task, worker: {} })).error.path).toBe('worker');
 });

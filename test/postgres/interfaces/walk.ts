@@ -37,7 +37,10 @@ export async function walkEveryOperation(call, id) {
   ]);
   await call('write', { ...record, writes });
 
-  const { version } = await both('claim', task, { owner: 'apikey:agent' }, [{ field: 'nothing' }, 'UNKNOWN_FIELD']);
+  const { version } = await both('claim', task, { owner: expect.stringMatching(/^apikey:agent/) }, [
+    { field: 'nothing' },
+    'UNKNOWN_FIELD',
+  ]);
   expect(await call('claim', task)).toMatchObject({ error: { code: 'HELD', version } });
   await both('renew', { ...task, version }, { version }, [{ version: version + 1 }, 'LEASE_LOST']);
   const sections = { goal: 'g', progress: 'p' };

@@ -1,0 +1,153 @@
+import { createInterface } from 'node:readline';
+import { path } from '../../../clients/typescript/src/encode.ts';
+import { isTransient, SlateplaneError } from '../../../clients/typescript/src/error.ts';
+import { parseObject, replyError, retrying } from '../../../clients/typescript/src/send.ts';
+import { type ClientOptions, resolveSettings, type Settings } from '../../../clients/typescript/src/settings.ts';
+import { messageOf } from '../../../shared/message-of.ts';
+import { LEASES_KEY, type LeaseReport } from '../../../shared/records/lease-report.ts';
+import { LIMITS } from '../../../shared/records/limits.ts';
+import { fenceFor } from '../fence.ts';
+import { notice } from '../output.ts';
+import { trackLeases } from './leases.ts';
+
+interface Message {
+  jsonrpc?: unknown;
+  id?: unknown;
+  method?: unknown;
+  params?: { name?: unknown; requestId?: unknown; _meta?: Record<string, unknown> };
+  result?: {
+    protocolVersion?: unknown;
+    isError?: boolean;
+    content?: { text: string }[];
+    _meta?: Record<string, unknown>;
+  };
+  error?: { message: string };
+}
+
+export interface BridgeOptions extends ClientOptions {
+  /** Serves the tools of this class, and not the general ones. */
+  className?: string;
+  /** For how many seconds after a claim or a renewal the bridge goes on renewing the lease. */
+  keepSeconds: number;
+}
+
+const VERSION_KEY = 'io.modelcontextprotocol/protocolVersion';
+const PARSE_ERROR = -32700;
+const INTERNAL_ERROR = -32603;
+/** Enough for a new pod's token to become known to the gateway, and within a client's patience. */
+const RETRIES = 4;
+
+/**
+ * Relays each line of standard input to the gateway's /mcp, until the input ends. Lines go as they were written, so the
+ * gateway sees any number that parsing would have rounded, and any protocol revision that it speaks works.
+ */
+export async function bridgeMcp({ className, keepSeconds, ...given }: BridgeOptions): Promise<void> {
+  const fence = fenceHeader();
+  // Two bridges on one key must not share leases. Under a fence, the lease's owner is given, named or not.
+  const ownName = given.worker || fence ? undefined : `mcp-${crypto.randomUUID().slice(0, 13)}`;
+  const options = { ...given, worker: ownName ?? given.worker, retries: RETRIES };
+  const settings = resolveSettings(options);
+  await settings.credentials();
+  const endpoint = className ? path`/mcp/classes/${className}` : '/mcp';
+  const leases = trackLeases(options, ownName, keepSeconds);
+  const running = new Set<{ id: unknown; cancel: AbortController; answered: Promise<void> }>();
+  let negotiated: unknown;
+  const write = (text: string): void => void process.stdout.write(`${text}\n`);
+
+  function leave(): void {
+    for (const { cancel } of running) cancel.abort();
+    void leases.free().finally(() => process.exit(0));
+  }
+  process.stdout.on('error', leave);
+  for (const name of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) process.once(name, leave);
+
+  async function relay(line: string, message: Message, signal: AbortSignal): Promise<void> {
+    try {
+      const headers = { ...headersFor(message, negotiated), ...fence };
+      const answer = await post(settings, { path: endpoint, body: line, headers }, signal);
+      if (!answer) return;
+      const { result }: Message = JSON.parse(answer);
+      if (message.method === 'initialize') negotiated = result?.protocolVersion;
+      for (const lease of (result?._meta?.[LEASES_KEY] ?? []) as LeaseReport[]) leases.note(lease);
+      write(answer);
+    } catch (error) {
+      if (signal.aborted) return;
+      notice(`slateplane: ${messageOf(error)}`);
+      if (message.id !== undefined) write(JSON.stringify(failure(message, error)));
+    }
+  }
+
+  for await (const line of createInterface({ input: process.stdin, crlfDelay: Infinity })) {
+    if (line.trim() === '') continue;
+    const message: Message | undefined = parseObject(line);
+    if (!message || Array.isArray(message)) {
+      const error = { code: PARSE_ERROR, message: 'Send one JSON-RPC message on each line.' };
+      write(JSON.stringify({ jsonrpc: '2.0', id: null, error }));
+    } else if (message.method === 'notifications/cancelled') {
+      // Over HTTP a call is cancelled by closing its request.
+      for (const { id, cancel } of running) if (id === message.params?.requestId) cancel.abort();
+    } else {
+      const cancel = new AbortController();
+      const call = { id: message.id, cancel, answered: relay(line, message, cancel.signal) };
+      running.add(call);
+      void call.answered.then(() => running.delete(call));
+    }
+  }
+  await Promise.all([...running].map(({ answered }) => answered));
+  await leases.free();
+}
+
+/** Inside `task run`, the gateway adds the task's fence to each change of its record. */
+function fenceHeader(): Record<string, string> | undefined {
+  const { SLATEPLANE_CLASS: className = '', SLATEPLANE_RECORD_ID: id = '' } = process.env;
+  const fence = fenceFor(className, id);
+  if (!fence) return undefined;
+  const parts = new URLSearchParams({ class: className, id, field: fence.field, version: String(fence.version) });
+  return { 'slateplane-fence': parts.toString() };
+}
+
+function headersFor({ method, params }: Message, negotiated: unknown): Record<string, string> {
+  const mirrored = {
+    'mcp-protocol-version': params?._meta?.[VERSION_KEY] ?? negotiated,
+    'mcp-method': method,
+    'mcp-name': params?.name,
+  };
+  const headers = Object.entries(mirrored).flatMap(([name, value]) => {
+    if (typeof value !== 'string') return [];
+    return [[name, /^[!-~]+$/.test(value) ? value : `=?base64?${Buffer.from(value).toString('base64')}?=`]];
+  });
+  return {
+    ...Object.fromEntries(headers),
+    'content-type': 'application/json',
+    accept: 'application/json, text/event-stream',
+    'idempotency-key': crypto.randomUUID(),
+  };
+}
+
+/** The gateway's answer, which is one line of JSON, or nothing for a notification. */
+function post(
+  settings: Settings,
+  request: { path: string; body: string; headers: Record<string, string> },
+  signal: AbortSignal,
+): Promise<string> {
+  return retrying(settings, { method: 'POST', ...request }, { signal, wait: LIMITS.waitSeconds }, (reply) => {
+    if (reply.status === 202) return '';
+    const answer: Message | undefined = parseObject(reply.text);
+    if (!answer?.jsonrpc) throw replyError(reply, settings.url);
+    if (answer.id === null) throw new SlateplaneError('INVALID_REQUEST', answer.error?.message ?? reply.text);
+    const refused = answer.result?.isError && answer.result.content?.[0]?.text;
+    const refusal = refused && replyError({ ...reply, text: refused }, settings.url);
+    if (isTransient(refusal)) throw refusal;
+    return reply.text;
+  });
+}
+
+/** A model sees a tool's result, where a protocol error may never reach it. */
+function failure({ id, method, params }: Message, error: unknown): object {
+  const refusal = error instanceof SlateplaneError ? error : new SlateplaneError('UNAUTHENTICATED', messageOf(error));
+  if (method !== 'tools/call') {
+    return { jsonrpc: '2.0', id, error: { code: INTERNAL_ERROR, message: `${refusal.code}: ${refusal.message}` } };
+  }
+  const result = { isError: true, content: [{ type: 'text', text: JSON.stringify(refusal) }] };
+  return { jsonrpc: '2.0', id, result: params?._meta?.[VERSION_KEY] ? { resultType: 'complete', ...result } : result };
+}

@@ -1,0 +1,63 @@
+import { isMapping } from '../../../shared/manifests/key-path.ts';
+import type { RecordView, StaleField } from '../../../shared/records/answers.ts';
+import type { Refusal } from '../../../shared/records/refusal.ts';
+import { shortenRecord } from '../../../shared/records/reply-size.ts';
+import type { AnyOperation } from '../operations/operation.ts';
+import { ignoreRefusal } from './leases.ts';
+
+/** Hosts refuse a much larger result, or cut out its middle and leave the cursor that would skip it. */
+export const DEFAULT_CHARACTERS = 10_000;
+
+type Page = { records: RecordView[] } | { events: unknown[] };
+
+const sizeOf = (value: unknown): number => JSON.stringify(value).length;
+
+/** The operation, with an answer of at most this size where whole items allow it. */
+export function withinSize(operation: AnyOperation, characters: number, notes: Set<string>): AnyOperation {
+  const shortenPage = (page: Page, advice: string): void => {
+    while (('events' in page ? page.events : page.records).length > 1 && sizeOf(page) > characters) {
+      operation.shorten?.(page);
+      notes.add(
+        `This page was shortened to ${characters} characters. Pass next_cursor as cursor for the rest${advice}.`,
+      );
+    }
+  };
+  return {
+    ...operation,
+    answer(stored, input, context) {
+      // Followers that share a read would share its answer too, and this one is about to be cut.
+      const answer = operation.answer(isMapping(stored) ? { ...stored } : stored, input, context) as RecordView | Page;
+      if ('events' in answer) shortenPage(answer, '');
+      else if ('records' in answer) {
+        shortenPage(answer, ', or name fewer fields');
+        if (answer.records.length === 1) fitRecord(answer.records[0] as RecordView, characters, notes);
+      } else fitRecord(answer, characters, notes);
+      return answer;
+    },
+  };
+}
+
+function fitRecord(record: RecordView, characters: number, notes: Set<string>): void {
+  try {
+    while (sizeOf(record) > characters) {
+      shortenRecord(record, true);
+      notes.add(
+        `The record was shortened to ${characters} characters. What is marked omitted, and entries short of their ` +
+          'count, still exist: call get_record with those fields or with a larger max_characters, or read the history.',
+      );
+    }
+  } catch (error) {
+    // Only versions and tasks are left.
+    ignoreRefusal(error);
+  }
+}
+
+/** Takes the largest values out of a CONFLICT that would not fit. */
+export function fitRefusal({ details }: Refusal, notes: Set<string>): void {
+  const stale = (details.stale ?? []) as StaleField[];
+  for (const field of stale.toSorted((a, b) => sizeOf(b) - sizeOf(a))) {
+    if (sizeOf(stale) <= DEFAULT_CHARACTERS) return;
+    delete field.value;
+    notes.add('Large values were left out of stale. Read them with get_record and fields.');
+  }
+}
