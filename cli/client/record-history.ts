@@ -29,7 +29,12 @@ export function addRecordHistory(parent: Command): void {
     .option('--field <name>', "only this field's events")
     .option('--prefix <text>', 'of a class: only ids that start with this')
     .option('--cursor <cursor>', 'start after this cursor; for a class, "now" is the present')
-    .addOption(new Option('--order <order>', 'of a record: which come first').choices(['oldest', 'newest']))
+    .addOption(
+      new Option('--order <order>', 'which come first; of a class, newest gives at most 500').choices([
+        'oldest',
+        'newest',
+      ]),
+    )
     .option('--limit <count>', 'at most this many (default, or 0: all)', wholeNumber())
     .addOption(
       new Option('-f, --follow', 'keep printing events as they happen; with -o json, one on each line').conflicts([
@@ -39,7 +44,7 @@ export function addRecordHistory(parent: Command): void {
     )
     .action((className: string, id: string | undefined, flags: HistoryFlags) =>
       withClient(flags, async (client) => {
-        if (id === undefined && (flags.archived || flags.order)) throw new Error('--archived and --order need an id');
+        if (id === undefined && flags.archived) throw new Error('--archived needs an id');
         if (id !== undefined && flags.prefix !== undefined) throw new Error('--prefix is for a class: give no id');
         await (flags.follow ? follow : printHistory)(client.class(className), id, flags);
       }),
@@ -97,7 +102,9 @@ async function* pagesSoFar(
     cursor = page.next_cursor;
     yield { events: page.events, cursor };
     wanted -= page.events.length;
-    // Read forwards, a record's history ends with an empty page.
-    hasMore = id === undefined || flags.order === 'newest' ? page.more === true : page.events.length > 0;
+    // Of a class's newest events there is only one page. A record's oldest end with an empty one.
+    const isBackwards = flags.order === 'newest';
+    if (id === undefined) hasMore = !isBackwards && page.more === true;
+    else hasMore = isBackwards ? page.more === true : page.events.length > 0;
   }
 }

@@ -167,8 +167,8 @@ export class ClassRoutes<Shape extends ClassShape> {
 
   /** One page of the whole class's events. */
   async feed(options: FeedOptions<Shape> = {}): Promise<FeedPage> {
-    const { prefix, field, cursor, limit, wait, namespace } = options;
-    const query = queryString({ prefix, field, cursor, limit, wait, namespace });
+    const { prefix, field, order, cursor, limit, wait, namespace } = options;
+    const query = queryString({ prefix, field, order, cursor, limit, wait, namespace });
     return this.#send({ method: 'GET', path: `/history${query}` }, options);
   }
 

@@ -5,7 +5,8 @@ import type { ClassShape } from './shape.ts';
 
 export type FollowRecordOptions<Shape extends ClassShape = ClassShape> = Omit<HistoryOptions<Shape>, 'wait' | 'order'>;
 
-export interface FollowClassOptions<Shape extends ClassShape = ClassShape> extends Omit<FeedOptions<Shape>, 'wait'> {
+export interface FollowClassOptions<Shape extends ClassShape = ClassShape>
+  extends Omit<FeedOptions<Shape>, 'wait' | 'order'> {
   /** Gets a cursor once every event before it has been handled. Store it, to go on from there after a restart. */
   onCursor?: (cursor: string) => unknown;
 }

@@ -73,8 +73,7 @@ export interface HistoryOptions<Shape extends ClassShape = ClassShape> extends R
   wait?: number;
 }
 
-export interface FeedOptions<Shape extends ClassShape = ClassShape>
-  extends Omit<HistoryOptions<Shape>, 'archived' | 'order'> {
+export interface FeedOptions<Shape extends ClassShape = ClassShape> extends Omit<HistoryOptions<Shape>, 'archived'> {
   /** Only the records whose ids start with this. */
   prefix?: string;
   /** `now`, a list's `history_cursor`, or an earlier cursor of the feed. Default: the oldest event kept. */

@@ -68,6 +68,7 @@ export interface ValueState<Value = unknown> {
   version: number;
   value?: Value;
   by?: string;
+  worker?: string;
   strength?: Strength;
   at?: string;
   evidence?: string;
@@ -81,7 +82,7 @@ export interface AppendState<Value = unknown> {
   version: number;
   count: number;
   /** The last 50, oldest first. */
-  entries: { version: number; value: Value; by: string; at: string; evidence?: string }[];
+  entries: { version: number; value: Value; by: string; worker?: string; at: string; evidence?: string }[];
 }
 
 export type TaskStateName = 'ready' | 'blocked' | 'held' | 'delayed' | 'done' | 'failed' | 'cancelled';
