@@ -4,13 +4,15 @@
 #   tenant-backup.sh save    NAMESPACE TENANT DIRECTORY
 #   tenant-backup.sh restore NAMESPACE TENANT DIRECTORY
 #
-# HELPER_IMAGE  an image with busybox (default: the tenant's k3s image)
+# HELPER_IMAGE  an image with busybox (default: the tenant's k3s image, or else docker.io/library/busybox:1.37)
 set -euo pipefail
 umask 077
 
 die() { echo "tenant-backup: $*" >&2; exit 1; }
 on_tenant() { kubectl -n "$namespace" "$1" "tenantcluster/$tenant" "${@:2}"; }
 in_plane() { kubectl -n "$plane" "$@"; }
+# A field of the API servers' pods.
+of_servers() { in_plane get statefulset "$distribution" -o "jsonpath={.spec.template.spec.$1}"; }
 
 # Where a claim holds the datastore. All else on it is made again from the keys.
 datastore_on() { if [[ $1 == data-etcd-* ]]; then echo etcd; else echo server/db; fi; }
@@ -19,7 +21,7 @@ stop_control_plane() {
   on_tenant annotate --overwrite tenantplane.io/paused=true
   on_tenant wait --timeout=5m --for='jsonpath={.status.conditions[?(@.type=="Ready")].reason}=Paused'
   local server
-  for server in k3s etcd; do
+  for server in "$distribution" etcd; do
     [[ -n $(in_plane get statefulset "$server" --ignore-not-found -o name) ]] || continue
     in_plane scale statefulset "$server" --replicas=0
     # By name, since `wait` fails on a selector that matches nothing.
@@ -41,6 +43,9 @@ kind: Pod
 metadata: { name: backup-helper }
 spec:
   automountServiceAccountToken: false
+  nodeSelector: $(of_servers nodeSelector)
+  tolerations: $(of_servers tolerations)
+  imagePullSecrets: $(of_servers imagePullSecrets)
   securityContext:
     runAsNonRoot: true
     runAsUser: 1000
@@ -117,6 +122,14 @@ plane=$(kubectl get namespaces -l "tenantplane.io/tenant-uid=$uid" -o 'jsonpath=
 [[ -n $plane ]] || die "tenant $namespace/$tenant has no control plane yet"
 claims=$(in_plane get pvc -l 'tenantplane.io/component in (k3s, etcd)' -o 'jsonpath={.items[*].metadata.name}')
 [[ -n $claims ]] || die "tenant $namespace/$tenant has no volumes yet"
-contents="$namespace/$tenant with volumes $claims"
-image=${HELPER_IMAGE:-$(in_plane get statefulset k3s -o 'jsonpath={.spec.template.spec.containers[0].image}')}
+distribution=$(on_tenant get -o 'jsonpath={.spec.controlPlane.distribution}')
+distribution=${distribution:-k3s}
+if [[ $distribution == k3s ]]; then
+  contents="$namespace/$tenant with volumes $claims"
+  image=${HELPER_IMAGE:-$(of_servers 'containers[0].image')}
+else
+  contents="$namespace/$tenant on $distribution with volumes $claims"
+  # Upstream's images have no shell.
+  image=${HELPER_IMAGE:-docker.io/library/busybox:1.37}
+fi
 "$1"

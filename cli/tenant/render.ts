@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { TENANT_API_VERSION } from '../../controller/model/crds.ts';
+import { DISTRIBUTION_NAMES, type DistributionName, TENANT_API_VERSION } from '../../controller/model/crds.ts';
+import { TAGS } from '../../controller/tenants/control-plane/versions.ts';
 
 const LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -10,7 +11,8 @@ const subdomain = matching(SUBDOMAIN, 'at most 253 lowercase letters, digits, hy
 interface TenantOptions {
   namespace?: string;
   mode: string;
-  kubernetesVersion: string;
+  distribution: DistributionName;
+  kubernetesVersion?: string;
   isolationProfile: string;
   syncPolicy: string;
   replicas: string;
@@ -25,15 +27,14 @@ export function addRenderCommand(program: Command): void {
     .argument('<name>', "the tenant's name", label)
     .option('-n, --namespace <name>', 'where its workloads land (default: the one that it is applied to)', label)
     .addOption(choice('--mode <mode>', 'only shared is served', 'shared', 'dedicated', 'private'))
+    .addOption(choice('--distribution <name>', 'what serves its API', ...DISTRIBUTION_NAMES))
     .option(
       '--kubernetes-version <version>',
-      'v1.28 to v1.33',
-      matching(/^v1\.(2[89]|3[0-3])(\.\d+)?$/, 'v1.28 to v1.33'),
-      'v1.33',
+      `${DISTRIBUTION_NAMES.map(versionRange).join('; ')} (default: the newest)`,
     )
     .option('--isolation-profile <name>', 'its IsolationProfile', subdomain, 'restricted')
     .option('--sync-policy <name>', 'its SyncPolicy', subdomain, 'default')
-    .addOption(choice('--replicas <count>', 'more than one uses etcd', '1', '2', '3', '4', '5'))
+    .addOption(choice('--replicas <count>', 'of the API server', '1', '2', '3', '4', '5'))
     .action((name: string, options: TenantOptions) =>
       print('TenantCluster', { name, namespace: options.namespace }, tenantSpec(options)),
     );
@@ -58,15 +59,30 @@ export function addRenderCommand(program: Command): void {
     );
 }
 
-function tenantSpec({ mode, kubernetesVersion, isolationProfile, syncPolicy, replicas }: TenantOptions): object {
+function versionRange(distribution: DistributionName): string {
+  const versions = Object.keys(TAGS[distribution]);
+  return `${versions[0]} to ${versions.at(-1)} for ${distribution}`;
+}
+
+function versionOf({ distribution, kubernetesVersion }: TenantOptions): string | undefined {
+  const versions = Object.keys(TAGS[distribution]);
+  if (kubernetesVersion === undefined) return versions.at(-1);
+  const minor = /^(v1\.\d+)(\.\d+)?$/.exec(kubernetesVersion)?.[1] ?? '';
+  if (versions.includes(minor)) return kubernetesVersion;
+  throw new Error(`--kubernetes-version ${kubernetesVersion} is invalid. Expected ${versionRange(distribution)}.`);
+}
+
+function tenantSpec(options: TenantOptions): object {
+  const { mode, distribution, isolationProfile, syncPolicy, replicas } = options;
   return {
     mode,
-    kubernetesVersion,
+    kubernetesVersion: versionOf(options),
     isolationProfileRef: { name: isolationProfile },
     syncPolicyRef: { name: syncPolicy },
     controlPlane: {
+      distribution,
       replicas: Number(replicas),
-      datastore: { type: replicas === '1' ? 'sqlite' : 'etcd' },
+      datastore: { type: distribution === 'k3s' && replicas === '1' ? 'sqlite' : 'etcd' },
       storage: { size: '1Gi' },
     },
     networking: { egressPolicy: 'allow-same-tenant' },

@@ -22,6 +22,7 @@ type Metadata = Omit<V1ObjectMeta, 'creationTimestamp' | 'deletionTimestamp' | '
 };
 
 export type EgressPolicy = 'deny-by-default' | 'allow-same-tenant' | 'unrestricted';
+export type DistributionName = 'k3s' | 'kubernetes';
 export type TenantPhase = 'Pending' | 'Provisioning' | 'Ready' | 'Degraded';
 
 export interface TenantClusterSpec {
@@ -31,6 +32,8 @@ export interface TenantClusterSpec {
   isolationProfileRef: { name: string };
   syncPolicyRef: { name: string };
   controlPlane: {
+    /** Absent under the CRD of release 0.1: read it with `distributionOf`. */
+    distribution?: DistributionName;
     replicas: number;
     datastore: { type: 'sqlite' | 'etcd' };
     storage: { className?: string; size: string };
@@ -62,6 +65,14 @@ export interface TenantCluster {
   metadata: Metadata & { namespace: string; uid: string };
   spec: TenantClusterSpec;
   status?: TenantClusterStatus;
+}
+
+export const DISTRIBUTION_NAMES: DistributionName[] = ['kubernetes', 'k3s'];
+export const DEFAULT_DISTRIBUTION: DistributionName = 'k3s';
+
+/** It also names the StatefulSet of the tenant's API servers, and is their component label. */
+export function distributionOf({ spec }: Pick<TenantCluster, 'spec'>): DistributionName {
+  return spec.controlPlane.distribution ?? DEFAULT_DISTRIBUTION;
 }
 
 export interface LabelSelector {

@@ -1,4 +1,5 @@
 import type { ObjectMeta } from '../kube/kube-object.ts';
+import type { DistributionName } from './crds.ts';
 import { hostName } from './host-name.ts';
 import { MANAGED_BY_LABEL, MANAGER, tenantLabels } from './reverse-mapping.ts';
 
@@ -19,10 +20,9 @@ export const DELETION_PROTECTION = 'tenantplane.io/deletion-protection';
 export const PAUSED = 'tenantplane.io/paused';
 export const FINALIZER = 'tenantplane.io/teardown';
 
-export type Component = 'control-plane' | 'k3s' | 'etcd' | 'isolation' | 'kubeconfig';
+export type Component = DistributionName | 'control-plane' | 'etcd' | 'isolation' | 'kubeconfig';
 
 // Names within a control-plane namespace.
-export const K3S = 'k3s';
 export const ETCD = 'etcd';
 export const API_SERVICE = 'api';
 export const EXTERNAL_API_SERVICE = 'api-external';
@@ -30,7 +30,8 @@ export const KUBELET_SERVICE = 'kubelet';
 export const PKI_SECRET = 'pki';
 export const CERTIFICATES_SECRET = 'certificates';
 
-export const K3S_PORT = 6443;
+/** Of an API server's pod. */
+export const SERVER_PORT = 6443;
 export const API_PORT = 443;
 export const KUBELET_PORT = 10250;
 export const TENANT_DNS_PORT = 1053;
@@ -47,8 +48,8 @@ export function apiHostname(tenant: TenantName, clusterDomain: string): string {
   return `${API_SERVICE}.${controlPlaneNamespace(tenant)}.svc.${clusterDomain}`;
 }
 
-export function httpsUrl(host: string): string {
-  return `https://${host.includes(':') ? `[${host}]` : host}:${API_PORT}`;
+export function httpsUrl(host: string, port: number = API_PORT): string {
+  return `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
 export function ownerLabels(tenant: TenantName, component: Component): Record<string, string> {

@@ -1,4 +1,5 @@
 // The fields that the tenant reconciler reads of the host's objects.
+import type { V1PodSpec } from '@kubernetes/client-node';
 import type { KubeObject } from '../kube/kube-object.ts';
 
 export interface Secret extends KubeObject {
@@ -18,7 +19,8 @@ export interface Claim extends KubeObject {
 export interface StatefulSet extends KubeObject {
   spec: {
     replicas: number;
-    template: { metadata: { labels: Record<string, string>; annotations?: Record<string, string> }; spec: object };
+    template: { metadata: { labels: Record<string, string>; annotations?: Record<string, string> }; spec: V1PodSpec };
+    updateStrategy?: { type?: string };
     volumeClaimTemplates?: Claim[];
     [field: string]: unknown;
   };
@@ -41,6 +43,7 @@ export interface Termination {
 
 export interface Pod extends KubeObject {
   status?: {
+    podIP?: string;
     conditions?: { type: string; status: string; reason?: string; message?: string }[];
     initContainerStatuses?: ContainerStatus[];
     containerStatuses?: ContainerStatus[];

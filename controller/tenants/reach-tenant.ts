@@ -8,13 +8,12 @@ import { forwardSocket } from '../kube/port-forward.ts';
 import { PODS, SECRETS } from '../kube/resources.ts';
 import { decode } from '../kube/secret-data.ts';
 import type { TenantCluster } from '../model/crds.ts';
-import { TENANT_CLUSTERS } from '../model/crds.ts';
+import { DISTRIBUTION_NAMES, TENANT_CLUSTERS } from '../model/crds.ts';
 import {
   COMPONENT_LABEL,
   controlPlaneNamespace,
-  K3S,
-  K3S_PORT,
   kubeconfigSecretName,
+  SERVER_PORT,
   type TenantName,
 } from '../model/names.ts';
 import type { Pod, Secret } from './host-objects.ts';
@@ -53,13 +52,13 @@ export async function openTunnel(
     sockets.add(socket);
     socket.on('close', () => sockets.delete(socket)).on('error', () => {});
     findServer(host, tenant)
-      .then((pod) => forwardSocket(host, pod.metadata, K3S_PORT, socket))
+      .then((pod) => forwardSocket(host, pod.metadata, SERVER_PORT, socket))
       .catch((error) => onError?.(error))
       .finally(() => socket.end().resume());
   });
   await once(server.listen(port, '127.0.0.1'), 'listening');
   return {
-    // k3s always has this address in its certificate.
+    // The API's certificate always has this address.
     access: { ...access, server: `https://127.0.0.1:${(server.address() as AddressInfo).port}` },
     close() {
       server.close();
@@ -82,7 +81,8 @@ export async function connectToTenant(host: KubeClient, tenant: TenantName): Pro
 }
 
 async function findServer(host: KubeClient, tenant: TenantName): Promise<Pod> {
-  const selection = { namespace: controlPlaneNamespace(tenant), labelSelector: `${COMPONENT_LABEL}=${K3S}` };
+  const labelSelector = `${COMPONENT_LABEL} in (${DISTRIBUTION_NAMES.join(',')})`;
+  const selection = { namespace: controlPlaneNamespace(tenant), labelSelector };
   const pods = await host.list<Pod>(PODS, selection);
   const pod = pods.find(isPodReady) ?? pods.find(isPodRunning);
   if (!pod) throw new Error(`Tenant ${keyOf(tenant)} has no running server. ${await explain(host, tenant)}`);

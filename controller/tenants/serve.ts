@@ -22,7 +22,7 @@ export async function serve(
 ): Promise<void> {
   const session = reconciler.sessions.of(tenant.metadata);
   const serverCA = pairOf(plane.pki, 'server-ca');
-  const running = podsOf(reconciler, plane.k3s.set).flatMap(runningProcess);
+  const running = podsOf(reconciler, plane.apiServers.set).flatMap(runningProcess);
   const probe = session.connect(apiAddress(plane)).probe(running);
   warnOfReplicas(reconciler, tenant, plane);
 
@@ -55,7 +55,7 @@ export async function serve(
   if (served || health.phase === 'Ready' || health.phase === 'Degraded')
     findings.endpoints.endpoint = httpsUrl(plane.hostname);
   if (plane.etcd?.isQueued) health.message += " A restart waits for all of etcd's members, and then for its turn.";
-  else if (plane.k3s.isQueued) health.message += " A restart waits for other tenants' to end.";
+  else if (plane.apiServers.isQueued) health.message += " A restart waits for other tenants' to end.";
   if (health.phase === 'Ready') return;
   const warning = await latestBlockingWarning(reconciler, controlPlaneNamespace(tenant.metadata));
   if (warning) health.message += ` ${warning}`;

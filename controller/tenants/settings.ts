@@ -1,9 +1,19 @@
+import type { V1PodSpec } from '@kubernetes/client-node';
+
+export type Placement = Pick<V1PodSpec, 'nodeSelector' | 'tolerations' | 'priorityClassName'>;
+
 /** The controller's flags that concern tenants. */
 export interface TenantSettings {
-  /** See `k3sImageFor`. */
+  /** This and the next two are an `ImageSource.setting`. */
   k3sImage: string;
+  kubeApiserverImage: string;
+  kubeControllerManagerImage: string;
   etcdImage: string;
   corednsImage: string;
+  /** Of the pods of every control plane. */
+  controlPlanePlacement?: Placement;
+  /** Secrets of the controller's namespace. */
+  controlPlanePullSecrets?: string[];
   /** The host's. */
   clusterDomain: string;
   /** The host's Service range, for a host that does not reveal it. */

@@ -42,6 +42,14 @@ controller:
   nodeSelector: {}
   tolerations: []
 
+# The pods of every tenant's control plane. A change restarts them, a few tenants at a time.
+controlPlane:
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  # Secrets in the release's namespace, such as [{ name: registry }]. Each control plane gets a copy.
+  pullSecrets: []
+
 gateway:
   enabled: false
   replicas: 2

@@ -50,6 +50,9 @@ spec:
                 - rule: self.mode == oldSelf.mode || self.migration.allowModeChange
                   message: mode cannot change unless migration.allowModeChange is true
                   fieldPath: .mode
+                - rule: "self.controlPlane.distribution != 'k3s' || !self.kubernetesVersion.startsWith('v1.38')"
+                  message: must be v1.28 to v1.37 for k3s
+                  fieldPath: .kubernetesVersion
               properties:
                 mode:
                   type: string
@@ -67,12 +70,12 @@ spec:
                       default: false
                 kubernetesVersion:
                   type: string
-                  description: v1.28 to v1.33. A patch number is allowed and ignored. It can rise by one minor at a time.
+                  description: v1.28 to v1.38 (to v1.37 for k3s). A patch number is allowed and ignored. It can rise by one minor at a time.
                   default: v1.33
                   maxLength: 16
                   x-kubernetes-validations:
-                    - rule: self.matches('^v1[.](2[89]|3[0-3])([.][0-9]+)?$')
-                      message: must be v1.28 to v1.33, with or without a patch number
+                    - rule: self.matches('^v1[.](2[89]|3[0-8])([.][0-9]+)?$')
+                      message: must be v1.28 to v1.38, with or without a patch number
                     - rule: "!self.matches('^v1[.][0-9]+([.].*)?$') || int(self.split('.')[1]) >= int(oldSelf.split('.')[1])"
                       message: cannot be downgraded
                     - rule: "!self.matches('^v1[.][0-9]+([.].*)?$') || int(self.split('.')[1]) <= int(oldSelf.split('.')[1]) + 1"
@@ -91,18 +94,31 @@ spec:
                     name: { type: string, minLength: 1, maxLength: 253, description: The policy's name. }
                 controlPlane:
                   type: object
-                  description: The k3s servers and their datastore.
-                  default: { replicas: 1, datastore: { type: sqlite } }
+                  description: The API servers and their datastore.
+                  default: { distribution: k3s, replicas: 1, datastore: { type: sqlite } }
                   x-kubernetes-validations:
                     - rule: self.replicas == 1 || self.datastore.type == 'etcd'
                       message: more than one replica needs datastore.type etcd
                       fieldPath: .replicas
+                    - rule: self.distribution == 'k3s' || self.datastore.type == 'etcd'
+                      message: kubernetes needs datastore.type etcd
+                      fieldPath: .distribution
                   properties:
+                    distribution:
+                      type: string
+                      description: >-
+                        What serves the API: k3s, or kubernetes (upstream's kube-apiserver and
+                        kube-controller-manager, which need etcd). Immutable.
+                      enum: [k3s, kubernetes]
+                      default: k3s
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: is immutable
                     replicas:
                       type: integer
                       format: int32
                       description: >-
-                        How many k3s servers run. Above 1 needs etcd, whose size is this number at creation,
+                        How many API servers run. Above 1 needs etcd, whose size is this number at creation,
                         rounded up to odd.
                       minimum: 1
                       maximum: 5
@@ -177,7 +193,7 @@ spec:
                   properties:
                     podCIDR:
                       type: string
-                      description: Passed to k3s as --cluster-cidr. Pods get their addresses from the host all the same. Immutable.
+                      description: Passed to k3s as --cluster-cidr, and unused by kubernetes. Pods get their addresses from the host all the same. Immutable.
                       maxLength: 49
                       format: cidr
                     serviceCIDR:

@@ -8,6 +8,8 @@ import { kubectlFor } from './cluster/kubectl.ts';
 import { projectRoot } from './cluster/tools.ts';
 import { eventually } from './eventually.ts';
 
+const EXAMPLE = join(projectRoot, 'infra/examples/tenant.yaml');
+
 export interface TenantOptions {
   /** Also the name of its own IsolationProfile and SyncPolicy, so that tests can edit those freely. */
   namespace: string;
@@ -16,11 +18,16 @@ export interface TenantOptions {
   spec?: object;
   profile?: object;
   policy?: object;
+  /** Another release's infra/examples/tenant.yaml. */
+  example?: string;
 }
 
+/** For a `spec`: the stand-in for k3s, on what stands in for sqlite. */
+export const ON_K3S = { kubernetesVersion: 'v1.33', controlPlane: { distribution: 'k3s' } };
+
 /** The four objects of infra/examples/tenant.yaml, renamed. */
-export function tenantManifests({ namespace, name = 'dev', spec, profile, policy }: TenantOptions) {
-  const example = parseAllDocuments(readFileSync(join(projectRoot, 'infra/examples/tenant.yaml'), 'utf8'));
+export function tenantManifests(options: TenantOptions) {
+  const { namespace, name = 'dev', spec, profile, policy, example = EXAMPLE } = options;
   const own = { name: namespace };
   const changes = {
     Namespace: { metadata: own },
@@ -28,7 +35,7 @@ export function tenantManifests({ namespace, name = 'dev', spec, profile, policy
     SyncPolicy: { metadata: own, spec: policy },
     TenantCluster: { metadata: { name, namespace }, spec: { isolationProfileRef: own, syncPolicyRef: own, ...spec } },
   };
-  return example.map((document) => {
+  return parseAllDocuments(readFileSync(example, 'utf8')).map((document) => {
     const object = document.toJS();
     const change = changes[object.kind];
     return { ...object, metadata: change.metadata, spec: object.spec && { ...object.spec, ...change.spec } };

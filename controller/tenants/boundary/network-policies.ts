@@ -1,6 +1,7 @@
 import { isIPv6 } from 'node:net';
 import type { AnyObject, ObjectMeta } from '../../kube/kube-object.ts';
 import type { Controls, EgressRule, IngressRule, NetworkPeer, NetworkPort, TenantCluster } from '../../model/crds.ts';
+import { type DistributionName, distributionOf } from '../../model/crds.ts';
 import * as names from '../../model/names.ts';
 import { namespaceLabels, tenantLabels } from '../../model/reverse-mapping.ts';
 import { ETCD_CLIENT_PORT, ETCD_PEER_PORT } from '../control-plane/etcd/manifests.ts';
@@ -39,7 +40,7 @@ export function workloadPolicies(tenant: TenantCluster, controls: Controls, inst
 
   const [pods, dnsPods] = [tenantLabels(name), namespaceLabels(name, 'kube-system')];
   const ownPods = peer(namespace, pods);
-  const controlPlane = peer(names.controlPlaneNamespace(tenant.metadata), selectorOf('k3s'));
+  const controlPlane = peer(names.controlPlaneNamespace(tenant.metadata), selectorOf(distributionOf(tenant)));
   const dnsPorts = bothProtocols(names.TENANT_DNS_PORT);
   // An exception for a direction that is open would close it to all else.
   const within = (key: PolicyName, selector: Labels, { ingress = [], egress = [] }: Rules): AnyObject[] => {
@@ -58,7 +59,7 @@ export function workloadPolicies(tenant: TenantCluster, controls: Controls, inst
       ingress: [{ from: [controlPlane] }],
       egress: [
         { to: [peer(namespace, dnsPods)], ports: dnsPorts },
-        { to: [controlPlane], ports: [tcp(names.K3S_PORT)] },
+        { to: [controlPlane], ports: [tcp(names.SERVER_PORT)] },
         { to: [platformPeer(installation, 'gateway')], ports: [tcp(GATEWAY_PORT)] },
       ],
     }),
@@ -76,9 +77,13 @@ export function workloadPolicies(tenant: TenantCluster, controls: Controls, inst
 }
 
 /** A tenant's webhooks make its API server call out, to any address that the tenant names. */
-export function k3sPolicy(tenant: names.TenantName, installation: Installation): AnyObject {
-  return policy(names.controlPlaneMetadata(tenant, names.K3S, 'k3s'), selectorOf('k3s'), {
-    ingress: [{ ports: [tcp(names.K3S_PORT)] }],
+export function apiServerPolicy(
+  tenant: names.TenantName,
+  server: DistributionName,
+  installation: Installation,
+): AnyObject {
+  return policy(names.controlPlaneMetadata(tenant, server, server), selectorOf(server), {
+    ingress: [{ ports: [tcp(names.SERVER_PORT)] }],
     egress: [
       hostDns(installation),
       { to: [{ podSelector: { matchLabels: selectorOf('etcd') } }], ports: [tcp(ETCD_CLIENT_PORT)] },
@@ -88,11 +93,13 @@ export function k3sPolicy(tenant: names.TenantName, installation: Installation):
   });
 }
 
-export function etcdPolicy(tenant: names.TenantName, installation: Installation): AnyObject {
+export function etcdPolicy(tenant: names.TenantName, server: DistributionName, installation: Installation): AnyObject {
+  // The controller replaces a member that has lost its volume.
+  const clients = [{ podSelector: { matchLabels: selectorOf(server) } }, platformPeer(installation, 'controller')];
   const members = [{ podSelector: { matchLabels: selectorOf('etcd') } }];
   return policy(names.controlPlaneMetadata(tenant, names.ETCD, 'etcd'), selectorOf('etcd'), {
     ingress: [
-      { from: [{ podSelector: { matchLabels: selectorOf('k3s') } }], ports: [tcp(ETCD_CLIENT_PORT)] },
+      { from: clients, ports: [tcp(ETCD_CLIENT_PORT)] },
       { from: members, ports: [tcp(ETCD_PEER_PORT)] },
     ],
     egress: [hostDns(installation), { to: members, ports: [tcp(ETCD_PEER_PORT)] }],

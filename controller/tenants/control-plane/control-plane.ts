@@ -1,27 +1,29 @@
-import { NETWORK_POLICIES, SERVICES, STATEFUL_SETS } from '../../kube/resources.ts';
+import { NETWORK_POLICIES, SERVICES } from '../../kube/resources.ts';
 import type { SecretData } from '../../kube/secret-data.ts';
-import type { TenantCluster } from '../../model/crds.ts';
+import { distributionOf, type TenantCluster } from '../../model/crds.ts';
 import * as names from '../../model/names.ts';
-import { etcdPolicy, k3sPolicy } from '../boundary/network-policies.ts';
+import { apiServerPolicy } from '../boundary/network-policies.ts';
 import { digest } from '../digest.ts';
 import type { StatefulSet } from '../host-objects.ts';
 import { ensureCertificates, ensureKubeconfig, ensurePki } from '../pki/keys.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { StalledError } from '../stalled-error.ts';
+import { isPodRunning } from '../status/diagnose.ts';
 import { hasServed } from '../status/status.ts';
 import { ensureApiService, ensureLoadBalancer } from './api-addresses.ts';
-import { ETCD_CLIENT_PORT, etcdHosts, etcdStatefulSet } from './etcd/manifests.ts';
-import { k3sImageFor, minorOf } from './images.ts';
-import { k3sStatefulSet } from './k3s/manifests.ts';
-import { ensureNamespace } from './namespace.ts';
-
+import { DISTRIBUTIONS } from './distributions.ts';
+import { ensureEtcd } from './etcd/etcd.ts';
+import { ETCD_CLIENT_PORT, etcdHosts } from './etcd/manifests.ts';
+import { type DataSettings, ensureNamespace, VERSION } from './namespace.ts';
+import { copyPullSecrets } from './pull-secrets.ts';
 import { isRolling, nextMinor } from './rollout.ts';
-import { ensureServers, growClaims, type Servers } from './servers.ts';
-import { etcdService, kubeletService } from './services.ts';
+import { ensureServers, growClaims, podsOf, readServers, type Servers } from './servers.ts';
+import { kubeletService } from './services.ts';
+import { endedOn, minorOf } from './versions.ts';
 
-// On the k3s StatefulSet.
+// On the StatefulSet of the API servers, beside VERSION.
 const API_IP = 'tenantplane.io/api-ip';
-const VERSION = 'tenantplane.io/kubernetes-version';
+const END_OF_LIFE = 'tenantplane.io/end-of-life';
 /** Outlasts the status, which a tenant that takes over earlier data does not have. */
 const SERVED = 'tenantplane.io/has-served';
 
@@ -33,7 +35,7 @@ export interface ControlPlane {
   externalEndpoint?: string;
   serviceCIDR: string;
   hostServiceCIDRs: string[];
-  k3s: Servers;
+  apiServers: Servers;
   etcd?: Servers;
   /** It runs an earlier version than its spec, on the way there. */
   isBehind: boolean;
@@ -44,62 +46,86 @@ export interface ControlPlane {
 export async function ensureControlPlane(reconciler: Reconciler, tenant: TenantCluster): Promise<ControlPlane> {
   const { objects, installation } = reconciler;
   const { metadata, spec } = tenant;
+  const server = distributionOf(tenant);
   const namespace = names.controlPlaneNamespace(metadata);
-  const { serviceCIDR, hostServiceCIDRs, etcdSize } = await ensureNamespace(reconciler, tenant);
+  const data = await ensureNamespace(reconciler, tenant);
+  const { serviceCIDR, hostServiceCIDRs, etcdSize } = data;
   reconciler.sessions.of(metadata).watchSecrets();
-  await objects.ensure(NETWORK_POLICIES, k3sPolicy(metadata, installation));
+  await objects.ensure(NETWORK_POLICIES, apiServerPolicy(metadata, server, installation));
   await objects.ensure(SERVICES, kubeletService(metadata, installation));
-  const liveSet = (server: 'k3s' | 'etcd') =>
-    objects.read<StatefulSet>(STATEFUL_SETS, names.controlPlaneMetadata(metadata, server, server));
-  const live = await liveSet('k3s');
+  const missingPullSecret = await copyPullSecrets(reconciler, metadata);
+  const live = await readServers(reconciler, metadata, server);
   const apiIP = await ensureApiService(reconciler, tenant, live?.metadata.annotations?.[API_IP]);
   const { addresses, refusal } = await ensureLoadBalancer(reconciler, tenant);
 
   const members = etcdHosts(metadata, etcdSize);
   const hostname = names.apiHostname(metadata, installation.clusterDomain);
-  const pki = await ensurePki(reconciler, tenant);
-  const certificates = await ensureCertificates(reconciler, tenant, pki, members);
-  await ensureKubeconfig(reconciler, tenant, pki, names.httpsUrl(hostname));
-
-  let etcd: Servers | undefined;
-  if (etcdSize > 0) {
-    await objects.ensure(NETWORK_POLICIES, etcdPolicy(metadata, installation));
-    await objects.ensure(SERVICES, etcdService(metadata));
-    const manifest = etcdStatefulSet(tenant, installation.etcdImage, etcdSize);
-    etcd = await ensureServers(reconciler, tenant, { manifest, live: await liveSet('etcd'), inputs: [spec.resources] });
-  }
-
-  const running = live?.metadata.annotations?.[VERSION];
-  const hasData = hasServed(tenant) || live?.metadata.annotations?.[SERVED] !== undefined;
-  const current = live && running && hasData ? { minor: minorOf(running), isSettled: !isRolling(live) } : undefined;
-  const version = `v1.${nextMinor(minorOf(spec.kubernetesVersion), current)}`;
   const shortNames = [`${names.API_SERVICE}.${namespace}.svc`, `${names.API_SERVICE}.${namespace}`];
   const hosts = [...new Set([hostname, ...shortNames, apiIP, ...(spec.controlPlane.extraTLSSANs ?? []), ...addresses])];
-  const manifest = k3sStatefulSet(tenant, {
-    image: k3sImageFor(version, installation.k3sImage),
+  const keys = DISTRIBUTIONS[server].keys(hosts);
+  const pki = await ensurePki(reconciler, tenant, keys);
+  const certificates = await ensureCertificates(reconciler, tenant, pki, keys, members);
+  await ensureKubeconfig(reconciler, tenant, pki, names.httpsUrl(hostname));
+
+  const { version, hasData } = chooseVersion(tenant, data, live);
+  if (hasData && version !== data.dataVersion) await data.recordDataVersion(version);
+  const etcd =
+    etcdSize > 0 ? await ensureEtcd(reconciler, tenant, { size: etcdSize, version, certificates }) : undefined;
+
+  const plan = {
+    version,
     serviceCIDR,
     hosts,
     etcdEndpoints: members.map((host) => `https://${host}:${ETCD_CLIENT_PORT}`),
+    awaitsEtcd: etcd !== undefined && !live?.spec.replicas && !runsQuorum(reconciler, etcd.set),
     certificatesDigest: digest(Object.entries(certificates).filter(([key]) => key.endsWith('.crt'))),
-  });
-  manifest.metadata.annotations = { [VERSION]: version, [API_IP]: apiIP, ...(hasData && { [SERVED]: 'true' }) };
+  };
+  const manifest = DISTRIBUTIONS[server].statefulSet(tenant, plan, installation);
+  const ended = endedOn(version);
+  manifest.metadata.annotations = {
+    [VERSION]: version,
+    [API_IP]: apiIP,
+    ...(hasData && { [SERVED]: 'true' }),
+    ...(ended && { [END_OF_LIFE]: ended }),
+  };
   const inputs = [version, hosts, spec.resources, spec.controlPlane.replicas, pki['server-ca.crt']];
-  const k3s = await ensureServers(reconciler, tenant, { manifest, live, inputs });
+  const apiServers = await ensureServers(reconciler, tenant, { manifest, live, inputs, version });
+  // Once for each version: when the tenant starts on it, or when its day comes.
+  if (ended && !apiServers.isQueued && live?.metadata.annotations?.[END_OF_LIFE] !== ended) {
+    const message = `Kubernetes ${version} has had no security fixes since ${ended}. Raise kubernetesVersion, one minor at a time.`;
+    void reconciler.recordEvent(tenant, { type: 'Warning', reason: 'VersionEndOfLife', message });
+  }
 
-  const hostRefusal = (await growClaims(reconciler, tenant, namespace)) ?? refusal;
-  const externalEndpoint = addresses[0] && names.httpsUrl(addresses[0]);
-  const isBehind = minorOf(version) < minorOf(spec.kubernetesVersion);
   return {
     pki,
     certificates,
     hostname,
     apiIP,
-    externalEndpoint,
+    externalEndpoint: addresses[0] && names.httpsUrl(addresses[0]),
     serviceCIDR,
     hostServiceCIDRs,
-    k3s,
+    apiServers,
     etcd,
-    isBehind,
-    hostRefusal,
+    isBehind: minorOf(version) < minorOf(spec.kubernetesVersion),
+    hostRefusal: (await growClaims(reconciler, tenant, namespace)) ?? refusal ?? missingPullSecret,
   };
+}
+
+/** The namespace remembers the data's version, since a StatefulSet can be deleted. Release 0.1 kept it only there. */
+function chooseVersion(
+  tenant: TenantCluster,
+  { dataVersion }: DataSettings,
+  live: StatefulSet | undefined,
+): { version: string; hasData: boolean } {
+  const { [VERSION]: liveVersion, [SERVED]: served } = live?.metadata.annotations ?? {};
+  const hasData = hasServed(tenant) || dataVersion !== undefined || served !== undefined;
+  const minors = [dataVersion, liveVersion].flatMap((known) => (known ? [minorOf(known)] : []));
+  const minor = Math.max(...minors);
+  const runsIt = live !== undefined && liveVersion === `v1.${minor}` && Boolean(live.status?.readyReplicas);
+  const current = hasData && minors.length > 0 ? { minor, isSettled: runsIt && !isRolling(live) } : undefined;
+  return { version: `v1.${nextMinor(minorOf(tenant.spec.kubernetesVersion), current)}`, hasData };
+}
+
+function runsQuorum(reconciler: Reconciler, etcd: StatefulSet): boolean {
+  return podsOf(reconciler, etcd).filter(isPodRunning).length > etcd.spec.replicas / 2;
 }

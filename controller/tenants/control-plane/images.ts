@@ -1,45 +1,50 @@
+import { minorOf } from './versions.ts';
+
+/** Names are full, since some runtimes refuse to guess a registry. */
 export const DEFAULT_IMAGES = {
-  k3s: 'rancher/k3s',
-  etcd: 'registry.k8s.io/etcd:3.5.21-0',
-  coredns: 'coredns/coredns:1.12.0',
+  k3s: 'docker.io/rancher/k3s',
+  kubeApiserver: 'registry.k8s.io/kube-apiserver',
+  kubeControllerManager: 'registry.k8s.io/kube-controller-manager',
+  // Data can move to etcd 3.6 only from 3.5.26 or later.
+  etcd: 'registry.k8s.io/etcd:3.5.32-0',
+  coredns: 'docker.io/coredns/coredns:1.12.0',
 } as const;
 
-const K3S_TAGS: Record<string, string> = {
-  'v1.28': 'v1.28.15-k3s1',
-  'v1.29': 'v1.29.15-k3s1',
-  'v1.30': 'v1.30.14-k3s2',
-  'v1.31': 'v1.31.14-k3s1',
-  'v1.32': 'v1.32.13-k3s1',
-  'v1.33': 'v1.33.13-k3s2',
-};
+/** The default of release 0.1, which served tenants up to v1.33. */
+export const FORMER_ETCD = { image: 'registry.k8s.io/etcd:3.5.21-0', lastMinor: 33 };
 
-/** 33 for `v1.33` and `v1.33.4`. */
-export function minorOf(version: string): number {
-  return Number(version.split('.')[1]);
+export interface ImageSource {
+  /** A comma-separated list. `v1.33=IMAGE` serves that version, and a bare `IMAGE` all others. */
+  setting: string;
+  /** For a version that the setting leaves out. */
+  repository: string;
+  tags: Record<string, string>;
 }
 
-/**
- * `setting` is a comma-separated list. `v1.33=IMAGE` serves that version, and a bare `IMAGE` all others.
- * An image with no tag or digest gets the release's usual tag, so that a mirror needs only its repository.
- */
-export function k3sImageFor(version: string, setting: string = DEFAULT_IMAGES.k3s): string {
+/** An image with no tag or digest gets the version's usual tag, so that a mirror needs only its repository. */
+export function imageFor(version: string, { setting, repository, tags }: ImageSource): string {
   const minor = `v1.${minorOf(version)}`;
-  const images = parseK3sImages(setting);
-  const image = images.get(minor) ?? images.get('') ?? DEFAULT_IMAGES.k3s;
-  return /[:@][^/]*$/.test(image) ? image : `${image}:${K3S_TAGS[minor]}`;
+  const images = parseImages(setting, tags);
+  const image = images.get(minor) ?? images.get('') ?? repository;
+  return /[:@][^/]*$/.test(image) ? image : `${image}:${tags[minor]}`;
 }
 
 /** By version; the empty key holds the image for all others. */
-export function parseK3sImages(setting: string): Map<string, string> {
+export function parseImages(setting: string, tags: Record<string, string>): Map<string, string> {
   return new Map(
     setting.split(',').map((entry) => {
       const [, version = '', image] = /^\s*(?:([^=]*)=)?([^\s=]+)\s*$/.exec(entry) ?? [];
-      if (!image || (version && !Object.hasOwn(K3S_TAGS, version))) {
-        throw new Error(
-          `"${entry}" is neither IMAGE nor VERSION=IMAGE with a version of ${Object.keys(K3S_TAGS).join(', ')}.`,
-        );
+      if (!image || (version && !Object.hasOwn(tags, version))) {
+        const versions = Object.keys(tags).join(', ');
+        throw new Error(`"${entry}" is neither IMAGE nor VERSION=IMAGE with a version of ${versions}.`);
       }
       return [version, image];
     }),
   );
+}
+
+/** Whether a running image may stay in place of the wanted one, so that upgrading the controller restarts nothing. */
+export function mayKeepImage(running: string, wanted: string, version: string): boolean {
+  if (wanted === `docker.io/${running}`) return true;
+  return running === FORMER_ETCD.image && wanted === DEFAULT_IMAGES.etcd && minorOf(version) <= FORMER_ETCD.lastMinor;
 }

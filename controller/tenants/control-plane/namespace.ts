@@ -1,6 +1,6 @@
 import type { AnyObject } from '../../kube/kube-object.ts';
 import { NAMESPACES } from '../../kube/resources.ts';
-import type { TenantCluster } from '../../model/crds.ts';
+import { DEFAULT_DISTRIBUTION, distributionOf, type TenantCluster } from '../../model/crds.ts';
 import * as names from '../../model/names.ts';
 import { controlPlaneNamespaceManifest } from '../boundary/namespaces.ts';
 import { grantRights } from '../boundary/rights.ts';
@@ -10,16 +10,21 @@ import { etcdSizeFor } from './etcd/manifests.ts';
 
 const SERVICE_CIDR = 'tenantplane.io/service-cidr';
 const ETCD_SIZE = 'tenantplane.io/etcd-size';
+const DISTRIBUTION = 'tenantplane.io/distribution';
+export const VERSION = 'tenantplane.io/kubernetes-version';
 
 /** What a datastore was born with is kept on its namespace, which lasts as long as the data. */
-export interface InitialSettings {
+export interface DataSettings {
   serviceCIDR: string;
   /** 0 for sqlite. */
   etcdSize: number;
   hostServiceCIDRs: string[];
+  /** The newest version that has been started on the data, once the tenant has served. */
+  dataVersion: string | undefined;
+  recordDataVersion(version: string): Promise<void>;
 }
 
-export async function ensureNamespace(reconciler: Reconciler, tenant: TenantCluster): Promise<InitialSettings> {
+export async function ensureNamespace(reconciler: Reconciler, tenant: TenantCluster): Promise<DataSettings> {
   const { objects } = reconciler;
   const { metadata, spec } = tenant;
   const wanted = controlPlaneNamespaceManifest(tenant).metadata;
@@ -32,11 +37,13 @@ export async function ensureNamespace(reconciler: Reconciler, tenant: TenantClus
   }
   if (live && (live.labels?.[names.TENANT_UID_LABEL] ?? metadata.uid) !== metadata.uid) {
     const type = live.annotations?.[ETCD_SIZE] ? 'etcd' : 'sqlite';
-    // Once labelled, the data goes with this tenant, whose datastore cannot be corrected.
+    // Release 0.1 recorded none, and had only the default.
+    const distribution = live.annotations?.[DISTRIBUTION] ?? DEFAULT_DISTRIBUTION;
+    // Once labelled, the data goes with this tenant, in which neither can be corrected.
     const step =
-      type === spec.controlPlane.datastore.type
+      type === spec.controlPlane.datastore.type && distribution === distributionOf(tenant)
         ? `label it ${names.TENANT_UID_LABEL}=${metadata.uid}`
-        : `create this tenant again with datastore.type ${type}`;
+        : `create this tenant again with distribution ${distribution} and datastore.type ${type}`;
     throw new StalledError(
       'LeftoverControlPlane',
       `Namespace ${live.name} holds the data of an earlier tenant of this name. Delete it to start empty, ` +
@@ -53,8 +60,17 @@ export async function ensureNamespace(reconciler: Reconciler, tenant: TenantClus
   }
   const { datastore, replicas } = spec.controlPlane;
   const etcdSize = datastore.type === 'etcd' ? Number(live?.annotations?.[ETCD_SIZE] ?? etcdSizeFor(replicas)) : 0;
-  const annotations = { [SERVICE_CIDR]: serviceCIDR, ...(etcdSize > 0 && { [ETCD_SIZE]: String(etcdSize) }) };
-  await objects.ensure(NAMESPACES, { metadata: { ...wanted, annotations } });
+  const dataVersion = live?.annotations?.[VERSION];
+  const record = async (version: string | undefined) => {
+    const annotations = {
+      [SERVICE_CIDR]: serviceCIDR,
+      [DISTRIBUTION]: distributionOf(tenant),
+      ...(etcdSize > 0 && { [ETCD_SIZE]: String(etcdSize) }),
+      ...(version && { [VERSION]: version }),
+    };
+    await objects.ensure(NAMESPACES, { metadata: { ...wanted, annotations } });
+  };
+  await record(dataVersion);
   await grantRights(reconciler, wanted.name, metadata.namespace);
-  return { serviceCIDR, hostServiceCIDRs, etcdSize };
+  return { serviceCIDR, hostServiceCIDRs, etcdSize, dataVersion, recordDataVersion: record };
 }

@@ -5,12 +5,13 @@ import type { KubeObject } from '../../kube/kube-object.ts';
 import { isLess } from '../../kube/quantity.ts';
 import { CLAIMS, DISRUPTION_BUDGETS, PODS, STATEFUL_SETS, STORAGE_CLASSES } from '../../kube/resources.ts';
 import type { TenantCluster } from '../../model/crds.ts';
-import { COMPONENT_LABEL } from '../../model/names.ts';
+import { COMPONENT_LABEL, controlPlaneMetadata, type TenantName } from '../../model/names.ts';
 import { digest } from '../digest.ts';
 import type { Claim, Pod, StatefulSet } from '../host-objects.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { StalledError } from '../stalled-error.ts';
-import { isPodReady } from '../status/diagnose.ts';
+import { faultOf, isPodReady } from '../status/diagnose.ts';
+import { mayKeepImage } from './images.ts';
 import { isRolling, PACED, risksQuorum } from './rollout.ts';
 import { disruptionBudget, type Server } from './stateful-set.ts';
 
@@ -23,6 +24,8 @@ export interface ServerPlan {
   live: StatefulSet | undefined;
   /** What the tenant asked for. A new template with the same inputs is the controller's doing, and waits its turn. */
   inputs: unknown;
+  /** The Kubernetes version that the tenant runs. */
+  version: string;
 }
 
 export interface Servers {
@@ -31,9 +34,18 @@ export interface Servers {
   isQueued: boolean;
 }
 
+export function readServers(
+  { objects }: Reconciler,
+  tenant: TenantName,
+  server: Server,
+): Promise<StatefulSet | undefined> {
+  return objects.read<StatefulSet>(STATEFUL_SETS, controlPlaneMetadata(tenant, server, server));
+}
+
 export async function ensureServers(reconciler: Reconciler, tenant: TenantCluster, plan: ServerPlan): Promise<Servers> {
   const { objects, pacer } = reconciler;
-  const { manifest, live } = plan;
+  const { live } = plan;
+  const manifest = withRunningImage(reconciler, plan) ?? plan.manifest;
   const [template, inputs] = [digest(manifest.spec.template), digest(plan.inputs)];
   const before = live?.metadata.annotations ?? {};
   let isPaced = before[PACED] === template;
@@ -67,6 +79,21 @@ export async function ensureServers(reconciler: Reconciler, tenant: TenantCluste
   else await objects.remove(DISRUPTION_BUDGETS, budget.metadata);
   await replaceStuckPods(reconciler, set);
   return { set, isQueued: false };
+}
+
+/** The manifest with the image that runs now, if that image will do and nothing else calls for a restart. */
+function withRunningImage(reconciler: Reconciler, { manifest, live, version }: ServerPlan): StatefulSet | undefined {
+  const imageOf = (set?: StatefulSet) => set?.spec.template.spec.containers[0]?.image ?? '';
+  const [running, wanted] = [imageOf(live), imageOf(manifest)];
+  if (!live || !mayKeepImage(running, wanted, version)) return undefined;
+  if (podsOf(reconciler, live).some((pod) => faultOf(pod)?.reason === 'ImagePullFailed')) return undefined;
+
+  const kept = structuredClone(manifest);
+  const { initContainers = [], containers } = kept.spec.template.spec;
+  for (const container of [...initContainers, ...containers]) {
+    if (container.image === wanted) container.image = running;
+  }
+  return digest(kept.spec.template) === live.metadata.annotations?.[TEMPLATE] ? kept : undefined;
 }
 
 /** Gives the host's refusal, if any. The tenant keeps serving on the volumes that it has. */

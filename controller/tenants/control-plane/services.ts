@@ -1,5 +1,5 @@
 import type { AnyObject } from '../../kube/kube-object.ts';
-import type { TenantCluster } from '../../model/crds.ts';
+import { distributionOf, type TenantCluster } from '../../model/crds.ts';
 import * as names from '../../model/names.ts';
 import type { Installation } from '../settings.ts';
 import { ETCD_CLIENT_PORT, ETCD_PEER_PORT } from './etcd/manifests.ts';
@@ -7,14 +7,14 @@ import { selectorOf } from './stateful-set.ts';
 
 export function apiService(tenant: TenantCluster, clusterIP?: string): AnyObject {
   return {
-    metadata: names.controlPlaneMetadata(tenant.metadata, names.API_SERVICE, 'k3s'),
+    metadata: names.controlPlaneMetadata(tenant.metadata, names.API_SERVICE, distributionOf(tenant)),
     spec: { ...apiSpec(tenant), clusterIP },
   };
 }
 
 /** A Service of its own, so that turning it on or off never moves the address that pods use. */
 export function externalApiService(tenant: TenantCluster): AnyObject {
-  const metadata = names.controlPlaneMetadata(tenant.metadata, names.EXTERNAL_API_SERVICE, 'k3s');
+  const metadata = names.controlPlaneMetadata(tenant.metadata, names.EXTERNAL_API_SERVICE, distributionOf(tenant));
   return {
     metadata: { ...metadata, annotations: tenant.spec.controlPlane.expose?.annotations },
     spec: { ...apiSpec(tenant), type: 'LoadBalancer' },
@@ -44,11 +44,11 @@ export function etcdService(tenant: names.TenantName): AnyObject {
   };
 }
 
-function apiSpec({ spec }: TenantCluster): object {
+function apiSpec(tenant: TenantCluster): object {
   return {
-    selector: selectorOf('k3s'),
-    ports: [{ name: 'https', port: names.API_PORT, targetPort: names.K3S_PORT }],
+    selector: selectorOf(distributionOf(tenant)),
+    ports: [{ name: 'https', port: names.API_PORT, targetPort: names.SERVER_PORT }],
     // With one server there is nowhere else to send a request, and waiting for its next probe only delays it.
-    publishNotReadyAddresses: spec.controlPlane.replicas === 1 || undefined,
+    publishNotReadyAddresses: tenant.spec.controlPlane.replicas === 1 || undefined,
   };
 }

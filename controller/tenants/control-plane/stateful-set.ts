@@ -1,14 +1,18 @@
-// What the k3s and etcd StatefulSets have in common.
+// What the StatefulSets of API servers and of etcd have in common.
 import type { V1Container, V1PodSpec, V1Volume } from '@kubernetes/client-node';
 import type { AnyObject } from '../../kube/kube-object.ts';
 import { isLess } from '../../kube/quantity.ts';
-import type { TenantCluster } from '../../model/crds.ts';
+import type { DistributionName, TenantCluster } from '../../model/crds.ts';
 import { COMPONENT_LABEL, controlPlaneMetadata, ownerLabels } from '../../model/names.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../model/reverse-mapping.ts';
 import type { Claim, StatefulSet } from '../host-objects.ts';
+import type { TenantSettings } from '../settings.ts';
+import { pullSecretCopyName } from './pull-secrets.ts';
 
-export type Server = 'k3s' | 'etcd';
+export type Server = DistributionName | 'etcd';
 export const DATA_VOLUME = 'data';
+/** On a pod template, so that renewed certificates restart the pods. */
+export const CERTIFICATES_DIGEST = 'tenantplane.io/certificates';
 
 const USER = 1000;
 
@@ -33,6 +37,15 @@ export function resourcesOf({ spec }: TenantCluster, memory: string): V1Containe
     if (isLess(limit, requests[name])) requests[name] = String(limit);
   }
   return { requests, limits };
+}
+
+/** What the installation asks of every pod of a control plane. */
+export function placementOf({
+  controlPlanePlacement,
+  controlPlanePullSecrets = [],
+}: TenantSettings): Partial<V1PodSpec> {
+  const imagePullSecrets = controlPlanePullSecrets.map((name) => ({ name: pullSecretCopyName(name) }));
+  return { ...controlPlanePlacement, ...(imagePullSecrets.length > 0 && { imagePullSecrets }) };
 }
 
 export function secretVolume(name: string, secretName: string, keys: string[]): V1Volume {

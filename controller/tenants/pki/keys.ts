@@ -14,20 +14,40 @@ import { type AuthorityName, createPki, pairData, pairOf, unusablePkiKeys } from
 /** The controller's own certificate for the tenant's API, in the certificates Secret. */
 export const CONTROLLER_CERTIFICATE = 'controller';
 
+export interface Leaf {
+  /** It is stored as `NAME.crt` and `NAME.key`. */
+  name: string;
+  authority: AuthorityName;
+  request: LeafRequest;
+}
+
+/** What a distribution needs in a tenant's Secrets. */
+export interface KeyPlan {
+  /** A random password in the PKI Secret. */
+  needsToken: boolean;
+  /** These and the files go in the certificates Secret. */
+  leaves: Leaf[];
+  files: Record<string, string>;
+}
+
 const admin = (commonName: string): LeafRequest => ({ commonName, organization: 'system:masters', usages: ['client'] });
 
-/** The authorities are made once. k3s keeps a copy in its datastore, and dies if it is later given others. */
-export async function ensurePki({ host, objects }: Reconciler, tenant: TenantCluster): Promise<SecretData> {
+/** The authorities are made once. The data holds tokens and certificates that only they can vouch for. */
+export async function ensurePki(
+  { host, objects }: Reconciler,
+  tenant: TenantCluster,
+  plan: KeyPlan,
+): Promise<SecretData> {
   const metadata = names.controlPlaneMetadata(tenant.metadata, names.PKI_SECRET, 'control-plane');
   const { namespace } = metadata;
   // Labels are not asked for: a Secret that was restored by hand has none.
   const live = await host.get<Secret>(SECRETS, metadata);
-  const missing = unusablePkiKeys(live?.data);
+  const missing = unusablePkiKeys(live?.data ?? {}, plan);
   if (live?.data && missing.length === 0) return live.data;
 
   const holders = await Promise.all([CLAIMS, STATEFUL_SETS].map((resource) => host.list(resource, { namespace })));
   if (!live && holders.flat().length === 0) {
-    return (await objects.ensure<Secret>(SECRETS, { metadata, data: await createPki() } as Secret)).data ?? {};
+    return (await objects.ensure<Secret>(SECRETS, { metadata, data: await createPki(plan) } as Secret)).data ?? {};
   }
   throw new StalledError(
     'CertificateAuthorityLost',
@@ -36,41 +56,51 @@ export async function ensurePki({ host, objects }: Reconciler, tenant: TenantClu
   );
 }
 
-/** All are issued together, when one of them has used two thirds of its life. */
+/** All are issued together, when one of them has used two thirds of its life. One whose names change is issued alone. */
 export async function ensureCertificates(
   { objects }: Reconciler,
   tenant: TenantCluster,
   pki: SecretData,
+  plan: KeyPlan,
   etcdHosts: string[],
 ): Promise<SecretData> {
-  // A member also calls its own client port.
-  const member: LeafRequest = {
-    commonName: 'etcd',
-    hosts: [...etcdHosts, 'localhost', '127.0.0.1'],
-    usages: ['server', 'client'],
-  };
-  const leaves: { name: string; authority: AuthorityName; request: LeafRequest }[] = [
-    { name: CONTROLLER_CERTIFICATE, authority: 'client-ca', request: admin('slateplane') },
-  ];
+  const leaves: Leaf[] = [{ name: CONTROLLER_CERTIFICATE, authority: 'client-ca', request: admin('slateplane') }];
+  leaves.push(...plan.leaves);
   const data: SecretData = {};
+  for (const [name, text] of Object.entries(plan.files)) data[name] = encode(text);
   if (etcdHosts.length > 0) {
-    leaves.push(
-      { name: 'etcd-server', authority: 'etcd-server-ca', request: member },
-      { name: 'etcd-peer', authority: 'etcd-peer-ca', request: member },
-      { name: 'etcd-client', authority: 'etcd-server-ca', request: { commonName: 'k3s', usages: ['client'] } },
-    );
+    leaves.push(...etcdLeaves(etcdHosts));
     for (const key of ['etcd-server-ca.crt', 'etcd-peer-ca.crt']) data[key] = pki[key] ?? '';
   }
 
   const metadata = names.controlPlaneMetadata(tenant.metadata, names.CERTIFICATES_SECRET, 'control-plane');
   const live = (await objects.read<Secret>(SECRETS, metadata))?.data;
-  const keep = leaves.every(({ name, authority }) => isFresh(pairOf(live, name), pairOf(pki, authority)));
+  const areFresh = leaves.every(({ name, authority }) => isFresh(pairOf(live, name), pairOf(pki, authority)));
   for (const { name, authority, request } of leaves) {
-    const pair = keep ? pairOf(live, name) : await issueCertificate(pairOf(pki, authority), request);
+    // A certificate respells IPv6 addresses, so the names are kept as they were asked for.
+    const hostsKey = `${name}.hosts`;
+    if (request.hosts) data[hostsKey] = encode(request.hosts.join('\n'));
+    const hasSameHosts = (live?.[hostsKey] ?? data[hostsKey]) === data[hostsKey];
+    const pair =
+      areFresh && hasSameHosts ? pairOf(live, name) : await issueCertificate(pairOf(pki, authority), request);
     Object.assign(data, pairData(name, pair));
   }
   await objects.ensure(SECRETS, { metadata, data } as Secret);
   return data;
+}
+
+function etcdLeaves(hosts: string[]): Leaf[] {
+  // A member also calls its own client port.
+  const member: LeafRequest = {
+    commonName: 'etcd',
+    hosts: [...hosts, 'localhost', '127.0.0.1'],
+    usages: ['server', 'client'],
+  };
+  return [
+    { name: 'etcd-server', authority: 'etcd-server-ca', request: member },
+    { name: 'etcd-peer', authority: 'etcd-peer-ca', request: member },
+    { name: 'etcd-client', authority: 'etcd-server-ca', request: { commonName: 'apiserver', usages: ['client'] } },
+  ];
 }
 
 export function kubeconfigMetadata(tenant: names.TenantName): ObjectMeta {

@@ -7,24 +7,24 @@ import { createAuthority, isPair, type KeyPair } from './certificates.ts';
 const AUTHORITIES = ['server-ca', 'client-ca', 'request-header-ca', 'etcd-server-ca', 'etcd-peer-ca'] as const;
 export type AuthorityName = (typeof AUTHORITIES)[number];
 
-/** The keys of the PKI Secret that become files under k3s's tls directory. */
+/** The keys that every tenant's PKI Secret has. */
 export const PKI_FILES: string[] = [...AUTHORITIES.flatMap((name) => [`${name}.crt`, `${name}.key`]), 'service.key'];
 export const TOKEN_KEY = 'token';
 
-/** Everything that k3s writes into its datastore at first start, and then demands unchanged. */
-export async function createPki(): Promise<SecretData> {
+/** Everything that must stay the same for as long as a tenant's data lives. */
+export async function createPki({ needsToken }: { needsToken: boolean }): Promise<SecretData> {
   const { privateKey } = await promisify(generateKeyPair)('rsa', { modulusLength: 2048 });
   const data: SecretData = {
     'service.key': encode(privateKey.export({ type: 'pkcs1', format: 'pem' }).toString()),
-    [TOKEN_KEY]: encode(randomBytes(32).toString('hex')),
+    ...(needsToken && { [TOKEN_KEY]: encode(randomBytes(32).toString('hex')) }),
   };
   for (const name of AUTHORITIES) Object.assign(data, pairData(name, await createAuthority(`tenantplane-${name}`)));
   return data;
 }
 
 /** The keys that are absent, and the authorities whose certificate and key do not go together. */
-export function unusablePkiKeys(data: SecretData = {}): string[] {
-  const absent = [...PKI_FILES, TOKEN_KEY].filter((key) => !data[key]);
+export function unusablePkiKeys(data: SecretData, { needsToken }: { needsToken: boolean }): string[] {
+  const absent = [...PKI_FILES, ...(needsToken ? [TOKEN_KEY] : [])].filter((key) => !data[key]);
   return absent.length > 0 ? absent : AUTHORITIES.filter((name) => !isPair(pairOf(data, name)));
 }
 

@@ -20,7 +20,7 @@ export interface ApiConnection {
   close(): void;
 }
 
-const NO_SERVER: ApiProbe = { isKnown: () => true, problem: () => 'no k3s server is running' };
+const NO_SERVER: ApiProbe = { isKnown: () => true, problem: () => 'no server is running' };
 
 /** `onChange` is called when the API starts or stops answering. */
 export function openApiConnection(

@@ -3,8 +3,17 @@ import { shorten } from '../../kube/conditions.ts';
 import type { ContainerStatus, Pod } from '../host-objects.ts';
 import { StalledError } from '../stalled-error.ts';
 
-const PULL_FAILURES = ['ErrImagePull', 'ImagePullBackOff', 'InvalidImageName', 'ErrImageNeverPull'];
-const START_FAILURES = ['CreateContainerConfigError', 'CreateContainerError', 'RunContainerError'];
+const PULL_FAILURES = [
+  'ErrImagePull',
+  'ImagePullBackOff',
+  'InvalidImageName',
+  'ErrImageNeverPull',
+  'ImageInspectError',
+  'RegistryUnavailable',
+  'SignatureValidationFailed',
+];
+/** Every other reason for waiting is a fault. A crash is told by how the container ended. */
+const ORDINARY_WAITS = ['', 'ContainerCreating', 'PodInitializing', 'CrashLoopBackOff'];
 
 export function isPodReady({ metadata, status }: Pod): boolean {
   return (
@@ -34,11 +43,12 @@ export function faultOf({ metadata, status }: Pod): StalledError | undefined {
 function containerFault(pod: string, { name, image, state, lastState }: ContainerStatus): StalledError | undefined {
   const { reason = '', message = '' } = state?.waiting ?? {};
   if (PULL_FAILURES.includes(reason)) {
-    const advice = "Make it available to the nodes, or name another in the controller's --k3s-image or --etcd-image.";
-    return new StalledError('ImagePullFailed', `${pod} cannot pull the image ${image}. ${advice}`);
+    const advice = "Make it available to the nodes, or name another in the controller's image flags.";
+    const cause = shorten(message ? `${reason}: ${message}` : reason, 500);
+    return new StalledError('ImagePullFailed', `${pod} cannot pull the image ${image} (${cause}). ${advice}`);
   }
-  if (START_FAILURES.includes(reason))
-    return new StalledError('ContainerFailed', `${pod} cannot start ${name}: ${message}`);
+  if (!ORDINARY_WAITS.includes(reason))
+    return new StalledError('ContainerFailed', `${pod} cannot start ${name} (${reason}): ${message}`);
 
   const ended = reason === 'CrashLoopBackOff' ? lastState?.terminated : state?.terminated;
   if (!ended || (ended.exitCode === 0 && !reason)) return undefined;

@@ -20,9 +20,9 @@ export interface Observed {
 
 export const UPDATING = 'Updating';
 
-export function observeServers(reconciler: Reconciler, { etcd, k3s }: ControlPlane): Observed['servers'] {
-  // etcd comes first: its faults are the cause of k3s's.
-  return [...(etcd ? [etcd] : []), k3s].map(({ set }) => ({ set, pods: podsOf(reconciler, set) }));
+export function observeServers(reconciler: Reconciler, { etcd, apiServers }: ControlPlane): Observed['servers'] {
+  // etcd comes first: its faults are the cause of the API servers'.
+  return [...(etcd ? [etcd] : []), apiServers].map(({ set }) => ({ set, pods: podsOf(reconciler, set) }));
 }
 
 /** Ready means that the API answers and that every pod is up on the present spec. */
@@ -47,7 +47,9 @@ export function judgeHealth({ servers, apiProblem, hostRefusal, isBehind, hasSer
   if (!apiProblem && !isBehind && counts.every(({ up, wanted }) => up >= wanted)) {
     return { phase: 'Ready', reason: 'Serving', message: 'The API answers /readyz, and all its pods are up.' };
   }
-  const message = `${counts.map(({ up, wanted, name }) => `${up} of ${wanted} ${name} pods are up`).join(', ')}. ${api}`;
+  // Servers that wait for their etcd have no pods yet.
+  const started = counts.filter(({ wanted }) => wanted > 0);
+  const message = `${started.map(({ up, wanted, name }) => `${up} of ${wanted} ${name} pods are up`).join(', ')}. ${api}`;
   if (!hasServed) return { phase: 'Provisioning', reason: 'Starting', message };
   if (wasUpdating || isBehind || counts.some(({ isChanging }) => isChanging))
     return { phase: 'Provisioning', reason: UPDATING, message };

@@ -1,4 +1,13 @@
-{{ include "slateplane.deployment" (dict "root" . "component" "controller" "args" (list "controller" "--kubelet-port=10250") "port" 8081) }}
+{{- $args := list "controller" "--kubelet-port=10250" }}
+{{- $placement := dict }}
+{{- range $key, $value := omit .Values.controlPlane "pullSecrets" }}
+{{- if $value }}{{ $_ := set $placement $key $value }}{{ end }}
+{{- end }}
+{{- with $placement }}{{ $args = append $args (print "--control-plane-placement=" (toJson .)) }}{{ end }}
+{{- $pullSecrets := list }}
+{{- range .Values.controlPlane.pullSecrets }}{{ $pullSecrets = append $pullSecrets .name }}{{ end }}
+{{- with $pullSecrets }}{{ $args = append $args (print "--control-plane-pull-secrets=" (join "," .)) }}{{ end -}}
+{{ include "slateplane.deployment" (dict "root" . "component" "controller" "args" $args "port" 8081) }}
 ---
 # Tenants' API servers come here for logs, exec, attach and port-forward. Every replica serves it.
 apiVersion: v1

@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Command } from 'commander';
 import { expect, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
+import { addTenantOptions } from '../../../cli/servers/tenant-options.ts';
 import { helmPath } from '../../../infra/helm.ts';
 import manifest from '../../../package.json' with { type: 'json' };
 import { runProgram } from '../../support/cluster/run-program.ts';
@@ -57,6 +59,20 @@ test('the gateway sweeps unless the worker does', async () => {
     podOf(await render({ gateway: { enabled: true }, worker: { enabled } }), 'gateway').containers[0].args;
   expect(await argsWith(true)).toContain('--sweep-interval=0');
   expect(await argsWith(false)).not.toContain('--sweep-interval=0');
+});
+
+test("control planes' placement reaches the controller, which may read their pull secrets and no others", async () => {
+  const placement = { nodeSelector: { pool: 'a,b' }, tolerations: [{ operator: 'Exists' }], priorityClassName: 'high' };
+  const objects = await render({ controlPlane: { ...placement, pullSecrets: [{ name: 'one' }, { name: '2' }] } });
+  const flags = podOf(objects, 'controller').containers[0].args.filter((arg) => arg.startsWith('--control-plane'));
+  expect(addTenantOptions(new Command()).exitOverride().parse(flags, { from: 'user' }).opts()).toMatchObject({
+    controlPlanePlacement: placement,
+    controlPlanePullSecrets: ['one', '2'],
+  });
+  const role = objects.find(({ kind, metadata }) => kind === 'Role' && metadata.name === 'slateplane-pull-secrets');
+  expect(role.rules).toEqual([
+    { apiGroups: [''], resources: ['secrets'], resourceNames: ['one', '2'], verbs: ['get'] },
+  ]);
 });
 
 test('no Service leads to the metrics port', async () => {

@@ -82,7 +82,7 @@ describe.skipIf(!canRunCluster('api'))('following docs/operating/install.md', ()
     await terminal.type('kubectl apply -f infra/examples/tenant.yaml -f infra/examples/contexts.yaml');
     await eventually(async () => {
       const objects = (await inventory()).join('\n');
-      expect(objects).toContain('Pod cp-x-dev-x-team-dev/k3s-0');
+      expect(objects).toContain('Pod cp-x-dev-x-team-dev/etcd-0');
       expect(objects).toContain('Role default/kslate-incidents-fixer');
     });
 

@@ -218,7 +218,7 @@ describe.skipIf(!provided).concurrent("a tenant's boundary", () => {
     const { namespace } = earlier;
     const unfit = await applyTenant({ namespace, spec: { controlPlane: { datastore: { type: 'etcd' } } } });
     const { message } = await unfit.reaches({ reason: 'LeftoverControlPlane' });
-    expect(message).toContain('or create this tenant again with datastore.type sqlite');
+    expect(message).toContain('or create this tenant again with distribution k3s and datastore.type sqlite');
     await unfit.delete();
     await unfit.gone();
 

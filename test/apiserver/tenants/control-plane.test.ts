@@ -155,7 +155,7 @@ describe.skipIf(!provided).concurrent('a control plane', () => {
     const tenant = await readyTenant();
     await tenant.patch({ metadata: { annotations: { 'tenantplane.io/paused': 'true' } } });
     await tenant.reaches({ status: 'False', reason: 'Paused' });
-    const restored = await createPki();
+    const restored = await createPki({ needsToken: true });
     await tenant.plane.patch('StatefulSet', 'k3s', { spec: { replicas: 0 } });
     await tenant.plane.patch('Secret', 'pki', { data: restored });
     await reconciler.reconcile(tenant);
@@ -220,9 +220,9 @@ describe.skipIf(!provided).concurrent('a control plane', () => {
 
   test('passes through every minor version, however fast its spec is edited', async () => {
     const tenant = await readyTenant({ spec: { kubernetesVersion: 'v1.28.3' } });
-    expect((await k3sContainer(tenant)).image).toBe('rancher/k3s:v1.28.15-k3s1');
+    expect((await k3sContainer(tenant)).image).toBe('docker.io/rancher/k3s:v1.28.15-k3s1');
     for (const kubernetesVersion of ['v1.29', 'v1.30']) await tenant.patch({ spec: { kubernetesVersion } });
-    for (const image of ['rancher/k3s:v1.29.15-k3s1', 'rancher/k3s:v1.30.14-k3s2']) {
+    for (const image of ['docker.io/rancher/k3s:v1.29.15-k3s1', 'docker.io/rancher/k3s:v1.30.14-k3s2']) {
       await eventually(async () => expect((await k3sContainer(tenant)).image).toBe(image));
       await tenant.reaches({ phase: 'Provisioning', reason: 'Updating' });
       await reportPod(tenant, 'k3s-0');

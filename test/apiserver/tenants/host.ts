@@ -8,7 +8,7 @@ import * as kinds from '../../../controller/model/crds.ts';
 import { controlPlaneNamespace } from '../../../controller/model/names.ts';
 import { openCluster } from '../../support/cluster/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
-import { conditionOf, type TenantOptions, tenantManifests } from '../../support/tenants.ts';
+import { conditionOf, ON_K3S, type TenantOptions, tenantManifests } from '../../support/tenants.ts';
 
 export const provided = inject('tenantsCluster');
 export const cluster = provided && openCluster(provided.dir);
@@ -41,9 +41,9 @@ export function objectsIn(namespace?: string) {
 
 export const clusterScoped = objectsIn();
 
-/** Applies the example under new names, less the kinds in `without`. */
+/** Applies the example under new names, on k3s unless told otherwise, less the kinds in `without`. */
 export async function applyTenant({ without = [], ...given }: Partial<TenantOptions> & { without?: string[] } = {}) {
-  const options = { name: 'dev', namespace: unique('team'), ...given };
+  const options = { name: 'dev', namespace: unique('team'), ...given, spec: { ...ON_K3S, ...given.spec } };
   const { name, namespace } = options;
   const manifests = tenantManifests(options);
   for (const object of manifests) if (!without.includes(object.kind)) await apply(object);

@@ -15,6 +15,8 @@ import { admin, applyTenant, provided, reportPod, resourceOf } from './host.ts';
 
 const SETTINGS = {
   k3sImage: DEFAULT_IMAGES.k3s,
+  kubeApiserverImage: DEFAULT_IMAGES.kubeApiserver,
+  kubeControllerManagerImage: DEFAULT_IMAGES.kubeControllerManager,
   etcdImage: DEFAULT_IMAGES.etcd,
   corednsImage: DEFAULT_IMAGES.coredns,
   clusterDomain: 'cluster.local',

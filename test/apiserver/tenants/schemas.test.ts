@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { TAGS } from '../../../controller/tenants/control-plane/versions.ts';
 import { runCli } from '../../support/built-cli.ts';
 import { admin, cluster, objectsIn, provided, resourceOf, unique } from './host.ts';
 
@@ -14,6 +16,8 @@ async function tryChange(from: object, to: object) {
   return tenants.patch('TenantCluster', name, { spec: to }).finally(() => tenants.delete('TenantCluster', name));
 }
 
+const upstream = { distribution: 'kubernetes', datastore: { type: 'etcd' } };
+
 describe.skipIf(!provided).concurrent('the schemas', () => {
   test('two references are a whole tenant', async () => {
     expect((await tryTenant({})).spec).toEqual({
@@ -21,15 +25,17 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
       mode: 'shared',
       migration: { allowModeChange: false },
       kubernetesVersion: 'v1.33',
-      controlPlane: { replicas: 1, datastore: { type: 'sqlite' }, storage: { size: '1Gi' } },
+      controlPlane: { distribution: 'k3s', replicas: 1, datastore: { type: 'sqlite' }, storage: { size: '1Gi' } },
       networking: {},
     });
   });
 
   test.each([
-    [{ kubernetesVersion: 'v1.27' }, 'must be v1.28 to v1.33'],
-    [{ kubernetesVersion: 'v1.34' }, 'must be v1.28 to v1.33'],
-    [{ kubernetesVersion: '1.33' }, 'must be v1.28 to v1.33'],
+    [{ kubernetesVersion: 'v1.27' }, 'must be v1.28 to v1.38'],
+    [{ kubernetesVersion: 'v1.39', controlPlane: upstream }, 'must be v1.28 to v1.38'],
+    [{ kubernetesVersion: 'v1.38.0' }, 'to v1.37 for k3s'],
+    [{ controlPlane: { distribution: 'kubernetes' } }, 'kubernetes needs datastore.type etcd'],
+    [{ kubernetesVersion: '1.33' }, 'must be v1.28 to v1.38'],
     [{ controlPlane: { replicas: 2 } }, 'more than one replica needs datastore.type etcd'],
     [{ controlPlane: { replicas: 6, datastore: { type: 'etcd' } } }, 'less than or equal to 5'],
     [{ controlPlane: { datastore: { type: 'postgres' } } }, 'not yet served'],
@@ -53,6 +59,8 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
     [{ kubernetesVersion: 'v1.30' }, { kubernetesVersion: 'v1.32.1' }, 'one minor'],
     [{}, { controlPlane: { datastore: { type: 'etcd' } } }, 'immutable'],
     [{ controlPlane: { datastore: { type: 'etcd' } } }, { controlPlane: null }, 'immutable'],
+    [{ controlPlane: upstream }, { controlPlane: { distribution: 'k3s' } }, 'immutable'],
+    [{ controlPlane: upstream }, { controlPlane: { distribution: null } }, 'immutable'],
     [{}, { controlPlane: { storage: { size: '900Mi' } } }, 'cannot shrink'],
     [{}, { networking: { podCIDR: '10.1.0.0/16' } }, 'immutable'],
     [{ networking: { serviceCIDR: '10.1.0.0/16' } }, { networking: null }, 'immutable'],
@@ -78,8 +86,25 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
     );
   });
 
+  test.each(Object.entries(TAGS))('every version that has a tag for %s is accepted', async (distribution, tags) => {
+    for (const kubernetesVersion of Object.keys(tags)) {
+      const { spec } = await tryTenant({ kubernetesVersion, controlPlane: { ...upstream, distribution } });
+      expect(spec.kubernetesVersion).toBe(kubernetesVersion);
+    }
+  });
+
+  test('`render` leads with the newest upstream Kubernetes', async () => {
+    const { spec } = parse((await runCli(['render', 'tenantcluster', 'dev'])).stdout);
+    expect(spec).toMatchObject({ kubernetesVersion: 'v1.38', controlPlane: upstream });
+  });
+
   test('`render` refuses what the server would', async () => {
-    for (const args of [['Dev'], ['dev', '--kubernetes-version=v1.34'], ['dev', '--replicas=6']]) {
+    for (const args of [
+      ['Dev'],
+      ['dev', '--kubernetes-version=v1.39'],
+      ['dev', '--distribution=k3s', '--kubernetes-version=v1.38'],
+      ['dev', '--replicas=6'],
+    ]) {
       expect(await runCli(['render', 'tenantcluster', ...args])).toMatchObject({
         code: 1,
         stdout: '',
@@ -90,6 +115,7 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
 
   test.each([
     ['tenantcluster', 'no', '--replicas=3', '-n', 'default'],
+    ['tenantcluster', 'light', '--distribution=k3s', '-n', 'default'],
     ['isolationprofile', '1e3', '--level=sandboxed'],
     ['syncpolicy', 'a.b'],
   ])('what `render %s %s` prints is accepted as it is', async (kind, name, ...flags) => {

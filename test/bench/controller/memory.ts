@@ -5,7 +5,7 @@ import { systemNamespace } from '../../support/cluster/installed-cluster.ts';
 import { buildProduct } from '../../support/cluster/product-image.ts';
 import { startCluster } from '../../support/cluster/start-cluster.ts';
 import { eventually } from '../../support/eventually.ts';
-import { conditionOf, tenantManifests } from '../../support/tenants.ts';
+import { conditionOf, ON_K3S, tenantManifests } from '../../support/tenants.ts';
 import { median, report, rounded } from '../support/figures.ts';
 
 const TENANTS = Number(process.env.TENANTS ?? 6);
@@ -44,7 +44,7 @@ async function idleMemory(seconds: number) {
 
 const empty = await idleMemory(10);
 const namespaces = Array.from({ length: TENANTS }, (_, index) => `idle-${index}`);
-await cluster.apply(namespaces.flatMap((namespace) => tenantManifests({ namespace })));
+await cluster.apply(namespaces.flatMap((namespace) => tenantManifests({ namespace, spec: ON_K3S })));
 await eventually(
   async () => {
     const { items } = await cluster.get('tenantclusters', '--all-namespaces');

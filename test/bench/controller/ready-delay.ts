@@ -4,7 +4,7 @@ import assert from 'node:assert';
 import { directConnection, loadConnection } from '../../../controller/kube/connection.ts';
 import { createKubeClient } from '../../../controller/kube/kube-client.ts';
 import { PODS } from '../../../controller/kube/resources.ts';
-import { controlPlaneNamespace, K3S_PORT } from '../../../controller/model/names.ts';
+import { controlPlaneNamespace, SERVER_PORT } from '../../../controller/model/names.ts';
 import { adminAccess, getTenant } from '../../../controller/tenants/reach-tenant.ts';
 import { kubectlFor } from '../../support/cluster/kubectl.ts';
 import { eventually } from '../../support/eventually.ts';
@@ -24,9 +24,9 @@ for (let round = 1; round <= ROUNDS; round++) {
   const [answered, ready] = await Promise.all([
     // At the pod's own address, so that the time that the Service takes counts against the controller.
     timeOf(async () => {
-      const { status } = await host.get(PODS, { name: 'k3s-0', namespace: controlPlaneNamespace(tenant) });
+      const { status } = await host.get(PODS, { name: 'kubernetes-0', namespace: controlPlaneNamespace(tenant) });
       assert(status.podIP);
-      const api = createKubeClient(directConnection({ ...access, server: `https://${status.podIP}:${K3S_PORT}` }));
+      const api = createKubeClient(directConnection({ ...access, server: `https://${status.podIP}:${SERVER_PORT}` }));
       await api.text({ path: '/readyz' }).finally(api.close);
     }),
     timeOf(async () => assert.equal((await getTenant(host, tenant)).status?.phase, 'Ready')),

@@ -2,16 +2,24 @@ import { describe, inject, test } from 'vitest';
 import { openInstalledCluster } from '../../support/cluster/installed-cluster.ts';
 import { openTerminal } from '../../support/documented.ts';
 import { eventually } from '../../support/eventually.ts';
-import { createTenant, openTenant } from '../../support/tenants.ts';
+import { createTenant, ON_K3S, openTenant } from '../../support/tenants.ts';
 
 const dir = inject('installedClusterDir');
 
-describe.skipIf(!dir).concurrent.each(['sqlite', 'etcd'])('a tenant on %s', (type) => {
+const CASES = [
+  { distribution: 'k3s', spec: ON_K3S, variables: {} },
+  { distribution: 'kubernetes', spec: {}, variables: { HELPER_IMAGE: 'localhost/busybox:rig' } },
+];
+
+describe.skipIf(!dir).concurrent.each(CASES)('a tenant on $distribution', ({ distribution, spec, variables }) => {
   test('is deleted, made again, and restored from its backup', async ({ expect, onTestFinished }) => {
     const cluster = openInstalledCluster(dir);
-    const namespace = `restore-${type}`;
-    const options = { namespace, spec: { controlPlane: { datastore: { type } } } };
-    const terminal = openTerminal({ exec: cluster.exec, variables: { NAMESPACE: namespace, TENANT: 'dev' } });
+    const namespace = `restore-${distribution}`;
+    const options = { namespace, spec };
+    const terminal = openTerminal({
+      exec: cluster.exec,
+      variables: { NAMESPACE: namespace, TENANT: 'dev', ...variables },
+    });
     onTestFinished(terminal.close);
     const mirrors = async () => {
       const { items } = await cluster.get('secrets', '-n', namespace, '-l', 'tenantplane.io/virtual-namespace=default');

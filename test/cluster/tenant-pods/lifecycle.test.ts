@@ -1,14 +1,20 @@
+import { once } from 'node:events';
 import { readFile, stat, writeFile } from 'node:fs/promises';
+import { Agent, get } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { runCli, spawnCli } from '../../support/built-cli.ts';
 import { kubectlFor } from '../../support/cluster/kubectl.ts';
+import { runProgram } from '../../support/cluster/run-program.ts';
 import { eventually } from '../../support/eventually.ts';
-import { conditionOf, createTenant, type Tenant, tenantManifests } from '../../support/tenants.ts';
+import { conditionOf, createTenant, ON_K3S, type Tenant, tenantManifests } from '../../support/tenants.ts';
+import { pod } from '../workloads/support/manifests.ts';
 import { host, isRealK3s, PATIENTLY } from './host.ts';
 
 const namespace = 'lifecycle';
 const cli = (...args: string[]) => ['tenant', ...args, '--kubeconfig', host.kubeconfig];
+/** Each request makes a connection, and resumes the TLS session of the one before. */
+const agent = new Agent({ keepAlive: false });
 const patch = (spec: object) =>
   host.kubectl('patch', 'tc/dev', '-n', namespace, '--type=merge', '-p', JSON.stringify({ spec }));
 
@@ -20,9 +26,15 @@ describe.skipIf(!host)('the example tenant', () => {
   const reaches = (wanted: object) =>
     eventually(async () => expect(conditionOf(await tenant.object(), 'Ready')).toMatchObject(wanted), PATIENTLY);
 
+  async function statusOf(path: string, credentials = {}) {
+    const options = { agent, rejectUnauthorized: false, ...credentials };
+    const [response] = await once(get(tenant.server + path, options), 'response');
+    return response.resume().statusCode;
+  }
+
   beforeAll(async () => {
     await host.apply(tenantManifests({ namespace: 'no-image', spec: { kubernetesVersion: 'v1.31' } }));
-    tenant = await createTenant(host, { namespace });
+    tenant = await createTenant(host, { namespace, spec: { kubernetesVersion: 'v1.33' } });
   });
   afterAll(async () => {
     await host.kubectl('delete', 'namespace', namespace, 'no-image', '--wait=false');
@@ -49,6 +61,8 @@ describe.skipIf(!host)('the example tenant', () => {
     await expect(kubectlFor(stranger).kubectl('get', '--raw=/readyz', '--token=none')).rejects.toThrow(
       /logged in|credentials/,
     );
+    expect(await statusOf('/readyz')).toBe(200);
+    expect(await statusOf('/api/v1/secrets')).toBe(403);
   });
 
   test('keeps its data when its pod is deleted, and `tenant connect` outlives that', async () => {
@@ -68,12 +82,48 @@ describe.skipIf(!host)('the example tenant', () => {
       },
     });
 
-    await inPlane('delete', 'pod', 'k3s-0');
+    await inPlane('delete', 'pod', 'kubernetes-0', 'etcd-0');
     await eventually(async () => expect(await note(connected)).toBe('kept'), PATIENTLY);
     expect((await connected.get('configmap', 'large', '-n', 'kube-public')).data.large).toBe(large);
     await tenant.awaitReady();
     connect.child.kill('SIGINT');
     expect((await connect.exited).code).toBe(0);
+  });
+
+  test('signs a certificate for a user, which then works', async () => {
+    const key = join(host.dir, 'cluster/user.key');
+    const newKey = ['-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-noenc', '-keyout', key];
+    const request = btoa(await runProgram('openssl', ['req', '-new', ...newKey, '-subj', '/CN=user']));
+    const spec = { request, signerName: 'kubernetes.io/kube-apiserver-client', usages: ['client auth'] };
+    const kind = { apiVersion: 'certificates.k8s.io/v1', kind: 'CertificateSigningRequest' };
+    await tenant.kubectl('create', '-f', '-', '--validate=false', {
+      input: { ...kind, metadata: { name: 'user' }, spec },
+    });
+    await tenant.kubectl('certificate', 'approve', 'user');
+    await tenant.kubectl('wait', 'csr/user', '--for=jsonpath={.status.certificate}', '--timeout=300s');
+    const cert = atob((await tenant.get('csr/user')).status.certificate);
+    expect(await statusOf('/api', { cert, key: await readFile(key) })).toBe(200);
+  });
+
+  // The Docker suite has no image for the workload.
+  test.skipIf(isRealK3s)('goes from 1.33 to 1.34 with its data, and its pods keep running', async () => {
+    const version = async () => JSON.parse(await tenant.kubectl('get', '--raw=/version')).minor;
+    const process = async () => (await tenant.get('pod/steady')).status.containerStatuses[0].containerID;
+    const start = async (name: string) => {
+      await eventually(() => tenant.apply(pod(name), '--server-side', '--validate=false'), PATIENTLY);
+      await tenant.kubectl('wait', `pod/${name}`, '--for=condition=Ready', '--timeout=300s');
+    };
+    await start('steady');
+    const before = await process();
+    expect(await version()).toBe('33');
+    expect(await host.kubectl('events', '-n', namespace, '--types=Warning')).toContain('since 2026-06-28');
+
+    await patch({ kubernetesVersion: 'v1.34' });
+    await tenant.awaitReady();
+    expect([await version(), await note()]).toEqual(['34', 'kept']);
+    await start('later');
+    expect(await process()).toBe(before);
+    expect(await tenant.kubectl('exec', 'steady', '--', 'echo', 'alive')).toBe('alive');
   });
 
   test('the commands say what is wrong, and overwrite no other file', async () => {
@@ -95,7 +145,7 @@ describe.skipIf(!host)('the example tenant', () => {
       const ready = conditionOf(await host.get('tc/dev', '-n', 'no-image'), 'Ready');
       expect(ready).toMatchObject({
         reason: 'ImagePullFailed',
-        message: expect.stringContaining('localhost/k3s:v1.31.14-k3s1'),
+        message: expect.stringContaining('localhost/kube-apiserver:v1.31.14'),
       });
     }, PATIENTLY);
   });
@@ -123,7 +173,7 @@ describe.skipIf(!host)('the example tenant', () => {
   test.skipIf(isRealK3s)('grows its volume', async () => {
     await patch({ controlPlane: { storage: { size: '2Gi' } } });
     await eventually(
-      async () => expect(await inPlane('get', 'pvc/data-k3s-0', '-o=jsonpath={.status.capacity.storage}')).toBe('2Gi'),
+      async () => expect(await inPlane('get', 'pvc/data-etcd-0', '-o=jsonpath={.status.capacity.storage}')).toBe('2Gi'),
       PATIENTLY,
     );
   });
@@ -160,13 +210,18 @@ describe.skipIf(!host)('the example tenant', () => {
     });
   });
 
-  test('starts empty under the same name, and keeps its data through an upgrade', async () => {
-    tenant = await createTenant(host, { namespace, spec: { kubernetesVersion: 'v1.32' } });
+  test('starts empty under the same name on k3s, which keeps its data through an upgrade', async () => {
+    tenant = await createTenant(host, { namespace, spec: { ...ON_K3S, kubernetesVersion: 'v1.32' } });
     await expect(note()).rejects.toThrow('not found');
     await tenant.kubectl('create', 'configmap', 'note', '--from-literal=text=upgraded');
     await patch({ kubernetesVersion: 'v1.33' });
     await tenant.awaitReady();
     expect(await inPlane('get', 'pod/k3s-0', '-o=jsonpath={.spec.containers[0].image}')).toContain(':v1.33.');
     expect(await note()).toBe('upgraded');
+  });
+
+  test('k3s turns away one connection after another that has no certificate', async () => {
+    for (let tries = 0; tries < 3; tries++) expect(await statusOf('/api')).toBe(401);
+    expect(await inPlane('get', 'pod/k3s-0', '-o=jsonpath={.status.containerStatuses[0].restartCount}')).toBe('0');
   });
 });

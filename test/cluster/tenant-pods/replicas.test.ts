@@ -1,6 +1,11 @@
 import { once } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
 import { connect } from 'node:tls';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { loadConnection } from '../../../controller/kube/connection.ts';
+import { createKubeClient } from '../../../controller/kube/kube-client.ts';
+import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
+import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from '../../../controller/model/names.ts';
 import { pairOf } from '../../../controller/tenants/pki/pki.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, createTenant, type Tenant } from '../../support/tenants.ts';
@@ -9,48 +14,98 @@ import { host, isRealK3s, PATIENTLY } from './host.ts';
 describe.skipIf(!host)('a tenant of three replicas on etcd', () => {
   let tenant: Tenant;
   const inPlane = (...args: string[]) => host.kubectl(...args, '-n', tenant.controlPlaneNamespace);
-  const setFinalizers = (pod: string, finalizers: string[]) =>
-    inPlane('patch', 'pod', pod, '--type=merge', '-p', JSON.stringify({ metadata: { finalizers } }));
+
+  /** Writes, each on a new connection and with no retry, for as long as `work` lasts. Gives the failures. */
+  async function failuresDuring(name: string, work: () => Promise<unknown>) {
+    const connection = await loadConnection(tenant.kubeconfig);
+    const metadata = { name, namespace: 'default' };
+    const failures: string[] = [];
+    let isWorking = true;
+    const working = work().finally(() => {
+      isWorking = false;
+    });
+    working.catch(() => {});
+    for (let count = 0; isWorking; count++) {
+      const api = createKubeClient(connection);
+      await api
+        .apply(CONFIG_MAPS, { metadata, data: { count: String(count) } })
+        .catch((error) => failures.push(`${new Date().toISOString()} ${error.message}`))
+        .finally(api.close);
+      await delay(250);
+    }
+    await working;
+    return failures;
+  }
 
   beforeAll(async () => {
     // Workloads would only add a DNS pod to the machine's load.
     const policy = { resources: [{ apiVersion: 'v1', kind: 'ConfigMap', direction: 'toHost' }] };
-    const controlPlane = { replicas: 3, datastore: { type: 'etcd' } };
+    const controlPlane = { distribution: 'kubernetes', replicas: 3, datastore: { type: 'etcd' } };
     tenant = await createTenant(host, { namespace: 'replicas', spec: { controlPlane }, policy });
   });
   afterAll(async () => {
     await host.kubectl('delete', 'namespace', 'replicas', '--wait=false');
   });
 
-  test.each(['k3s-0', 'etcd-1'])('keeps serving while %s is gone', async (pod) => {
-    // The finalizer keeps a replacement away, so that what is served is served without the pod.
-    await setFinalizers(pod, ['slateplane.test/hold']);
-    try {
-      await inPlane('delete', 'pod', pod, '--wait=false');
-      const phase = () => inPlane('get', 'pod', pod, '-o=jsonpath={.status.phase}');
-      await eventually(async () => expect(await phase()).not.toBe('Running'), PATIENTLY);
-      const object = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: `without-${pod}` } };
-      await eventually(() => tenant.apply(object, '--server-side', '--validate=false'), PATIENTLY);
-      await eventually(
-        () => host.get('configmap', `without-${pod}-x-default-x-dev`, '-n', tenant.namespace),
-        PATIENTLY,
-      );
-      await eventually(async () => {
-        const ready = conditionOf(await tenant.object(), 'Ready');
-        expect(ready.message).toMatch(new RegExp(`2 of 3 ${pod.split('-')[0]} pods are up.*The API answers`));
-      }, PATIENTLY);
-    } finally {
-      await setFinalizers(pod, []);
-    }
+  // The Docker suite has one node.
+  test.skipIf(isRealK3s)('answers throughout a drain', async () => {
+    // Volumes are tied to their nodes here, so only a node with one member can be emptied.
+    const nodes = (await inPlane('get', 'pods', '-l', `${COMPONENT_LABEL}=etcd`, '-o=jsonpath={..nodeName}')).split(
+      ' ',
+    );
+    const node = nodes.find((name) => nodes.filter((other) => other === name).length === 1);
+    const ours = `--pod-selector=${TENANT_NAMESPACE_LABEL}=${tenant.namespace}`;
+    const failures = await failuresDuring('drained', async () => {
+      try {
+        await host.kubectl('drain', node, ours, '--timeout=500s');
+        expect(await inPlane('get', 'pods', `--field-selector=spec.nodeName=${node}`, '-o=name')).toBe('');
+        await eventually(async () => {
+          const ready = conditionOf(await tenant.object(), 'Ready');
+          expect(ready).toMatchObject({ status: 'False', message: expect.stringMatching(/API (still )?answers/) });
+        }, PATIENTLY);
+      } finally {
+        await host.kubectl('uncordon', node);
+      }
+      await tenant.awaitReady();
+    });
+    expect(failures).toEqual([]);
+    await eventually(() => host.get('configmap', 'drained-x-default-x-dev', '-n', tenant.namespace), PATIENTLY);
+  });
+
+  test('replaces an etcd member that lost its volume, and restarts no other', async () => {
+    const uids = (...pods: string[]) => inPlane('get', 'pods', ...pods, '-o=jsonpath={.items[*].metadata.uid}');
+    const others = await uids('etcd-0', 'etcd-2');
+    await tenant.kubectl('create', 'configmap', 'before-the-loss');
+    await inPlane('delete', 'pvc/data-etcd-1', 'pod/etcd-1', '--wait=false');
+    await eventually(async () => {
+      expect(await host.kubectl('events', '-n', tenant.namespace)).toContain('EtcdMemberReplaced');
+      const { spec } = JSON.parse(await inPlane('get', 'statefulset/etcd', '-o=json'));
+      expect(spec.updateStrategy.type).toBe('RollingUpdate');
+    }, PATIENTLY);
+    await eventually(() => inPlane('rollout', 'status', 'statefulset/etcd', '--timeout=60s'), PATIENTLY);
     await tenant.awaitReady();
-    expect(await tenant.kubectl('get', 'configmaps', '-o=name')).toContain(`without-${pod}`);
+    expect(await uids('etcd-0', 'etcd-2')).toBe(others);
+
+    // Without another member, the quorum needs the new one.
+    const hold = (finalizers: string[]) =>
+      inPlane('patch', 'pod/etcd-0', '--type=merge', '-p', JSON.stringify({ metadata: { finalizers } }));
+    await hold(['slateplane.test/hold']);
+    onTestFinished(() => hold([]));
+    await inPlane('delete', 'pod/etcd-0', '--wait=false');
+    await eventually(async () => {
+      expect(await inPlane('get', 'pod/etcd-0', '-o=jsonpath={.status.phase}')).not.toBe('Running');
+    }, PATIENTLY);
+    await eventually(
+      () => tenant.kubectl('label', '--overwrite', 'configmap/before-the-loss', 'seen=after'),
+      PATIENTLY,
+    );
   });
 
   // NetworkPolicies let only etcd's own node get as far as the handshake, and the test cannot enter k3s's.
   test.skipIf(isRealK3s)("its etcd answers only a client with a certificate of etcd's own CA", async () => {
     const { data } = JSON.parse(await inPlane('get', 'secret/certificates', '-o=json'));
-    const servername = `etcd-0.etcd.${tenant.controlPlaneNamespace}.svc`;
-    const node = await inPlane('get', 'pod/etcd-0', '-o=jsonpath={.spec.nodeName}');
+    const servername = `etcd-1.etcd.${tenant.controlPlaneNamespace}.svc`;
+    const node = await inPlane('get', 'pod/etcd-1', '-o=jsonpath={.spec.nodeName}');
     const relay = await host.forward(`${servername}.cluster.local`, 2379, node);
     async function askAs(client: object) {
       const socket = connect({

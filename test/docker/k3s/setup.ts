@@ -1,7 +1,8 @@
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
-import { k3sImageFor } from '../../../controller/tenants/control-plane/images.ts';
+import { DEFAULT_IMAGES } from '../../../controller/tenants/control-plane/images.ts';
+import { TAGS } from '../../../controller/tenants/control-plane/versions.ts';
 import { runProgram } from '../../support/cluster/run-program.ts';
 import { projectRoot, rigScript } from '../../support/cluster/tools.ts';
 import { dockerAnswers } from '../../support/postgres.ts';
@@ -19,7 +20,7 @@ export default async function setup(project) {
   await runProgram('docker', ['build', '-f', 'infra/Dockerfile', '-t', image, '.'], { cwd: projectRoot });
   await runProgram('docker', ['save', '-o', archive, image]);
 
-  const container = await new K3sContainer(k3sImageFor('v1.33'))
+  const container = await new K3sContainer(`${DEFAULT_IMAGES.k3s}:${TAGS.k3s['v1.33']}`)
     // metrics-server is one more API that a namespace's deletion would have to wait for.
     .withCommand(['server', '--disable=traefik,metrics-server'])
     // k3s imports what it finds here when it starts.
@@ -53,7 +54,11 @@ export default async function setup(project) {
 
 function overlay(dir: string) {
   // One test needs a version whose image cannot be pulled.
-  const flag = { op: 'add', path: '/spec/template/spec/containers/0/args/-', value: '--k3s-image=v1.31=localhost/k3s' };
+  const flag = {
+    op: 'add',
+    path: '/spec/template/spec/containers/0/args/-',
+    value: '--kube-apiserver-image=v1.31=localhost/kube-apiserver',
+  };
   return {
     resources: [relative(dir, join(projectRoot, 'infra'))],
     images: [{ name: 'slateplane', newName: IMAGE.name, newTag: IMAGE.tag }],

@@ -3,7 +3,11 @@ import { expect, test } from 'vitest';
 import { effectiveControls } from '../../../controller/model/effective-controls.ts';
 import { ownerLabels } from '../../../controller/model/names.ts';
 import { namespaceLabels } from '../../../controller/model/reverse-mapping.ts';
-import { etcdPolicy, k3sPolicy, workloadPolicies } from '../../../controller/tenants/boundary/network-policies.ts';
+import {
+  apiServerPolicy,
+  etcdPolicy,
+  workloadPolicies,
+} from '../../../controller/tenants/boundary/network-policies.ts';
 import { installation, tenantWith } from './fixtures.ts';
 
 const dev = tenantWith().metadata;
@@ -58,8 +62,8 @@ function open(flows: string[], level: string, egressPolicy?: string, allow = {})
       effectiveControls({ level, controls: { allow } }),
       installation,
     ),
-    k3sPolicy(dev, installation),
-    etcdPolicy(dev, installation),
+    apiServerPolicy(dev, 'k3s', installation),
+    etcdPolicy(dev, 'k3s', installation),
   ];
   return flows.filter((flow) => {
     const [from, to, port] = flow.split(/[>:]/).map((word) => PARTIES[word] ?? Number(word));

@@ -3,10 +3,17 @@ import { expect, test } from 'vitest';
 import { KubeError } from '../../../controller/kube/kube-error.ts';
 import { effectiveControls } from '../../../controller/model/effective-controls.ts';
 import { workloadMarks } from '../../../controller/tenants/boundary/namespaces.ts';
-import { k3sImageFor, parseK3sImages } from '../../../controller/tenants/control-plane/images.ts';
+import { lossIn } from '../../../controller/tenants/control-plane/etcd/lost-member.ts';
+import {
+  DEFAULT_IMAGES,
+  imageFor,
+  mayKeepImage,
+  parseImages,
+} from '../../../controller/tenants/control-plane/images.ts';
 import { k3sArguments } from '../../../controller/tenants/control-plane/k3s/manifests.ts';
 import { serviceRangeFinder } from '../../../controller/tenants/control-plane/service-ranges.ts';
 import { resourcesOf } from '../../../controller/tenants/control-plane/stateful-set.ts';
+import { endedOn, TAGS } from '../../../controller/tenants/control-plane/versions.ts';
 import { faultOf } from '../../../controller/tenants/status/diagnose.ts';
 import { parseFlags } from '../../support/stand-ins/k3s/flags.ts';
 import { tenantWith } from './fixtures.ts';
@@ -49,20 +56,63 @@ test('each level has its controls, and a key overrides one', () => {
 });
 
 test.each([
-  ['v1.30.2', undefined, 'rancher/k3s:v1.30.14-k3s2'],
+  ['v1.30.2', DEFAULT_IMAGES.k3s, 'docker.io/rancher/k3s:v1.30.14-k3s2'],
   ['v1.32', 'mirror:5000/k3s', 'mirror:5000/k3s:v1.32.13-k3s1'],
   ['v1.33', 'mirror/k3s,v1.33=mine/k3s@sha256:ab', 'mine/k3s@sha256:ab'],
-  ['v1.28', 'v1.33=mine/k3s:1', 'rancher/k3s:v1.28.15-k3s1'],
+  ['v1.28', 'v1.33=mine/k3s:1', 'docker.io/rancher/k3s:v1.28.15-k3s1'],
 ])('version %s with the flag %s runs %s', (version, setting, image) => {
-  expect(k3sImageFor(version, setting)).toBe(image);
+  expect(imageFor(version, { setting, repository: DEFAULT_IMAGES.k3s, tags: TAGS.k3s })).toBe(image);
 });
 
 test('an image flag for an unknown version is refused', () => {
-  expect(() => parseK3sImages('1.33=mine')).toThrow('v1.28, v1.29');
+  expect(() => parseImages('1.33=mine', TAGS.k3s)).toThrow('v1.28, v1.29');
+});
+
+test.each(Object.values(DEFAULT_IMAGES))('%s names its registry', (image) => {
+  expect(image).toMatch(/^(docker\.io|registry\.k8s\.io)\//);
+});
+
+test.each([
+  ['rancher/k3s:1', 'docker.io/rancher/k3s:1', 'v1.33', true],
+  ['rancher/k3s:1', 'docker.io/rancher/k3s:2', 'v1.33', false],
+  ['registry.k8s.io/etcd:3.5.21-0', DEFAULT_IMAGES.etcd, 'v1.33', true],
+  ['registry.k8s.io/etcd:3.5.21-0', DEFAULT_IMAGES.etcd, 'v1.34', false],
+  ['registry.k8s.io/etcd:3.5.21-0', 'mirror.example.com/etcd:3.5.32-0', 'v1.33', false],
+])('may %s stay in place of %s, on %s: %s', (running, wanted, version, verdict) => {
+  expect(mayKeepImage(running, wanted, version)).toBe(verdict);
+});
+
+test('every version on offer has an end, which counts from its day', () => {
+  expect(endedOn('v1.34.2', new Date('2026-10-26T23:59:59Z'))).toBeUndefined();
+  expect(endedOn('v1.34.2', new Date('2026-10-27'))).toBe('2026-10-27');
+  for (const version of Object.values(TAGS).flatMap(Object.keys)) {
+    expect(endedOn(version, new Date('2100-01-01')), version).toBeDefined();
+  }
+});
+
+test('k3s is told of the cloud node controller only where it has always been', () => {
+  const plan = { hosts: [], etcdEndpoints: [] };
+  const argumentsOn = (version) => k3sArguments(tenantWith(), { ...plan, version }).join(' ');
+  expect(argumentsOn('v1.33')).toContain('-persistentvolume-expander,-cloud-node-lifecycle,-ttl');
+  expect(argumentsOn('v1.37')).not.toContain('cloud-node-lifecycle');
+});
+
+test.each([
+  [
+    '{"level":"fatal","msg":"discovery failed","error":"member 8e9e05c52164694d has already been bootstrapped"}',
+    'empty',
+  ],
+  ['tocommit(41) is out of range [lastIndex(3)]. Was the raft log corrupted, truncated, or lost?', 'orphaned'],
+  ['{"msg":"server error","error":"the member has been permanently removed from the cluster"}', 'orphaned'],
+  ['{"level":"fatal","error":"open /tls/etcd-peer.key: permission denied"}', undefined],
+  ['', undefined],
+])("etcd's log %j shows the loss %s", (log, loss) => {
+  expect(lossIn(log)).toBe(loss);
 });
 
 test("k3s gets the tenant's ranges, and the stand-in refuses a flag that k3s lacks", () => {
   const plan = {
+    version: 'v1.33',
     serviceCIDR: '10.96.8.0/24',
     hosts: ['a.example'],
     etcdEndpoints: ['https://a:2379', 'https://b:2379'],
@@ -97,6 +147,8 @@ test.each([
   ],
   [{ initContainerStatuses: [{ state: { terminated: { exitCode: 0 } } }] }, undefined],
   [container({ waiting: { reason: 'PodInitializing' } }), undefined],
+  [container({ waiting: { reason: 'ImageInspectError', message: 'short name' } }), /ImageInspectError: short name/],
+  [container({ waiting: { reason: 'SomethingNew', message: 'why' } }), /SomethingNew.*why/],
   [
     container({ waiting: { reason: 'CrashLoopBackOff' } }, { terminated: { exitCode: 1, message: 'a\nfatal: b\n' } }),
     /code 1: fatal: b$/,

@@ -27,6 +27,28 @@ function referringTo(name) {
   });
 }
 
+describe('fields that are newer than Kubernetes 1.33', () => {
+  it('are copied where they concern only the pod', () => {
+    const restartPolicyRules = [{ action: 'Restart', exitCodes: { operator: 'In', values: [42] } }];
+    const variable = { name: 'A', valueFrom: { fileKeyRef: { volumeName: 'made', path: 'a.env', key: 'A' } } };
+    const own = container({ restartPolicy: 'Never', restartPolicyRules, env: [variable] });
+    const { spec } = onHost(pod({ hostnameOverride: 'a.example.com', containers: [own] }));
+    expect(spec).toMatchObject({ hostnameOverride: 'a.example.com', containers: [{ restartPolicyRules }] });
+    expect(spec.containers[0].env).toContainEqual(variable);
+  });
+
+  const projecting = (source) => ({ volumes: [{ name: 'a', projected: { sources: [source] } }] });
+  it.each([
+    ['workloadRef', { workloadRef: { name: 'a', podGroup: 'b' } }],
+    ['schedulingGroup', { schedulingGroup: { podGroupName: 'a' } }],
+    ['evictionResponders', { evictionResponders: [{ name: 'example.com/a' }] }],
+    ['podCertificate', projecting({ podCertificate: { signerName: 'example.com/a' } })],
+    ['clusterTrustBundle', projecting({ clusterTrustBundle: { name: 'a', path: 'a' } })],
+  ])("%s is refused, since it would name something of the host's", (field, spec) => {
+    expect(() => onHost(pod(spec))).toThrow(`${field} is not supported`);
+  });
+});
+
 describe('references', () => {
   it('renames every one, in all three container lists', () => {
     const text = JSON.stringify(onHost(referringTo('db')).spec);

@@ -1,4 +1,5 @@
 import type { Service } from '../../../kube/core-types.ts';
+import type { KubeObject } from '../../../kube/kube-object.ts';
 import { SERVICES } from '../../../kube/resources.ts';
 import { hostName } from '../../../model/host-name.ts';
 import { TENANT_DNS_PORT } from '../../../model/names.ts';
@@ -36,10 +37,18 @@ export async function ensureDnsService(sync: RunningSync): Promise<string> {
 export async function ensureDns(sync: RunningSync, image: string, controllerNamespace: string): Promise<void> {
   const network = { apiIP: sync.tenant.apiService.ip, dnsIP: await ensureDnsService(sync) };
   const config = corefile(sync.tenant, network, visibleHostNamespaces(controllerNamespace, sync.tenant.controls));
+  // Release 0.1 left out the registry. Where that works, the full name is not worth a restart.
+  const shortNamed = dnsManifests(image.replace(/^docker\.io\//, ''), config).map(({ manifest }) =>
+    shortHash(manifest),
+  );
   for (const { resource, manifest } of dnsManifests(image, config)) {
     const hash = shortHash(manifest);
-    const existing = await sync.api.get(resource, manifest.metadata);
-    if (existing?.metadata.annotations?.[APPLIED] === hash) continue;
+    const existing = await sync.api.get<KubeObject & { status?: { readyReplicas?: number } }>(
+      resource,
+      manifest.metadata,
+    );
+    const applied = existing?.metadata.annotations?.[APPLIED] ?? '';
+    if (applied === hash || (shortNamed.includes(applied) && existing?.status?.readyReplicas)) continue;
     await sync.api.apply(resource, {
       ...manifest,
       metadata: { ...manifest.metadata, annotations: { [APPLIED]: hash } },

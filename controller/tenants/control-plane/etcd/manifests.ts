@@ -2,12 +2,26 @@ import type { V1Container } from '@kubernetes/client-node';
 import type { TenantCluster } from '../../../model/crds.ts';
 import { CERTIFICATES_SECRET, controlPlaneNamespace, ETCD, type TenantName } from '../../../model/names.ts';
 import type { StatefulSet } from '../../host-objects.ts';
-import { CONTAINER_DEFAULTS, DATA_VOLUME, resourcesOf, secretVolume, statefulSet } from '../stateful-set.ts';
+import type { TenantSettings } from '../../settings.ts';
+import {
+  CONTAINER_DEFAULTS,
+  DATA_VOLUME,
+  placementOf,
+  resourcesOf,
+  secretVolume,
+  statefulSet,
+} from '../stateful-set.ts';
 
 export const ETCD_CLIENT_PORT = 2379;
 export const ETCD_PEER_PORT = 2380;
 const HEALTH_PORT = 2381;
 const TLS = '/tls';
+
+export interface EtcdShape {
+  size: number;
+  /** A member with an empty volume joins the others, where it would otherwise found a cluster with them. */
+  isJoining: boolean;
+}
 
 /** An even member adds no tolerance of failure. */
 export function etcdSizeFor(replicas: number): number {
@@ -19,7 +33,12 @@ export function etcdHosts(tenant: TenantName, size: number): string[] {
   return Array.from({ length: size }, (_, index) => hostOf(tenant, `${ETCD}-${index}`));
 }
 
-export function etcdStatefulSet(tenant: TenantCluster, image: string, size: number): StatefulSet {
+export function peerUrl(tenant: TenantName, pod: string): string {
+  return `https://${hostOf(tenant, pod)}:${ETCD_PEER_PORT}`;
+}
+
+export function etcdStatefulSet(tenant: TenantCluster, shape: EtcdShape, settings: TenantSettings): StatefulSet {
+  const { size, isJoining } = shape;
   const self = hostOf(tenant.metadata, '$(POD_NAME)');
   const members = etcdHosts(tenant.metadata, size).map(
     (host, index) => `${ETCD}-${index}=https://${host}:${ETCD_PEER_PORT}`,
@@ -30,7 +49,7 @@ export function etcdStatefulSet(tenant: TenantCluster, image: string, size: numb
   const container: V1Container = {
     ...CONTAINER_DEFAULTS,
     name: ETCD,
-    image,
+    image: settings.etcdImage,
     command: ['/usr/local/bin/etcd'],
     args: [
       '--name=$(POD_NAME)',
@@ -42,8 +61,9 @@ export function etcdStatefulSet(tenant: TenantCluster, image: string, size: numb
       `--listen-peer-urls=https://0.0.0.0:${ETCD_PEER_PORT}`,
       `--listen-metrics-urls=http://0.0.0.0:${HEALTH_PORT}`,
       `--advertise-client-urls=https://${self}:${ETCD_CLIENT_PORT}`,
-      `--initial-advertise-peer-urls=https://${self}:${ETCD_PEER_PORT}`,
+      `--initial-advertise-peer-urls=${peerUrl(tenant.metadata, '$(POD_NAME)')}`,
       `--initial-cluster=${members.join(',')}`,
+      ...(isJoining ? ['--initial-cluster-state=existing'] : []),
       `--initial-cluster-token=${controlPlaneNamespace(tenant.metadata)}`,
       // etcd reads certificates at each handshake, so renewing them takes no restart.
       '--client-cert-auth',
@@ -80,10 +100,14 @@ export function etcdStatefulSet(tenant: TenantCluster, image: string, size: numb
     podManagementPolicy: 'Parallel',
     holdsData: true,
     annotations: {},
-    pod: { containers: [container], volumes: [secretVolume('tls', CERTIFICATES_SECRET, files)] },
+    pod: {
+      ...placementOf(settings),
+      containers: [container],
+      volumes: [secretVolume('tls', CERTIFICATES_SECRET, files)],
+    },
   });
 }
 
-function hostOf(tenant: TenantName, pod: string): string {
+export function hostOf(tenant: TenantName, pod: string): string {
   return `${pod}.${ETCD}.${controlPlaneNamespace(tenant)}.svc`;
 }

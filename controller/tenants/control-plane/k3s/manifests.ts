@@ -1,36 +1,40 @@
 import type { V1Container, V1Volume } from '@kubernetes/client-node';
 import type { TenantCluster } from '../../../model/crds.ts';
-import { CERTIFICATES_SECRET, K3S, K3S_PORT, PKI_SECRET } from '../../../model/names.ts';
+import { CERTIFICATES_SECRET, PKI_SECRET, SERVER_PORT } from '../../../model/names.ts';
 import type { StatefulSet } from '../../host-objects.ts';
 import { PKI_FILES, TOKEN_KEY } from '../../pki/pki.ts';
-import { CONTAINER_DEFAULTS, DATA_VOLUME, resourcesOf, secretVolume, statefulSet } from '../stateful-set.ts';
+import type { TenantSettings } from '../../settings.ts';
+import {
+  type ApiServerPlan,
+  allControllersBut,
+  type Distribution,
+  HOST_CONTROLLERS,
+  SHARED_MODE_FLAGS,
+} from '../distribution.ts';
+import { DEFAULT_IMAGES, imageFor } from '../images.ts';
+import {
+  CERTIFICATES_DIGEST,
+  CONTAINER_DEFAULTS,
+  DATA_VOLUME,
+  placementOf,
+  resourcesOf,
+  secretVolume,
+  statefulSet,
+} from '../stateful-set.ts';
+import { minorOf, TAGS } from '../versions.ts';
 
 const KUBECONFIG = '/data/k3s-config/kube-config.yaml';
 const TLS = '/data/server/tls';
 const ETCD_TLS = '/etcd-tls';
-/** The host does these jobs, and the sync reports their results. */
-const HOST_CONTROLLERS = [
-  'nodeipam',
-  'nodelifecycle',
-  'persistentvolume-binder',
-  'attachdetach',
-  'persistentvolume-expander',
-  'cloud-node-lifecycle',
-  'ttl',
-];
 
-export interface K3sPlan {
-  image: string;
-  serviceCIDR: string;
-  /** Names and addresses for the API's certificate. */
-  hosts: string[];
-  /** Empty for sqlite. */
-  etcdEndpoints: string[];
-  /** Changes when the tenant's certificates are renewed. */
-  certificatesDigest: string;
-}
+export const k3s: Distribution = {
+  // It issues its own leaves from the tenant's authorities.
+  keys: () => ({ needsToken: true, leaves: [], files: {} }),
+  statefulSet: k3sStatefulSet,
+};
 
-export function k3sArguments({ spec }: TenantCluster, { serviceCIDR, hosts, etcdEndpoints }: K3sPlan): string[] {
+export function k3sArguments({ spec }: TenantCluster, plan: ApiServerPlan): string[] {
+  const { version, serviceCIDR, hosts, etcdEndpoints } = plan;
   const datastore = [
     `--datastore-endpoint=${etcdEndpoints.join(',')}`,
     `--datastore-cafile=${ETCD_TLS}/etcd-server-ca.crt`,
@@ -54,17 +58,16 @@ export function k3sArguments({ spec }: TenantCluster, { serviceCIDR, hosts, etcd
     `--service-cidr=${serviceCIDR}`,
     ...(spec.networking.podCIDR ? [`--cluster-cidr=${spec.networking.podCIDR}`] : []),
     ...hosts.map((host) => `--tls-san=${host}`),
-    '--kube-apiserver-arg=endpoint-reconciler-type=none',
-    // Only a host name is sent as SNI, which is how the kubelet endpoint tells tenants apart.
-    '--kube-apiserver-arg=kubelet-preferred-address-types=Hostname',
-    `--kube-controller-manager-arg=controllers=*,${HOST_CONTROLLERS.map((name) => `-${name}`).join(',')}`,
+    ...SHARED_MODE_FLAGS.map((flag) => `--kube-apiserver-arg=${flag}`),
+    `--kube-controller-manager-arg=controllers=${allControllersBut(disabledControllers(version))}`,
     ...(etcdEndpoints.length > 0 ? datastore : []),
   ];
 }
 
-export function k3sStatefulSet(tenant: TenantCluster, plan: K3sPlan): StatefulSet {
+function k3sStatefulSet(tenant: TenantCluster, plan: ApiServerPlan, settings: TenantSettings): StatefulSet {
   const usesEtcd = plan.etcdEndpoints.length > 0;
-  const common = { ...CONTAINER_DEFAULTS, image: plan.image, resources: resourcesOf(tenant, '256Mi') };
+  const image = imageFor(plan.version, { setting: settings.k3sImage, repository: DEFAULT_IMAGES.k3s, tags: TAGS.k3s });
+  const common = { ...CONTAINER_DEFAULTS, image, resources: resourcesOf(tenant, '256Mi') };
   const data = { name: DATA_VOLUME, mountPath: '/data' };
 
   // k3s rewrites these files, so they cannot be mounted. With the old leaves gone it issues them anew, for a year, and
@@ -76,14 +79,14 @@ export function k3sStatefulSet(tenant: TenantCluster, plan: K3sPlan): StatefulSe
     command: ['/bin/sh', '-ec', script.join('; ')],
     volumeMounts: [data, { name: 'pki', mountPath: '/pki', readOnly: true }],
   };
-  const ping = { httpGet: { scheme: 'HTTPS', path: '/ping', port: K3S_PORT }, timeoutSeconds: 10 };
+  const ping = { httpGet: { scheme: 'HTTPS', path: '/ping', port: SERVER_PORT }, timeoutSeconds: 10 };
   const server: V1Container = {
     ...common,
-    name: K3S,
+    name: 'k3s',
     command: ['/bin/k3s'],
     args: k3sArguments(tenant, plan),
     env: [{ name: 'K3S_TOKEN', valueFrom: { secretKeyRef: { name: PKI_SECRET, key: TOKEN_KEY } } }],
-    ports: [{ name: 'https', containerPort: K3S_PORT }],
+    ports: [{ name: 'https', containerPort: SERVER_PORT }],
     startupProbe: { ...ping, periodSeconds: 2, failureThreshold: 300 },
     livenessProbe: { ...ping, periodSeconds: 10, failureThreshold: 6 },
     // /readyz needs credentials. In the image `k3s kubectl` fails, and the link /bin/kubectl works.
@@ -111,15 +114,20 @@ export function k3sStatefulSet(tenant: TenantCluster, plan: K3sPlan): StatefulSe
     volumes.push({ name: DATA_VOLUME, emptyDir: {} }, secretVolume('etcd-tls', CERTIFICATES_SECRET, files));
   }
 
-  return statefulSet(tenant, K3S, {
+  return statefulSet(tenant, 'k3s', {
     replicas: tenant.spec.controlPlane.replicas,
     // Servers that start together on an empty datastore race to fill it.
     podManagementPolicy: 'OrderedReady',
     holdsData: !usesEtcd,
     // k3s renews its own certificates only when it starts, so it restarts whenever ours are renewed.
-    annotations: { 'tenantplane.io/certificates': plan.certificatesDigest },
-    pod: { initContainers: [copyKeys], containers: [server], volumes },
+    annotations: { [CERTIFICATES_DIGEST]: plan.certificatesDigest },
+    pod: { ...placementOf(settings), initContainers: [copyKeys], containers: [server], volumes },
   });
+}
+
+/** Kubernetes 1.37 refuses the name of the cloud's node controller. Up to 1.33 it keeps its place: a change is a restart. */
+function disabledControllers(version: string): string[] {
+  return minorOf(version) > 33 ? HOST_CONTROLLERS : HOST_CONTROLLERS.toSpliced(-1, 0, 'cloud-node-lifecycle');
 }
 
 function copyCommand(file: string): string {

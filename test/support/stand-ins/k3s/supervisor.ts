@@ -47,8 +47,10 @@ export function supervise(tlsDir: string, serving: Pair, proxyClient: Pair) {
   });
 
   server.prependListener('secureConnection', (socket: TLSSocket) => {
-    if (!socket.authorized) return;
-    const { CN, O } = socket.getPeerCertificate().subject;
+    // A resumed session counts as authorized even if it began without a certificate.
+    const subject = socket.authorized ? socket.getPeerCertificate()?.subject : undefined;
+    if (!subject) return;
+    const { CN, O } = subject;
     const groups = [O ?? []].flat().flatMap((group) => ['X-Remote-Group', group]);
     identities.set(socket, ['X-Remote-User', String(CN), ...groups]);
   });

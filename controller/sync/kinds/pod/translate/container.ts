@@ -9,7 +9,15 @@ import { ROOT_CA_CONFIG_MAP, ROOT_CA_KEY } from './support-names.ts';
 
 const CONTAINER_FIELDS = [
   ...['name', 'image', 'imagePullPolicy', 'command', 'args', 'workingDir', 'env', 'envFrom', 'ports'],
-  ...['resources', 'resizePolicy', 'restartPolicy', 'volumeMounts', 'volumeDevices', 'securityContext'],
+  ...[
+    'resources',
+    'resizePolicy',
+    'restartPolicy',
+    'restartPolicyRules',
+    'volumeMounts',
+    'volumeDevices',
+    'securityContext',
+  ],
   ...['livenessProbe', 'readinessProbe', 'startupProbe', 'lifecycle', 'targetContainerName'],
   ...['terminationMessagePath', 'terminationMessagePolicy', 'stdin', 'stdinOnce', 'tty'],
 ];
@@ -60,9 +68,9 @@ function refuseWaysOut(container: Container, path: string, { controls }: PodScop
 function hostVariable(variable: V1EnvVar, path: string, scope: PodScope): V1EnvVar {
   const { name, valueFrom } = variable;
   if (!valueFrom) return variable;
-  const sources = ['configMapKeyRef', 'secretKeyRef', 'fieldRef', 'resourceFieldRef'];
+  const sources = ['configMapKeyRef', 'secretKeyRef', 'fieldRef', 'resourceFieldRef', 'fileKeyRef'];
   refuseUnknownFields(valueFrom, sources, `${path}.env[${name}].valueFrom`);
-  const { configMapKeyRef, secretKeyRef, fieldRef, resourceFieldRef } = valueFrom;
+  const { configMapKeyRef, secretKeyRef, fieldRef, resourceFieldRef, fileKeyRef } = valueFrom;
   if (configMapKeyRef?.name === ROOT_CA_CONFIG_MAP && configMapKeyRef.key === ROOT_CA_KEY) {
     return { name, valueFrom: { secretKeyRef: { name: scope.credentials, key: ROOT_CA_KEY } } };
   }
@@ -73,6 +81,8 @@ function hostVariable(variable: V1EnvVar, path: string, scope: PodScope): V1EnvV
       secretKeyRef: secretKeyRef && renamed('Secret', secretKeyRef, scope),
       fieldRef: fieldRef && scope.fieldRef(fieldRef),
       resourceFieldRef,
+      // A file in one of the pod's own volumes, whose names do not change.
+      fileKeyRef,
     },
   };
 }

@@ -23,7 +23,7 @@ const HOST_NAMESPACES = ['hostNetwork', 'hostPID', 'hostIPC'] as const;
 const COPIED = [
   ...HOST_NAMESPACES,
   ...(['restartPolicy', 'terminationGracePeriodSeconds', 'activeDeadlineSeconds', 'resources', 'os'] as const),
-  ...(['securityContext', 'shareProcessNamespace', 'hostUsers', 'readinessGates'] as const),
+  ...(['securityContext', 'shareProcessNamespace', 'hostUsers', 'readinessGates', 'hostnameOverride'] as const),
 ];
 const TRANSLATED = [
   ...['containers', 'initContainers', 'ephemeralContainers', 'volumes', 'imagePullSecrets', 'runtimeClassName'],
