@@ -1,7 +1,7 @@
 import type { Access } from '../../shared/records/access.ts';
 import type { StaleField } from '../../shared/records/answers.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
-import { fitsReply } from '../../shared/records/reply-size.ts';
+import { fittingShare, shorterLength } from '../../shared/records/reply-size.ts';
 import { type StoredStale, splitSlot, utc } from '../../shared/records/slots.ts';
 import type { StoreRefusal } from '../../shared/store/run-call.ts';
 
@@ -69,9 +69,9 @@ function conflict(access: Access, slots: StoredStale[]): Refusal {
     byField.set(field, { field, version, ...content });
   }
   const stale = [...byField.values()];
-  for (const field of stale.toReversed()) {
-    if (fitsReply(JSON.stringify(stale), 2)) break;
-    delete field.value;
+  for (let kept = stale.length; fittingShare(JSON.stringify(stale), 2) < 1; ) {
+    kept = shorterLength(kept);
+    for (const field of stale.slice(kept)) delete field.value;
   }
   const moved = stale.map(({ field, version }) => `${quote(field)} is at version ${version}`).join(', ');
   const advice = 'Decide again with the values under "stale", then retry with those versions.';

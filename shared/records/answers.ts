@@ -14,6 +14,7 @@ const valueState = v.object({
   version: v.pipe(count, v.description('0, and nothing else, for a field that was never set.')),
   value: v.optional(v.unknown()),
   by: v.optional(v.string()),
+  worker: v.optional(v.string()),
   strength: v.optional(strength),
   at: v.optional(time),
   evidence: v.optional(v.string()),
@@ -24,7 +25,14 @@ const appendState = v.object({
   version: count,
   count,
   entries: v.array(
-    v.object({ version: count, value: v.unknown(), by: v.string(), at: time, evidence: v.optional(v.string()) }),
+    v.object({
+      version: count,
+      value: v.unknown(),
+      by: v.string(),
+      worker: v.optional(v.string()),
+      at: time,
+      evidence: v.optional(v.string()),
+    }),
   ),
 });
 export const leaseSchema = v.object({ owner: v.nullable(v.string()), expires_at: v.nullable(time), version: count });
@@ -65,7 +73,11 @@ const eventSchema = v.object({
   done: v.optional(v.boolean()),
   retry_after_seconds: v.optional(v.number()),
 });
-export const historySchema = v.object({ events: v.array(eventSchema), next_cursor: v.string() });
+export const historySchema = v.object({
+  events: v.array(eventSchema),
+  next_cursor: v.string(),
+  more: v.optional(v.pipe(v.literal(true), v.description('There are more events already.'))),
+});
 
 const scopes = v.object({
   read: names,

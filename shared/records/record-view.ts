@@ -37,7 +37,7 @@ function valueState(access: Access, slot: StoredSlot | undefined, slots: Slots):
   if (!slot) return { version: 0 };
   const { version, at, latest } = slot;
   if (!latest) return { version, omitted: true };
-  const { value, by, strength, evidence, premises = [] } = latest;
+  const { value, by, worker, strength, evidence, premises = [] } = latest;
   const stale = premises.flatMap((premise) => {
     const field = access.fields.get(premise.field);
     if (premise.settled || !field || field.mode === 'task' || !access.read.has(field.name)) return [];
@@ -45,16 +45,26 @@ function valueState(access: Access, slot: StoredSlot | undefined, slots: Slots):
     return current === premise.version ? [] : [{ ...premise, current_version: current }];
   });
   const stalePremises = stale.length > 0 ? stale : undefined;
-  return { version, value, by, strength: strength as Strength, at: utc(at), evidence, stale_premises: stalePremises };
+  return {
+    version,
+    value,
+    by,
+    worker,
+    strength: strength as Strength,
+    at: utc(at),
+    evidence,
+    stale_premises: stalePremises,
+  };
 }
 
 function appendState(slot: StoredSlot | undefined): AppendState {
   if (!slot) return { version: 0, count: 0, entries: [] };
   const { version, count } = slot;
-  const entries = (slot.entries ?? []).map(({ version, at, body: { value, by, evidence } }) => ({
+  const entries = (slot.entries ?? []).map(({ version, at, body: { value, by, worker, evidence } }) => ({
     version,
     value,
     by,
+    worker,
     at: utc(at),
     evidence,
   }));
@@ -72,8 +82,9 @@ function checkpoints(access: Access, slots: Slots): Record<string, CheckpointVie
     const slot = slots.get(checkpointSlot(role.name));
     if (!slot?.latest) return [];
     const { by, value } = slot.latest;
-    const sections = mayReadCheckpoint(access, role) ? (value as Record<string, string>) : undefined;
-    return [[role.name, { by, at: utc(slot.at), sections }]];
+    const isReadable = mayReadCheckpoint(access, role);
+    const sections = isReadable ? (value as Record<string, string> | undefined) : undefined;
+    return [[role.name, { by, at: utc(slot.at), sections, omitted: (isReadable && !sections) || undefined }]];
   });
   return Object.fromEntries(saved);
 }

@@ -41,8 +41,8 @@ export interface Operation<Input = never, Answer = unknown, Stored = never> {
   plan?(input: Input, context: Context): Plan<Stored> | Promise<Plan<Stored>>;
   /** `stored` may be what an earlier call under the same idempotency key got. */
   answer(stored: Stored, input: Input, context: Context): Answer;
-  /** For an answer that can outgrow a reply: makes it smaller, in place. */
-  shorten?(answer: Answer): void;
+  /** For an answer that can outgrow a reply: makes it smaller, in place. `share` is about how much would fit. */
+  shorten?(answer: Answer, share?: number): void;
   /** For an operation with `wait`: what to wait for if this answer is empty. */
   awaits?(answer: Answer, plan: Plan): Interest | undefined;
   /** For an empty answer that still got somewhere: the input with which to go on waiting. */

@@ -1,7 +1,7 @@
 import * as v from 'valibot';
 import type { Field } from '../../../shared/classes/context-class.ts';
 import { fieldsFor, scopedField } from '../../../shared/records/access.ts';
-import { historySchema, recordPageSchema, recordSchema } from '../../../shared/records/answers.ts';
+import { historySchema, type RecordView, recordPageSchema, recordSchema } from '../../../shared/records/answers.ts';
 import { viewEvent, visibleSlots } from '../../../shared/records/event-view.ts';
 import { encodePosition } from '../../../shared/records/feed-position.ts';
 import { planFilters } from '../../../shared/records/filters.ts';
@@ -9,9 +9,9 @@ import { checkId } from '../../../shared/records/ids.ts';
 import { invalidAt } from '../../../shared/records/input-path.ts';
 import { DEFAULT_PAGE } from '../../../shared/records/limits.ts';
 import { viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
-import { shortenRecord, shorterLength } from '../../../shared/records/reply-size.ts';
-import type { StoredEvent, StoredRecord } from '../../../shared/records/slots.ts';
-import { readArchivedHistory, readHistory } from '../../../shared/store/routines/history.ts';
+import { recordTooLarge, shortenRecord, shorterLength } from '../../../shared/records/reply-size.ts';
+import type { StoredRecord } from '../../../shared/records/slots.ts';
+import { readArchivedHistory, readHistory, type StoredHistory } from '../../../shared/store/routines/history.ts';
 import { readPage, type StoredPage } from '../../../shared/store/routines/lists.ts';
 import { type ArchiveArgs, readArchivedRecord, readRecord } from '../../../shared/store/routines/reads.ts';
 import type { ClassAccess } from '../caller.ts';
@@ -19,6 +19,7 @@ import {
   BAD_CURSOR,
   className,
   described,
+  eventOrder,
   page,
   prefix,
   RECORD_PATH,
@@ -35,8 +36,11 @@ function archiveArgs(access: ClassAccess, archived: boolean | undefined): Archiv
 
 function chosenFields(access: ClassAccess, names: string[] | undefined): Field[] {
   if (!names?.length) return fieldsFor(access, 'read');
-  return names.map((name, index) => scopedField(access, 'read', name, ['fields', index]));
+  return [...new Set(names.map((name, index) => scopedField(access, 'read', name, ['fields', index])))];
 }
+
+/** The answers whose callers asked for as much as fits. */
+const partialRecords = new WeakSet<RecordView>();
 
 export const getRecord: AnyOperation = defineOperation({
   name: 'get_record',
@@ -49,6 +53,7 @@ export const getRecord: AnyOperation = defineOperation({
     class: className,
     id: recordId,
     fields: v.optional(described(v.array(v.string()), 'Only these fields.')),
+    partial: v.optional(described(v.boolean(), 'Mark the largest values omitted if the record outgrows a reply.')),
     ...source,
   }),
   output: recordSchema,
@@ -63,9 +68,12 @@ export const getRecord: AnyOperation = defineOperation({
   },
   answer(stored: StoredRecord, input, { caller }) {
     const access = caller.forReading(input.class, input.namespace);
-    return viewRecord(access, chosenFields(access, input.fields), stored);
+    const record = viewRecord(access, chosenFields(access, input.fields), stored);
+    if (input.partial) partialRecords.add(record);
+    else if (Object.values(record.fields).some((state) => 'omitted' in state)) throw recordTooLarge();
+    return record;
   },
-  shorten: (record) => shortenRecord(record, false),
+  shorten: (record, share) => shortenRecord(record, partialRecords.has(record), share),
 });
 
 const cursorAt = (id: string): string => Buffer.from(id).toString('base64url');
@@ -107,9 +115,9 @@ export const listRecords: AnyOperation = defineOperation({
       history_cursor: encodePosition(head),
     };
   },
-  shorten(answer) {
+  shorten(answer, share) {
     const [first, second] = answer.records;
-    if (first && !second) return shortenRecord(first, true);
+    if (first && !second) return shortenRecord(first, true, share);
     const [next] = answer.records.splice(shorterLength(answer.records.length));
     if (next) answer.next_cursor = cursorAt(next.id);
   },
@@ -127,6 +135,8 @@ export const history: AnyOperation = defineOperation({
     id: recordId,
     field: v.optional(described(v.string(), 'Only changes to this field.')),
     ...page,
+    cursor: v.optional(described(v.string(), 'A next_cursor, or a version: the page starts past it.')),
+    order: v.optional(described(eventOrder, 'Which events come first. Default oldest.')),
     wait,
     ...source,
   }),
@@ -136,17 +146,27 @@ export const history: AnyOperation = defineOperation({
     checkId(id);
     if (cursor && !/^\d{1,16}$/.test(cursor)) throw invalidAt(['cursor'], BAD_CURSOR);
     const slots = visibleSlots(access, field);
-    const args = { slots, limit, after: Number(cursor ?? 0), ...archiveArgs(access, input.archived) };
+    const isBackwards = input.order === 'newest';
+    if (isBackwards && input.wait)
+      throw invalidAt(['wait'], 'is for following, which goes oldest first. Leave out order.');
+    const version = cursor ? Number(cursor) : undefined;
+    const range = isBackwards ? { after: 0, before: version, newest_first: true } : { after: version ?? 0 };
+    const args = { slots, limit, ...range, ...archiveArgs(access, input.archived) };
     return { call: input.archived ? readArchivedHistory(args) : readHistory(args), access, id };
   },
-  answer(stored: StoredEvent[], input, { caller }) {
+  answer(stored: StoredHistory, input, { caller }) {
     const access = caller.forReading(input.class, input.namespace);
-    const events = stored.map((event) => viewEvent(access, event));
-    return { events, next_cursor: String(events.at(-1)?.version ?? (input.cursor || 0)) };
+    const events = stored.events.map((event) => viewEvent(access, event));
+    return {
+      events,
+      next_cursor: String(events.at(-1)?.version ?? (input.cursor || 0)),
+      more: stored.more || undefined,
+    };
   },
   shorten(answer) {
     answer.events.length = shorterLength(answer.events.length);
     answer.next_cursor = String(answer.events.at(-1)?.version);
+    answer.more = true;
   },
   awaits: ({ events }) => (events.length === 0 ? {} : undefined),
 });

@@ -7,16 +7,25 @@ export interface HistoryArgs extends ArchiveArgs {
   limit: number;
   /** Only events with a greater version. */
   after: number;
+  /** Only events with a lesser version. */
+  before?: number;
+  newest_first?: boolean;
 }
 
 /** Earlier releases read this form too. */
 type EventRow = [slot: string, version: number, at: string, body: EventBody];
 
-function decodeEvents(rows: EventRow[]): StoredEvent[] {
-  return rows.map(([slot, version, at, body]) => ({ slot, version, at, body }));
+export interface StoredHistory {
+  events: StoredEvent[];
+  /** The page ended before the events did. */
+  more: boolean;
 }
 
-type HistoryRoutine = Routine<HistoryArgs, StoredEvent[]>;
+function decodeHistory({ events, more }: { events: EventRow[]; more: boolean }): StoredHistory {
+  return { events: events.map(([slot, version, at, body]) => ({ slot, version, at, body })), more };
+}
 
-export const readHistory: HistoryRoutine = defineRoutine('read_history', 'alone', decodeEvents);
-export const readArchivedHistory: HistoryRoutine = defineRoutine('read_archived_history', 'alone', decodeEvents);
+type HistoryRoutine = Routine<HistoryArgs, StoredHistory>;
+
+export const readHistory: HistoryRoutine = defineRoutine('read_events', 'alone', decodeHistory);
+export const readArchivedHistory: HistoryRoutine = defineRoutine('read_archived_events', 'alone', decodeHistory);

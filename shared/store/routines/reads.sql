@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:06:35.379Z (21ca14a5). "npm run format" writes this line.
+-- Revised 2026-12-25T10:34:23.073Z (e08299af). "npm run format" writes this line.
 -- Reading one record. Reads are stable, so all statements of one see the same snapshot.
 
 -- The live record of an id or, for an archived read, the newest one that is archived or is due to be.
@@ -10,23 +10,73 @@ begin
   where class_key = (call->'class')::int and id = wanted and state = 'live';
   if (call->'archived')::boolean is not true then
     if target.expires_at <= clock_timestamp() then return null; end if;
-  elsif (target.expires_at <= clock_timestamp() and (target.archives or (call->'archives')::boolean)) is not true then
+  elsif (call->'skip_live')::boolean
+    or (target.expires_at <= clock_timestamp() and (target.archives or (call->'archives')::boolean)) is not true then
     select * into target from slateplane.records
     where class_key = (call->'class')::int and id = wanted and state = 'archived' order by key desc limit 1;
   end if;
   return target;
 end $$;
 
-create or replace function slateplane.last_entries(target bigint, append_slot text)
-returns text language plpgsql stable as $$
+-- The newest 50 entries, or as many as fit in "room" bytes. If they must all fit, null otherwise.
+create or replace function slateplane.last_entries(
+  target bigint, append_slot text, room bigint, all_or_none boolean
+) returns text language plpgsql stable as $$
 begin
   return (
-    select '[' || string_agg(concat('[', version, ',', to_json(at), ',', body, ']'), ',' order by version) || ']'
+    select concat('[', string_agg(concat('[', version, ',', to_json(at), ',', body, ']'), ',' order by version)
+                       filter (where bytes <= room), ']')
     from (
-      select version, at, body, sum(octet_length(body)) over (order by version desc rows unbounded preceding) as bytes
+      select version, at, body,
+        sum(octet_length(body) + 50) over (order by version desc rows unbounded preceding) as bytes
       from slateplane.events where record_key = target and slot = append_slot order by version desc limit 50
     ) newest
-    where bytes <= 5000000);
+    having not all_or_none or coalesce(max(bytes), 0) <= room);
+end $$;
+
+create or replace function slateplane.slot_json(
+  slot text, version bigint, at timestamptz, count bigint, content text
+) returns text language sql stable as $$
+  select concat('[', to_json(slot), ',', version, ',', to_json(at), ',', count, ',', coalesce(content, 'null'), ']')
+$$;
+
+-- The slots of a record that may not fit a reply. Values come first, from the smallest, then
+-- checkpoints, and the append fields share what is left. Only lengths are read of the rest.
+create or replace function slateplane.fitted_slots_json(target bigint, wanted jsonb) returns text
+language plpgsql stable as $$
+declare
+  -- Over a reply's limit by one largest value, so the gateway decides on every close case.
+  room bigint := 5600000;
+  lists_left int := (select count(*) from slateplane.slots where record_key = target and wanted ? slot and body is null);
+  stored slateplane.slots;
+  content text;
+  parts text[] := '{}';
+begin
+  for stored in
+    select * from slateplane.slots where record_key = target
+    order by body is null, starts_with(slot, 'checkpoint:'), octet_length(body), count
+  loop
+    if not wanted ? stored.slot then
+      content := null;
+    elsif stored.body is null then
+      content := slateplane.last_entries(target, stored.slot, (room - 600000) / lists_left, false);
+      if content = '[]' then
+        content := slateplane.last_entries(target, stored.slot, least(room, 50 + (
+          select octet_length(body) from slateplane.events
+          where record_key = target and slot = stored.slot and version = stored.version)), false);
+      end if;
+      lists_left := lists_left - 1;
+    elsif octet_length(stored.body) <= room then
+      content := stored.body;
+    elsif starts_with(stored.slot, 'checkpoint:') then
+      content := concat('{', substring(left(stored.body, 4000) from '"by":"(?:[^"\\]|\\.)*"'), '}');
+    else
+      content := null;
+    end if;
+    room := room - coalesce(octet_length(content), 0);
+    parts := parts || slateplane.slot_json(stored.slot, stored.version, stored.at, stored.count, content);
+  end loop;
+  return array_to_string(parts, ',');
 end $$;
 
 -- Every slot's version, since premises may name it, and the content of those in call.slots.
@@ -34,13 +84,21 @@ create or replace function slateplane.record_json(call jsonb, target slateplane.
 returns text language plpgsql stable as $$
 declare
   wanted jsonb := call->'slots';
+  share bigint := 5000000 / greatest(jsonb_array_length(wanted), 1);
+  fits boolean;
   slot_list text;
   task_list text;
 begin
-  select string_agg(concat('[', to_json(slot), ',', version, ',', to_json(at), ',', count, ',',
-    case when wanted ? slot then coalesce(body, slateplane.last_entries(record_key, slot), '[]') else 'null' end,
-    ']'), ',')
-  into slot_list from slateplane.slots where record_key = target.key;
+  -- As a rule each slot fits in an equal share of the reply, and one statement is enough.
+  select string_agg(slateplane.slot_json(slot, version, at, count, content), ','), bool_and(content is not null)
+  into slot_list, fits
+  from (
+    select slot, version, at, count,
+      case when not wanted ? slot then 'null'
+           when body is null then slateplane.last_entries(record_key, slot, share, true)
+           when octet_length(body) <= share then body end as content
+    from slateplane.slots where record_key = target.key offset 0) each_slot;
+  if not fits then slot_list := slateplane.fitted_slots_json(target.key, wanted); end if;
   if (call->'with_tasks')::boolean then
     select string_agg(json_build_array(field, version, owner, lease_until, lease_until > clock_timestamp(), done,
       attempts)::text, ',')
@@ -77,17 +135,20 @@ begin
 end $$;
 
 -- A change that began just before the expiry may not have committed yet. This waits for it, so that
--- the archive is whole from its first read.
-create or replace function slateplane.await_last_change(call jsonb) returns void
+-- the archive is whole from its first read. It gives the call to go on with, which knows whether the
+-- live record had expired: one that had not is neither waited for nor read.
+create or replace function slateplane.await_expired_record(call jsonb) returns jsonb
 language plpgsql as $$
 begin
   perform from slateplane.records
-  where class_key = (call->'class')::int and id = call->>'id' and state = 'live' for share;
+  where class_key = (call->'class')::int and id = call->>'id' and state = 'live'
+    and expires_at <= clock_timestamp() for share;
+  return call || jsonb_build_object('skip_live', not found);
 end $$;
 
 create or replace function slateplane.read_archived_record(call jsonb) returns text language plpgsql
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 begin
-  perform slateplane.await_last_change(call);
+  call := slateplane.await_expired_record(call);
   return coalesce(slateplane.admit(call), slateplane.get_record(call));
 end $$;

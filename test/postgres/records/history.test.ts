@@ -35,6 +35,28 @@ onEveryDeployment(({ newClass }) => {
     expect(ok(await lead.get('/records/a/history?field=findings')).events).toEqual(second.events);
   });
 
+  test('history reads the same backwards, from any version, and pages through older entries', async () => {
+    const { lead, create } = await newClass();
+    await create('a');
+    const fields = ['findings', 'findings', 'summary', 'findings', 'summary', 'findings', 'findings'];
+    for (const field of fields) ok(await lead.patch('/records/a', set(field, 'x')));
+    ok(await lead.post('/records/a/tasks/fix/claim'));
+    const { events } = ok(await lead.get('/records/a/history'));
+    expect(events.map(({ field }) => field)).toEqual([undefined, ...fields, 'fix']);
+
+    for (const limit of [1, 4, 9]) {
+      const backwards = [];
+      for (let page = { next_cursor: '', more: true }; page.more; backwards.push(...page.events)) {
+        page = ok(await lead.get(`/records/a/history?order=newest&limit=${limit}&cursor=${page.next_cursor}`));
+        expect(page.events).not.toEqual([]);
+      }
+      expect(backwards).toEqual(events.toReversed());
+    }
+    const older = ok(await lead.get(`/records/a/history?order=newest&field=findings&cursor=${events[4].version}`));
+    expect(older.events).toEqual([events[2], events[1]]);
+    expect(refusal(await lead.get('/records/a/history?order=newest&wait=1'))).toBe('400 INVALID_REQUEST');
+  });
+
   test('wait returns with the next change that the caller may see, or empty at its end', async () => {
     const { lead, viewer, create } = await newClass();
     await create('a');

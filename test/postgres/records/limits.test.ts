@@ -143,6 +143,8 @@ onEveryDeployment(({ as, newClass }) => {
     await create('a');
     for (const name of names) ok(await lead.patch('/records/a', set(name, QUOTES)));
     expect(refusal(await lead.get('/records/a'))).toBe('413 TOO_LARGE');
+    const partial = ok(await lead.get('/records/a?partial=true')).fields;
+    expect(names.filter((name) => partial[name].omitted)).toHaveLength(3);
     expect(ok(await lead.get('/records/a?fields=f0')).fields.f0.value).toBe(QUOTES);
     const { fields } = ok(await lead.get('/records')).records[0];
     expect(names.filter((name) => fields[name].omitted)).toHaveLength(3);
