@@ -21,6 +21,7 @@ import { openSharedState, type SharedState } from './runtime/shared-state.ts';
 import { type Runnable, supervise } from './runtime/supervise.ts';
 import { createWatchHealth } from './runtime/watch-health.ts';
 import { EXTENSIONS } from './sync/kinds/index.ts';
+import { watchHostNodes } from './sync/kinds/node/host-nodes.ts';
 import { runWorkloads } from './sync/kinds/run-workloads.ts';
 import type { BackgroundTask } from './sync/plan/kind-rules.ts';
 import { createTenantSync } from './sync/tenant-sync.ts';
@@ -128,8 +129,13 @@ function sharedParts(shared: SharedState, { watchNamespace }: ControllerOptions)
   };
 }
 
-function syncFactory(context: ControllerContext, { corednsImage }: ControllerOptions): CreateSync {
-  const settings = { corednsImage, controllerNamespace: context.namespace };
+function syncFactory(context: ControllerContext, { corednsImage, clusterDomain }: ControllerOptions): CreateSync {
+  const settings = {
+    corednsImage,
+    clusterDomain,
+    controllerNamespace: context.namespace,
+    hostNodes: watchHostNodes(context),
+  };
   const workloads: BackgroundTask = (sync) => runWorkloads(sync, settings);
   const extensions = { ...EXTENSIONS, backgroundTasks: [workloads] };
   return (owner) => createTenantSync(context, owner, extensions);

@@ -91,16 +91,16 @@ function tenantSpec(options: TenantOptions): object {
 }
 
 function policySpec(conflictPolicy: string): object {
-  const core = ['Pod', 'Service', 'ConfigMap', 'Secret', 'PersistentVolumeClaim'].map((kind) => ['v1', kind]);
+  const kinds = [
+    ...['Pod', 'Service', 'ConfigMap', 'Secret', 'PersistentVolumeClaim'].map((kind) => ({ apiVersion: 'v1', kind })),
+    { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' },
+    { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' },
+  ];
   return {
     conflictPolicy,
     driftDetection: { enabled: true, interval: '30s' },
     explain: { recordDecisions: true, retain: 100 },
-    resources: [...core, ['networking.k8s.io/v1', 'Ingress']].map(([apiVersion, kind]) => ({
-      apiVersion,
-      kind,
-      direction: 'toHost',
-    })),
+    resources: kinds.map((kind) => ({ ...kind, direction: 'toHost' })),
   };
 }
 

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { PairQuestion } from '../../controller/sync/explain/inspect-pair.ts';
+import { escapeLine, printOut } from '../terminal.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
 
 const RESOLVE_WAIT_MS = 30_000;
@@ -53,7 +54,7 @@ function withPair(
     try {
       const lines = await answer({ host, api, cluster, kind, at: { namespace: options.virtualNamespace, name } });
       // A tenant writes its own Events, and must not get to send control codes to an admin's terminal.
-      for (const line of lines) process.stdout.write(`${line.replace(/\p{Cc}/gu, ' ')}\n`);
+      for (const line of lines) printOut(escapeLine(line));
     } finally {
       api.close();
     }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Queryable } from '../../shared/store/database.ts';
 import { HOST_PREFIX } from '../../shared/store/host-cluster.ts';
+import { inTransaction } from '../../shared/store/transaction.ts';
 import type { ControllerStore } from '../runtime/controller-store.ts';
 import { type ClusterObject, type ClusterObjects, changesBetween } from './cluster-objects.ts';
 import type { SigningKeys } from './signing-keys.ts';
@@ -43,7 +44,7 @@ export async function reportCluster(
     if (current.length > 0) return { ...last, ...view };
   }
   const revision = randomUUID();
-  const tombstones = await database.begin(async (sql) => {
+  const tombstones = await inTransaction(database, async (sql) => {
     await store.guard(sql);
     const [stored] = await sql`select revision from slateplane.clusters where prefix = ${prefix} for update`;
     const base = stored?.revision === last?.revision ? last : undefined;

@@ -3,8 +3,12 @@ import type {
   V1EphemeralContainer,
   V1IngressSpec,
   V1IngressStatus,
+  V1NodeSpec,
+  V1NodeStatus,
   V1PersistentVolumeClaimSpec,
   V1PersistentVolumeClaimStatus,
+  V1PodDisruptionBudgetSpec,
+  V1PodDisruptionBudgetStatus,
   V1PodSpec,
   V1PodStatus,
   V1ServiceSpec,
@@ -22,6 +26,8 @@ export type Pod = Resource<V1PodSpec, PodStatus>;
 export type Container = V1Container | V1EphemeralContainer;
 export type Service = Resource<V1ServiceSpec, Wire<V1ServiceStatus>>;
 export type Claim = Resource<V1PersistentVolumeClaimSpec, Wire<V1PersistentVolumeClaimStatus>>;
+export type DisruptionBudget = Resource<V1PodDisruptionBudgetSpec, Wire<V1PodDisruptionBudgetStatus>>;
+export type Node = { metadata: ObjectMeta; spec?: Wire<V1NodeSpec>; status?: Wire<V1NodeStatus> };
 export type Ingress = Resource<V1IngressSpec, V1IngressStatus>;
 
 export type Secret = {

@@ -1,10 +1,13 @@
 import { X509Certificate } from 'node:crypto';
 import { createSecureContext, type SecureContext } from 'node:tls';
+import type { Logger } from '../../shared/log.ts';
 import type { Secret } from '../kube/core-types.ts';
+import { startInformer } from '../kube/informer.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
 import { hasStatus } from '../kube/kube-error.ts';
-import { SECRETS } from '../kube/resources.ts';
+import { NAMESPACES, SECRETS } from '../kube/resources.ts';
 import {
+  COMPONENT_LABEL,
   controlPlaneNamespace,
   KUBELET_SERVICE,
   PKI_SECRET,
@@ -17,10 +20,11 @@ import { pairOf } from '../tenants/pki/pki.ts';
 
 /** The name in the certificate that k3s's API server presents to kubelets. */
 const API_SERVER_SUBJECT = 'CN=system:apiserver';
-const HOSTNAME = new RegExp(`^${KUBELET_SERVICE}\\.(cp-x-[a-z0-9-]+)\\.svc(\\.[a-z0-9.-]+)?$`);
+const HOSTNAME = new RegExp(`^${KUBELET_SERVICE}\\.(cp-x-[a-z0-9-]+)\\.svc$`);
 /** Bounds how long a deleted tenant's keys are honoured, and a re-created tenant's are not. */
 const REMEMBER_MS = 5000;
-const MAX_REMEMBERED = 1000;
+/** Well within the life of a certificate. */
+const REISSUE_MS = 86_400_000;
 
 /** The tenant that a kubelet hostname stands for. */
 export interface Caller {
@@ -30,24 +34,45 @@ export interface Caller {
   isApiServer(certificate: X509Certificate): boolean;
 }
 
-/** Finds tenants through their keys on the host, so that any replica can answer, leading or not. */
-export function createCallerLookup(host: KubeClient): (hostname: string) => Promise<Caller | undefined> {
-  const remembered = new Map<string, Promise<Caller | undefined>>();
-  return (hostname) => {
-    const known = remembered.get(hostname);
-    if (known) return known;
-    const caller = findCaller(host, hostname);
-    if (remembered.size < MAX_REMEMBERED) {
-      remembered.set(hostname, caller);
-      setTimeout(() => remembered.delete(hostname), REMEMBER_MS).unref();
-    }
+type Known = Caller & { keys: string; issuedAt: number };
+
+/**
+ * Finds tenants through their keys on the host, so that any replica can answer, leading or not. Callers are not yet
+ * authenticated, so a name that is no tenant's costs nothing, and a tenant's costs one read in REMEMBER_MS.
+ */
+export function createCallerLookup(
+  host: KubeClient,
+  signal: AbortSignal,
+  log: Logger,
+): (hostname: string) => Promise<Caller | undefined> {
+  const lookups = new Map<string, { caller: Promise<Known | undefined>; at: number }>();
+  const controlPlanes = startInformer(host, NAMESPACES, {
+    labelSelector: `${COMPONENT_LABEL}=control-plane`,
+    metadataOnly: true,
+    signal,
+    log,
+    onChange: ({ object }) => lookups.delete(object.metadata.name),
+  });
+
+  return async (hostname) => {
+    const name = HOSTNAME.exec(hostname)?.[1];
+    if (!name || !(await controlPlanes.listed) || !controlPlanes.get({ name })) return undefined;
+    const last = lookups.get(name);
+    if (last && performance.now() - last.at < REMEMBER_MS) return last.caller;
+    const earlier = last?.caller.catch(() => undefined);
+    const caller = Promise.resolve(earlier).then((known) => findCaller(host, name, hostname, known));
+    lookups.set(name, { caller, at: performance.now() });
     return caller;
   };
 }
 
-async function findCaller(host: KubeClient, hostname: string): Promise<Caller | undefined> {
-  const namespace = HOSTNAME.exec(hostname)?.[1];
-  if (!namespace) return undefined;
+/** Gives `known` again, and makes no key, while the tenant's authorities are the same. */
+async function findCaller(
+  host: KubeClient,
+  namespace: string,
+  hostname: string,
+  known?: Known,
+): Promise<Known | undefined> {
   const secret = await host.get<Secret>(SECRETS, { namespace, name: PKI_SECRET }).catch((error) => {
     // The controller may read Secrets only in the namespaces of its tenants.
     if (!hasStatus(error, 403)) throw error;
@@ -57,10 +82,14 @@ async function findCaller(host: KubeClient, hostname: string): Promise<Caller | 
   if (!secret || controlPlaneNamespace(tenant) !== namespace) return undefined;
 
   const clientCA = pairOf(secret.data, 'client-ca').cert;
+  const keys = clientCA + pairOf(secret.data, 'server-ca').cert;
+  if (known?.keys === keys && performance.now() - known.issuedAt < REISSUE_MS) return known;
   const { publicKey } = new X509Certificate(clientCA);
   const leaf = { commonName: KUBELET_SERVICE, hosts: [hostname], usages: ['server' as const] };
   return {
     tenant,
+    keys,
+    issuedAt: performance.now(),
     secureContext: createSecureContext({
       ...(await issueCertificate(pairOf(secret.data, 'server-ca'), leaf)),
       ca: clientCA,

@@ -32,7 +32,7 @@ export interface KubeletOptions {
 /** Answers tenants' API servers as their nodes' kubelet would, until the signal aborts. Gives the port. */
 export async function serveKubelet(options: KubeletOptions): Promise<number> {
   const { client, signal, log, maxStreams = 256 } = options;
-  const callerAt = createCallerLookup(client);
+  const callerAt = createCallerLookup(client, signal, log);
   const streams = new Map<string, number>();
 
   async function authenticate(socket: TLSSocket): Promise<TenantName> {

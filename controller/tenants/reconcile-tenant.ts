@@ -8,6 +8,7 @@ import { admit, type TenantGroup } from './admit.ts';
 import { ensureBoundary } from './boundary/boundary.ts';
 import { ensureControlPlane } from './control-plane/control-plane.ts';
 import type { Reconciler } from './reconciler.ts';
+import { allowScaleDown } from './scale-down.ts';
 import { serve } from './serve.ts';
 import { keepIdentities } from './session/keep-identities.ts';
 import { StalledError } from './stalled-error.ts';
@@ -118,6 +119,7 @@ async function converge(
     );
   }
   await serve(reconciler, tenant, { controls, policy }, await ensureControlPlane(reconciler, tenant), findings);
+  await allowScaleDown(reconciler, tenant);
 }
 
 function syncConditions({ sessions }: Reconciler, { metadata }: TenantCluster, { health }: Findings): NewCondition[] {

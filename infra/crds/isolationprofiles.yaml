@@ -74,6 +74,15 @@ spec:
                         Host writes a second for each tenant: tenant is 20 (burst 40), tenant-strict 5 (burst 10).
                         Default tenant-strict at level sandboxed, otherwise tenant.
                       enum: [tenant, tenant-strict, none]
+                    maxDrainDelay:
+                      type: string
+                      description: >-
+                        How long after a node was cordoned the tenant's disruption budgets still protect its pods
+                        there, such as 15m. Unset, for ever.
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches('^([0-9]+(s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
+                          message: must be a duration from 1s to 8760h, such as 15m or 1h30m
                     allow:
                       type: object
                       description: Exceptions, all empty by default.

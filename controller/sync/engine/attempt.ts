@@ -66,7 +66,7 @@ export function ioOf(attempt: Attempt, converge: PairIO['converge']): PairIO {
 
 export function record(attempt: Attempt, action: DecisionEntry['action'], reason: string): void {
   const { kind, at, state, decisions } = attempt;
-  const subject = { kind: kind.policy.kind, at, hostName: kind.hostNameOf(at), tenantObject: state.tenantObject };
+  const subject = { kind: kind.label, at, hostName: kind.hostNameOf(at), tenantObject: state.tenantObject };
   if (action === 'Skip') attempt.warned = true;
   else attempt.acted = true;
   decisions.record(subject, action, reason);

@@ -6,7 +6,7 @@ import { backoffDelay } from '../../kube/backoff.ts';
 import { runWithRestarts } from '../../runtime/supervise.ts';
 import type { Decisions } from '../decisions/decisions.ts';
 import type { BackgroundTask, RunningSync } from '../plan/kind-rules.ts';
-import { findKindRules, groupKind } from '../plan/refused-kinds.ts';
+import { findKindRules, groupKind, kindLabel } from '../plan/refused-kinds.ts';
 import { areCachesCurrent } from './drift.ts';
 import type { PairQueue } from './pair-queue.ts';
 import { removeMirrors } from './remove-mirrors.ts';
@@ -83,7 +83,7 @@ export async function removeDroppedKinds(
   );
   if (dropped.length === 0) return;
   for (const type of dropped) {
-    const { kind } = type;
+    const kind = kindLabel(type, state.kinds);
     await removeMirrors(sync.host, sync.tenant, type, {
       onDeleted: (at, hostName) =>
         decisions.record({ kind, at, hostName }, 'Delete', `The policy no longer lists ${kind}.`),

@@ -117,7 +117,7 @@ export function startPairQueue(
     troubled: () =>
       [...remembered]
         .filter(([, notes]) => isTroubled(notes))
-        .map(([key, notes]) => ({ name: key.replace(/\.\S*/, ''), notes })),
+        .map(([key, notes]) => ({ name: key.replace(/^\S+/, (type) => kinds.get(type)?.label ?? type), notes })),
     stop: queue.stop,
   };
 }

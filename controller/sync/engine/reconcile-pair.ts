@@ -20,7 +20,7 @@ export async function reconcilePair(work: PairWork): Promise<boolean> {
     await converge(attempt, kind.policy);
     if (!attempt.skipped) {
       notes.skip = undefined;
-      work.decisions.forgetSkip(kind.policy.kind, at);
+      work.decisions.forgetSkip(kind.label, at);
     }
     notes.failure = undefined;
     notes.races = undefined;
@@ -57,7 +57,7 @@ async function converge(attempt: Attempt, policy: PairPolicy): Promise<void> {
   else if (plan.step === 'noteAgreement') await noteAgreement(state, kind, sync);
   else if (plan.step !== 'none') await write(attempt, plan);
   if (!tenantObject && kind.policy.direction === 'bidirectional') {
-    attempt.decisions.log?.converged(kind.hostNameOf(at), kind.policy.kind);
+    attempt.decisions.log?.converged(kind.hostNameOf(at), kind.label);
   }
 }
 
@@ -108,7 +108,7 @@ async function afterAgreement(attempt: Attempt): Promise<void> {
   const { tenantObject, hostObject: mirror } = state;
   if (!tenantObject || !mirror) return;
   if (kind.policy.direction === 'bidirectional') {
-    attempt.decisions.log?.converged(mirror.metadata.name, kind.policy.kind, {
+    attempt.decisions.log?.converged(mirror.metadata.name, kind.label, {
       tenantResourceVersion: tenantObject.metadata.resourceVersion,
       hostResourceVersion: mirror.metadata.resourceVersion,
     });

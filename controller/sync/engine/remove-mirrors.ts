@@ -4,7 +4,7 @@ import type { ObjectName } from '../../kube/kube-object.ts';
 import { isImported, KIND_LABEL, tenantSelector } from '../../model/reverse-mapping.ts';
 import type { TenantIdentity } from '../../model/synced-tenant.ts';
 import { originOf } from '../plan/mirror.ts';
-import type { KindName } from './sync-state.ts';
+import type { KindName } from '../plan/refused-kinds.ts';
 
 const AT_ONCE = 8;
 

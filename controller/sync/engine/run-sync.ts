@@ -3,9 +3,10 @@
 import { createTokenBucket } from '../../../shared/token-bucket.ts';
 import { pause, untilAborted } from '../../kube/abort.ts';
 import type { NewCondition } from '../../kube/conditions.ts';
-import type { KubeObject, ObjectName } from '../../kube/kube-object.ts';
+import type { KubeObject, ObjectMeta, ObjectName } from '../../kube/kube-object.ts';
 import type { MemoryBudget } from '../../kube/memory-budget.ts';
 import { OVER_BUDGET_RETRY_MS, OverBudget } from '../../kube/memory-budget.ts';
+import { NAMESPACES } from '../../kube/resources.ts';
 import { WRITE_RATES } from '../../model/effective-controls.ts';
 import { hostName } from '../../model/host-name.ts';
 import type { SyncedTenant } from '../../model/synced-tenant.ts';
@@ -134,6 +135,7 @@ function describeRun(
     const ms = bucket?.reserve();
     if (ms) await pause(ms, signal);
   }
+  let hostNamespace: ObjectMeta | undefined;
   return {
     tenant,
     api,
@@ -141,6 +143,11 @@ function describeRun(
     signal,
     log: log.child({ tenant: `${tenant.namespace}/${tenant.name}` }),
     kinds: [],
+    async hostNamespace() {
+      hostNamespace ??= (await host.get(NAMESPACES, { name: tenant.namespace }))?.metadata;
+      if (!hostNamespace) throw new Error(`The host has no namespace ${tenant.namespace}.`);
+      return hostNamespace;
+    },
     context: {
       tenant: tenant.name,
       hostNamespace: tenant.namespace,

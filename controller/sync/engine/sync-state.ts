@@ -5,11 +5,7 @@ import { CONFIG_MAPS } from '../../kube/resources.ts';
 import { MANAGED_BY_LABEL, MANAGER, tenantLabels } from '../../model/reverse-mapping.ts';
 import type { TenantIdentity } from '../../model/synced-tenant.ts';
 import { isSameJson } from '../plan/content.ts';
-
-export interface KindName {
-  apiVersion: string;
-  kind: string;
-}
+import type { KindName } from '../plan/refused-kinds.ts';
 
 export interface SyncState {
   /** The uid of the tenant's `kube-system`, which only an emptied datastore changes. */

@@ -6,6 +6,7 @@ import { isImported, VIRTUAL_UID } from '../../model/reverse-mapping.ts';
 import type { RunningSync, TranslationContext, WatchedKind } from '../plan/kind-rules.ts';
 import { originOf } from '../plan/mirror.ts';
 import type { PairPolicy, PairState } from '../plan/pair.ts';
+import { kindLabel } from '../plan/refused-kinds.ts';
 import { trackDeletions } from './seen-deletions.ts';
 import type { ServedKind } from './served-kinds.ts';
 
@@ -13,11 +14,12 @@ type At = Required<ObjectName>;
 
 /** One kind of one tenant, watched on both sides. */
 export interface SyncedKind extends WatchedKind {
+  /** See `kindLabel`. */
+  label: string;
   policy: PairPolicy;
   tenantResource: DiscoveredResource;
   hostResource: DiscoveredResource;
   caches: { tenant: Informer<AnyObject>; host: Informer<AnyObject> };
-  hostNameOf(at: At): string;
   /** From the caches, which may lag. */
   cached(at: At): PairState;
   /** From the two API servers. */
@@ -114,6 +116,7 @@ export function watchKind(served: ServedKind, sync: RunningSync, hooks: KindHook
   };
 
   return {
+    label: kindLabel(entry, tenant.policy.resources),
     policy: { kind, direction, conflictPolicy: tenant.policy.conflictPolicy, rules, context },
     tenantResource,
     hostResource,

@@ -29,7 +29,7 @@ export async function explainPair(question: PairQuestion): Promise<{ label: stri
   return [
     {
       label: 'Object',
-      text: `${policy.kind} ${keyOf(at)} (${state.tenantObject ? 'in the tenant' : 'not in the tenant'})`,
+      text: `${pair.label} ${keyOf(at)} (${state.tenantObject ? 'in the tenant' : 'not in the tenant'})`,
     },
     { label: 'Mirror', text: `${keyOf(hostAt)} (${presence(pair)})` },
     { label: 'Policy', text: `${cluster.spec.syncPolicyRef.name} (${policy.direction}${conflicts})` },
@@ -65,10 +65,10 @@ async function verdict({ plan, state, policy, resource }: InspectedPair, { host 
   return action ? `${action} pending: ${plan.reason}` : plan.reason;
 }
 
-async function decisionsAbout({ policy }: InspectedPair, { host, cluster, at }: PairQuestion): Promise<string[]> {
+async function decisionsAbout({ label }: InspectedPair, { host, cluster, at }: PairQuestion): Promise<string[]> {
   const { entries = [] } = (await host.get<SyncDecision>(SYNC_DECISIONS, cluster.metadata))?.status ?? {};
   return entries
-    .filter((one) => one.kind === policy.kind && one.tenantNamespace === at.namespace && one.tenantName === at.name)
+    .filter((one) => one.kind === label && one.tenantNamespace === at.namespace && one.tenantName === at.name)
     .slice(-HISTORY_LINES)
     .map(({ time, action, reason }) => `${time} ${action}: ${reason}`);
 }

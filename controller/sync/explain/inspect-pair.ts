@@ -4,6 +4,7 @@ import { discoverResource } from '../../kube/discovery.ts';
 import type { KubeClient } from '../../kube/kube-client.ts';
 import { keyOf, type ObjectName } from '../../kube/kube-object.ts';
 import type { Resource } from '../../kube/resources.ts';
+import { groupOf } from '../../kube/resources.ts';
 import type { IsolationProfile, SyncedResource, SyncPolicy, TenantCluster } from '../../model/crds.ts';
 import { ISOLATION_PROFILES, SYNC_POLICIES } from '../../model/crds.ts';
 import { effectiveControls } from '../../model/effective-controls.ts';
@@ -14,7 +15,7 @@ import { EXTENSIONS } from '../kinds/index.ts';
 import { originOf } from '../plan/mirror.ts';
 import type { PairPlan, PairPolicy, PairState } from '../plan/pair.ts';
 import { planPair } from '../plan/plan.ts';
-import { findKindRules, groupKind, refusalOf } from '../plan/refused-kinds.ts';
+import { findKindRules, groupKind, kindLabel, refusalOf } from '../plan/refused-kinds.ts';
 import { namesKind } from './kind-names.ts';
 
 export interface PairQuestion {
@@ -27,6 +28,8 @@ export interface PairQuestion {
 }
 
 export interface InspectedPair {
+  /** See `kindLabel`. */
+  label: string;
   policy: PairPolicy;
   resource: Resource;
   hostAt: Required<ObjectName>;
@@ -41,7 +44,10 @@ export async function inspectPair(question: PairQuestion): Promise<InspectedPair
   const { spec, metadata } = await required<SyncPolicy>(host, SYNC_POLICIES, cluster.spec.syncPolicyRef);
   const profile = await required<IsolationProfile>(host, ISOLATION_PROFILES, cluster.spec.isolationProfileRef);
 
-  const entries = spec.resources.filter((one) => namesKind(question.kind, one));
+  const named = spec.resources.filter((one) => namesKind(question.kind, one));
+  // As for kubectl, a bare name means the core kind if there is one.
+  const core = named.filter(({ apiVersion }) => !groupOf(apiVersion));
+  const entries = core.length > 0 ? core : named;
   const [entry] = entries;
   if (!entry) {
     const meant = nearest(
@@ -66,7 +72,7 @@ export async function inspectPair(question: PairQuestion): Promise<InspectedPair
   const imports = await importsOf(
     host,
     cluster,
-    spec.resources.filter((one) => one === entry || one.apiVersion === 'v1'),
+    spec.resources.filter((one) => one === entry || (one.apiVersion === 'v1' && one.kind !== kind)),
   );
   const hostNameOf = (itsKind: string, namespace: string, name: string) =>
     imports.get(`${itsKind} ${keyOf({ namespace, name })}`) ?? hostName({ tenant, namespace, name }, itsKind);
@@ -74,7 +80,7 @@ export async function inspectPair(question: PairQuestion): Promise<InspectedPair
   const policy = { kind, direction, conflictPolicy: spec.conflictPolicy, rules, context };
   const hostAt = { namespace: hostNamespace, name: hostNameOf(kind, at.namespace, at.name) };
   const state = { at, tenantObject: await api.get(tenantResource, at), hostObject: await host.get(resource, hostAt) };
-  return { policy, resource, hostAt, state, plan: planPair(state, policy) };
+  return { label: kindLabel(entry, spec.resources), policy, resource, hostAt, state, plan: planPair(state, policy) };
 }
 
 async function required<T>(host: KubeClient, resource: Resource, at: ObjectName): Promise<T> {

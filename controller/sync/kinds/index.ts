@@ -1,6 +1,7 @@
 import type { SyncExtensions } from '../engine/run-sync.ts';
 import type { KindRules } from '../plan/kind-rules.ts';
 import { claimKind } from './claim/index.ts';
+import { disruptionBudgetKind } from './disruption-budget/index.ts';
 import { ingressKind } from './ingress/index.ts';
 import { podKind } from './pod/index.ts';
 import { secretKind } from './secret/index.ts';
@@ -9,7 +10,14 @@ import { serviceKind } from './service/index.ts';
 import { SUPPORT_KINDS } from './support-objects.ts';
 
 /** The rules of the kinds that refer to others, or that could lead out of a tenant. */
-export const workloadKinds: KindRules[] = [podKind, serviceKind, claimKind, ingressKind, secretKind];
+export const workloadKinds: KindRules[] = [
+  podKind,
+  serviceKind,
+  claimKind,
+  ingressKind,
+  secretKind,
+  disruptionBudgetKind,
+];
 
 /** What needs no settings, and so serves offline too. The controller adds `runWorkloads` as a background task. */
 export const EXTENSIONS: SyncExtensions = {

@@ -1,5 +1,6 @@
+import type { V1LabelSelector, V1LabelSelectorRequirement } from '@kubernetes/client-node';
 import type { ObjectMeta } from '../../kube/kube-object.ts';
-import { isReservedKey } from '../../model/reverse-mapping.ts';
+import { isReservedKey, tenantLabels, VIRTUAL_NAMESPACE } from '../../model/reverse-mapping.ts';
 import { crossingMetadata, withKeys } from '../plan/crossing-metadata.ts';
 import { type Scope, shortHash, TranslationError } from './scope.ts';
 
@@ -35,4 +36,20 @@ export function hostMetadata(metadata: ObjectMeta, scope: Scope, others: 'drop' 
   }
   for (const notice of notices) scope.notice(notice);
   return { name: metadata.name, labels: hostLabels(metadata.labels), annotations: crossing.annotations };
+}
+
+/** Confined to these namespaces of the tenant. An absent selector matches no pod, and stays absent. */
+export function hostPodSelector(
+  selector: V1LabelSelector | undefined,
+  namespaces: string[] | 'all',
+  more: V1LabelSelectorRequirement[],
+  { tenant }: Scope,
+): V1LabelSelector | undefined {
+  if (!selector || namespaces.length === 0) return undefined;
+  const own = [...(selector.matchExpressions ?? []), ...more].map((rule) => ({ ...rule, key: hostLabelKey(rule.key) }));
+  return {
+    matchLabels: { ...hostLabels(selector.matchLabels), ...tenantLabels(tenant) },
+    matchExpressions:
+      namespaces === 'all' ? own : [...own, { key: VIRTUAL_NAMESPACE, operator: 'In', values: namespaces }],
+  };
 }

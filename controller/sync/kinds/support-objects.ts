@@ -1,7 +1,6 @@
 // Host objects that a tenant's pods need, and that mirror nothing.
 import type { KubeObject, ObjectMeta, OwnerReference } from '../../kube/kube-object.ts';
 import type { Resource } from '../../kube/resources.ts';
-import { TENANT_API_VERSION } from '../../model/crds.ts';
 import { KIND_LABEL, tenantLabels } from '../../model/reverse-mapping.ts';
 import type { RunningSync } from '../plan/kind-rules.ts';
 
@@ -18,16 +17,18 @@ export function supportSelection(sync: RunningSync, kind: SupportKind): { namesp
   return { namespace: sync.tenant.namespace, labelSelector: terms.join(',') };
 }
 
-/** The object goes with its owner, which is the TenantCluster unless another is given. */
+/**
+ * Without an `owner` the object goes at the tenant's teardown. The TenantCluster must not own it: deleting that with
+ * `--cascade=foreground` would collect it, even while the tenant is protected and serves on.
+ */
 export function supportMetadata(
   sync: RunningSync,
   kind: SupportKind,
   name: string,
   owner?: OwnerReference,
 ): ObjectMeta {
-  const { name: tenant, namespace, uid } = sync.tenant;
-  const ownerReferences = [owner ?? { apiVersion: TENANT_API_VERSION, kind: 'TenantCluster', name: tenant, uid }];
-  return { name, namespace, labels: supportLabels(sync, kind), ownerReferences };
+  const { namespace } = sync.tenant;
+  return { name, namespace, labels: supportLabels(sync, kind), ownerReferences: owner && [owner] };
 }
 
 /** Makes the object unless `isCurrent` accepts the one that is there. One that someone else made is an error. */

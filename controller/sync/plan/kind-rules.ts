@@ -1,7 +1,7 @@
 // Where a kind departs from the general rules. Most kinds, custom ones included, have no entry.
 import type { Logger } from '../../../shared/log.ts';
 import type { KubeClient } from '../../kube/kube-client.ts';
-import type { AnyObject, KubeObject, ObjectName } from '../../kube/kube-object.ts';
+import type { AnyObject, KubeObject, ObjectMeta, ObjectName } from '../../kube/kube-object.ts';
 import type { Resource } from '../../kube/resources.ts';
 import type { Controls, DecisionEntry, SyncedResource } from '../../model/crds.ts';
 import type { SyncedTenant } from '../../model/synced-tenant.ts';
@@ -75,6 +75,8 @@ export interface RunningSync {
   signal: AbortSignal;
   log: Logger;
   context: TranslationContext;
+  /** The tenant's namespace on the host. */
+  hostNamespace(): Promise<ObjectMeta>;
   /** The entries of the policy that are served. */
   kinds: SyncedResource[];
   /** Undefined for a kind that is not synced. */
@@ -88,6 +90,8 @@ export interface WatchedKind<T = AnyObject> {
   tenantObject(at: ObjectName): T | undefined;
   tenantObjects(): T[];
   mirror(at: ObjectName): T | undefined;
+  /** The name that the object's mirror has, or would have. */
+  hostNameOf(at: Required<ObjectName>): string;
   requeue(at: ObjectName): void;
   /** Called when either side of a pair changes. */
   onChange(listener: (at: ObjectName) => void): void;

@@ -14,19 +14,21 @@ const NEVER_SYNCED: [RegExp, string][] = [
     /^(ReplicationController\.|\w+\.(apps|batch))$/,
     "a workload controller's template would bypass translation; sync Pod, and it runs in the tenant",
   ],
-  [
-    /^(PodDisruptionBudget\.policy|HorizontalPodAutoscaler\.autoscaling)$/,
-    "it would act on the host's workloads, untranslated",
-  ],
+  [/^HorizontalPodAutoscaler\.autoscaling$/, "it would act on the host's workloads, untranslated"],
   [/^Event\.(events\.k8s\.io)?$/, 'the sync writes Events itself, and would sync them without end'],
 ];
 
+export interface KindName {
+  apiVersion: string;
+  kind: string;
+}
+
 /** One kind, whatever its version. */
-export function groupKind({ apiVersion, kind }: { apiVersion: string; kind: string }): string {
+export function groupKind({ apiVersion, kind }: KindName): string {
   return `${kind}.${groupOf(apiVersion)}`;
 }
 
-export function findKindRules(all: KindRules[], type: { apiVersion: string; kind: string }): KindRules | undefined {
+export function findKindRules(all: KindRules[], type: KindName): KindRules | undefined {
   return all.find((rules) => groupKind(rules) === groupKind(type));
 }
 
@@ -38,4 +40,10 @@ export function refusalOf(entry: SyncedResource, rules: KindRules | undefined): 
   if (rules && rules.apiVersion !== entry.apiVersion) return `only ${rules.apiVersion} is translated`;
   const isOneWay = rules?.translate !== undefined && rules.toTenant === undefined;
   return isOneWay && entry.direction !== 'toHost' ? `it can be synced toHost only, not ${entry.direction}` : undefined;
+}
+
+/** What decisions and conditions call a kind: `Service`, or `Service.serving.knative.dev` where `all` has another of that name. */
+export function kindLabel(type: KindName, all: KindName[]): string {
+  const isAmbiguous = all.some((other) => other.kind === type.kind && groupKind(other) !== groupKind(type));
+  return isAmbiguous && groupOf(type.apiVersion) ? groupKind(type) : type.kind;
 }

@@ -5,7 +5,7 @@ import { loadPolicy } from '../../../cli/admin/apply.ts';
 import { loadConnection } from '../../../controller/kube/connection.ts';
 import { createKubeClient } from '../../../controller/kube/kube-client.ts';
 import { openSharedState } from '../../../controller/runtime/shared-state.ts';
-import { createTokenVerifier } from '../../../shared/identity/token-verifier.ts';
+import { createAuthenticator } from '../../../shared/identity/authenticate.ts';
 import { createLogger } from '../../../shared/log.ts';
 import { registry } from '../../../shared/metrics.ts';
 import { applyFileClasses } from '../../../shared/store/apply-file-classes.ts';
@@ -41,7 +41,7 @@ describe.skipIf(!provided)("a tenant's identities", () => {
   }
 
   const strengthOf = (token) =>
-    createTokenVerifier({ database, log })(token).then(
+    createAuthenticator({ database, log })(token).then(
       ({ strength }) => strength,
       ({ code }) => code,
     );

@@ -45,7 +45,7 @@ describe('kinds', () => {
     ),
     ...['Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet'].map((kind) => `apps/v1 ${kind}`),
     'batch/v1 Job',
-    'policy/v1 PodDisruptionBudget',
+    'policy/v1beta1 PodDisruptionBudget',
     'autoscaling/v2 HorizontalPodAutoscaler',
     'batch/v1 CronJob',
     'rbac.authorization.k8s.io/v1 Role',

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished, vi } from 'vitest';
 import { directConnection } from '../../../controller/kube/connection.ts';
 import { createKubeClient } from '../../../controller/kube/kube-client.ts';
 import { serveKubelet } from '../../../controller/kubelet/serve-kubelet.ts';
@@ -22,6 +22,8 @@ const UPGRADE = {
 const stopper = new AbortController();
 const objects = new Map();
 const reached = [];
+const secretReads = [];
+const controlPlanes = [];
 let openLogs = 0;
 const dev = await addTenant('dev');
 const other = await addTenant('other');
@@ -34,6 +36,7 @@ async function addTenant(name) {
     metadata: { labels: ownerLabels(tenant, 'control-plane') },
     data: { ...pairData('server-ca', serverCA), ...pairData('client-ca', clientCA) },
   });
+  controlPlanes.push({ metadata: { name: controlPlaneNamespace(tenant) } });
   const as = (commonName, now?) => issueCertificate(clientCA, { commonName, usages: ['client'] }, now);
   const address = { servername: `kubelet.${controlPlaneNamespace(tenant)}.svc`, ca: serverCA.cert };
   return { as, address, apiServer: { ...address, ...(await as('system:apiserver')) } };
@@ -43,6 +46,10 @@ async function startHost() {
   const authority = await createAuthority('host-ca');
   const serving = await issueCertificate(authority, { commonName: 'host', hosts: ['127.0.0.1'], usages: ['server'] });
   const server = createServer(serving, (call, response) => {
+    if (call.url.includes('watch=true')) return response.flushHeaders();
+    if (call.url.startsWith('/api/v1/namespaces?'))
+      return response.end(JSON.stringify({ metadata: {}, items: controlPlanes }));
+    if (call.url.includes('/secrets/')) secretReads.push(call.url);
     if (!call.url.includes('/log?'))
       return response.writeHead(objects.has(call.url) ? 200 : 404).end(JSON.stringify(objects.get(call.url)));
     reached.push(call);
@@ -181,4 +188,30 @@ it("limits a tenant's open streams, and ends the host's when the caller leaves",
   for (const stream of streams) stream.destroy();
   await eventually(() => expect(openLogs).toBe(0));
   await eventually(async () => expect((await answer(dev.apiServer, '/containerLogs/shop/web/app'))[0]).toBe(200));
+});
+
+it('reads no Secret for a name that is no tenant, however many are tried', async () => {
+  secretReads.length = 0;
+  for (let index = 0; index < 20; index += 1) {
+    for (const servername of [`kubelet.cp-x-n${index}-x-team.svc`, `${dev.address.servername}.n${index}`]) {
+      await expect(call({ ca: dev.address.ca, servername }, '/')).rejects.toThrow();
+    }
+  }
+  expect(secretReads).toEqual([]);
+});
+
+it("reads a tenant's keys once in five seconds, and makes no new key while they are the same", async () => {
+  async function serialNumber() {
+    const response = await call(dev.address, '/');
+    const { serialNumber } = response.socket.getPeerCertificate();
+    response.destroy();
+    return serialNumber;
+  }
+  const first = await serialNumber();
+  const later = performance.now() + 6000;
+  const clock = vi.spyOn(performance, 'now').mockReturnValue(later);
+  onTestFinished(() => clock.mockRestore());
+  secretReads.length = 0;
+  expect(await Promise.all(Array.from({ length: 10 }, serialNumber))).toEqual(Array(10).fill(first));
+  expect(secretReads).toHaveLength(1);
 });

@@ -63,3 +63,39 @@ describe('a Service range', () => {
     expect(problems(range, '10.96.0.0/16')).toEqual([expect.stringMatching(`${range}.*10.96.0.0/16`)]);
   });
 });
+
+describe('the cluster autoscaler', () => {
+  const SAFE = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+  const controlled = { ownerReferences: [{ kind: 'ReplicaSet', controller: true }] };
+  const scratch = (medium?) => ({ volumes: [{ name: 'scratch', emptyDir: { medium } }] });
+
+  it.each([
+    ["a controller's pod", {}, controlled, 'true'],
+    ['one with a volume in memory', scratch('Memory'), controlled, 'true'],
+    ['one with data on its node', scratch(), controlled, undefined],
+    ['one that says that its data may go', scratch(), { annotations: { [SAFE]: 'true' } }, 'true'],
+    ['a bare pod', {}, {}, undefined],
+  ])('is told whether it may evict %s', (_, spec, metadata, expected) => {
+    expect(onHost(pod(spec, metadata)).metadata.annotations[SAFE]).toBe(expected);
+  });
+
+  it('is told to keep a node only where the profile lets that annotation cross', () => {
+    const pinned = pod({}, { ...controlled, annotations: { [SAFE]: 'false' } });
+    const allowed = { allow: { annotations: ['cluster-autoscaler.kubernetes.io/'] } };
+    expect([onHost(pinned), onHost(pinned, allowed)].map(({ metadata }) => metadata.annotations[SAFE])).toEqual([
+      'true',
+      'false',
+    ]);
+  });
+});
+
+it('a disruption budget without a selector selects nothing on the host, and an empty one only its namespace', () => {
+  const selectorOf = (selector) => onHost(object('PodDisruptionBudget', { spec: { selector } })).spec.selector;
+  expect(selectorOf(undefined)).toBeUndefined();
+  expect(selectorOf({})).toMatchObject({
+    matchLabels: { 'tenantplane.io/tenant': 'dev' },
+    matchExpressions: expect.arrayContaining([
+      { key: 'tenantplane.io/virtual-namespace', operator: 'In', values: ['shop'] },
+    ]),
+  });
+});

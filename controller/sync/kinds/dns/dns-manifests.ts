@@ -8,6 +8,7 @@ import type { TenantNetwork } from '../pod/translate/pod-scope.ts';
 const RBAC = 'rbac.authorization.k8s.io';
 const NAME = 'coredns';
 const READY_PORT = 8181;
+const RENAMER = { ip: '127.0.0.1', port: 1054 };
 const NONROOT_USER = 65532;
 
 /** The host's namespaces whose Services the tenant may look up: the gateway's, and those that its egress rules name. */
@@ -19,10 +20,16 @@ export function visibleHostNamespaces(controllerNamespace: string, { allow }: Co
 }
 
 /** Other names of the cluster domain are not passed on: a Service that the tenant lacks must not lead to the host's. */
-export function corefile(tenant: TenantName, { apiIP, dnsIP }: TenantNetwork, hostNamespaces: string[]): string {
+export function corefile(
+  tenant: TenantName,
+  { apiIP, dnsIP }: TenantNetwork,
+  hostNamespaces: string[],
+  hostDomain: string = CLUSTER_DOMAIN,
+): string {
   // What `hostname -f` says in a pod with a subdomain.
   const fullNameOnHost = `^([^.]+)[.]([^.]+)-x-([^.]+)-x-${tenant.name}[.]${tenant.namespace}[.]svc[.].+$`;
   const passedOn = hostNamespaces.map((namespace) => `${namespace}.svc.${CLUSTER_DOMAIN}`);
+  const isRenamed = hostDomain !== CLUSTER_DOMAIN;
   return `.:${TENANT_DNS_PORT} {
     errors
     ready :${READY_PORT}
@@ -38,9 +45,20 @@ export function corefile(tenant: TenantName, { apiIP, dnsIP }: TenantNetwork, ho
         pods insecure
         fallthrough in-addr.arpa ip6.arpa ${passedOn.join(' ')}
     }
-    forward . /etc/resolv.conf
+    forward . ${isRenamed ? `${RENAMER.ip}:${RENAMER.port}` : '/etc/resolv.conf'}
     cache 30
     loadbalance
+}
+${isRenamed ? renamer(hostDomain) : ''}`;
+}
+
+/** Asks the host under its own domain. It is a second server, since a rewrite would come before the tenant's Services. */
+function renamer(hostDomain: string): string {
+  return `.:${RENAMER.port} {
+    bind ${RENAMER.ip}
+    errors
+    rewrite stop name suffix .svc.${CLUSTER_DOMAIN}. .svc.${hostDomain}. answer auto
+    forward . /etc/resolv.conf
 }
 `;
 }

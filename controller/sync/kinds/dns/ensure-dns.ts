@@ -1,13 +1,17 @@
-import type { Service } from '../../../kube/core-types.ts';
+import { untilAborted } from '../../../kube/abort.ts';
+import type { Pod, Service } from '../../../kube/core-types.ts';
+import { startInformer } from '../../../kube/informer.ts';
+import { hasStatus } from '../../../kube/kube-error.ts';
 import type { KubeObject } from '../../../kube/kube-object.ts';
 import { SERVICES } from '../../../kube/resources.ts';
 import { hostName } from '../../../model/host-name.ts';
 import { TENANT_DNS_PORT } from '../../../model/names.ts';
 import { namespaceLabels } from '../../../model/reverse-mapping.ts';
 import type { RunningSync } from '../../plan/kind-rules.ts';
-import { DNS_LABELS, DNS_NAMESPACE } from '../pod/translate/name-resolution.ts';
+import { DNS_LABELS, DNS_NAMESPACE, isDnsPod } from '../pod/translate/name-resolution.ts';
+import { repeat } from '../repeat.ts';
 import { shortHash } from '../scope.ts';
-import { ensureSupportObject, supportMetadata } from '../support-objects.ts';
+import { ensureSupportObject, supportMetadata, supportSelection } from '../support-objects.ts';
 import { corefile, dnsManifests, visibleHostNamespaces } from './dns-manifests.ts';
 
 const APPLIED = 'tenantplane.io/applied';
@@ -28,15 +32,61 @@ export async function ensureDnsService(sync: RunningSync): Promise<string> {
     metadata: supportMetadata(sync, 'TenantDNS', name),
     spec: { selector: { ...DNS_LABELS, ...namespaceLabels(tenant, DNS_NAMESPACE) }, ports: ['UDP', 'TCP'].map(port) },
   };
-  const service = await ensureSupportObject(sync, SERVICES, wanted, (existing) => existing !== undefined);
+  const ensure = (clusterIP?: string) =>
+    ensureSupportObject(
+      sync,
+      SERVICES,
+      { ...wanted, spec: { ...wanted.spec, clusterIP } },
+      (existing) => existing !== undefined,
+    );
+  // A Service that was deleted asks for its old address, and makes do with another if that has been taken.
+  const service = await ensure(await addressInUse(sync)).catch((error) => {
+    if (!hasStatus(error, 422)) throw error;
+    return ensure();
+  });
   if (!service?.spec.clusterIP) throw new Error(`The host's Service ${name} has no cluster IP.`);
   return service.spec.clusterIP;
 }
 
+/** The address that the running pods were given. */
+async function addressInUse(sync: RunningSync): Promise<string | undefined> {
+  const pods = sync.watched<Pod>('v1', 'Pod');
+  await pods?.listed;
+  for (const { metadata, spec } of pods?.tenantObjects() ?? []) {
+    const usesTenantDns = spec.dnsPolicy === 'ClusterFirst' && !spec.hostNetwork && !isDnsPod({ metadata });
+    const address = usesTenantDns && pods?.mirror(metadata)?.spec.dnsConfig?.nameservers?.[0];
+    if (address) return address;
+  }
+}
+
+export interface DnsSettings {
+  corednsImage: string;
+  /** Where the in-cluster gateway runs. */
+  controllerNamespace: string;
+  /** The host's. */
+  clusterDomain: string;
+}
+
+/** Keeps the tenant's DNS until the sync stops. */
+export async function keepDns(sync: RunningSync, settings: DnsSettings): Promise<void> {
+  const { signal, log } = sync;
+  const ensureSoon = repeat('dns', sync, () => ensureDns(sync, settings));
+  startInformer(sync.host, SERVICES, {
+    ...supportSelection(sync, 'TenantDNS'),
+    metadataOnly: true,
+    signal,
+    log,
+    onChange: ensureSoon,
+  });
+  await untilAborted(signal);
+}
+
 /** Makes what is missing or from other settings. The tenant's admins may scale the Deployment. */
-export async function ensureDns(sync: RunningSync, image: string, controllerNamespace: string): Promise<void> {
+async function ensureDns(sync: RunningSync, settings: DnsSettings): Promise<void> {
   const network = { apiIP: sync.tenant.apiService.ip, dnsIP: await ensureDnsService(sync) };
-  const config = corefile(sync.tenant, network, visibleHostNamespaces(controllerNamespace, sync.tenant.controls));
+  const hostNamespaces = visibleHostNamespaces(settings.controllerNamespace, sync.tenant.controls);
+  const config = corefile(sync.tenant, network, hostNamespaces, settings.clusterDomain);
+  const image = settings.corednsImage;
   // Release 0.1 left out the registry. Where that works, the full name is not worth a restart.
   const shortNamed = dnsManifests(image.replace(/^docker\.io\//, ''), config).map(({ manifest }) =>
     shortHash(manifest),

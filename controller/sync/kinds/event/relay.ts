@@ -7,6 +7,7 @@ import { type KubeObject, keyOf, type ObjectName, parseKey } from '../../../kube
 import { EVENTS } from '../../../kube/resources.ts';
 import { startWorkQueue } from '../../../kube/work-queue.ts';
 import type { RunningSync, WatchedKind } from '../../plan/kind-rules.ts';
+import { groupKind } from '../../plan/refused-kinds.ts';
 import { pick, shortHash } from '../scope.ts';
 
 /** How long an Event waits for its object's mirror to reach the cache. */
@@ -33,14 +34,17 @@ interface Event extends KubeObject {
   reportingComponent?: string;
 }
 
-/** Repeats in the tenant what the host says of these kinds' mirrors, such as a failed scheduling or image pull. */
-export async function relayHostEvents(sync: RunningSync, kinds: Map<string, WatchedKind>): Promise<void> {
+/** Repeats in the tenant what the host says of its mirrors, such as a failed scheduling or image pull. */
+export async function relayHostEvents(sync: RunningSync): Promise<void> {
   const { signal, log, context } = sync;
-  const origins = new Map<string, ObjectName>();
-  for (const [kind, watched] of kinds) {
+  const origins = new Map<string, { watched: WatchedKind; at: ObjectName }>();
+  for (const type of sync.kinds) {
+    const watched = sync.watched(type.apiVersion, type.kind);
+    if (!watched) continue;
     const index = ({ namespace = '', name }: ObjectName) => {
-      const key = `${kind}/${context.hostNameOf(kind, namespace, name)}`;
-      if (watched.tenantObject({ namespace, name })) origins.set(key, { namespace, name });
+      const at = { namespace, name };
+      const key = `${groupKind(type)}/${watched.hostNameOf(at)}`;
+      if (watched.tenantObject(at)) origins.set(key, { watched, at });
       else origins.delete(key);
     };
     watched.onChange(index);
@@ -50,11 +54,11 @@ export async function relayHostEvents(sync: RunningSync, kinds: Map<string, Watc
   async function reconcile(key: string): Promise<void> {
     const event = events.get(parseKey(key));
     if (!event || isEarlyMount(event)) return;
-    const { kind, name, uid } = event.involvedObject;
-    const at = origins.get(`${kind}/${name}`);
-    const about = at && kinds.get(kind)?.tenantObject(at);
-    if (!at || !about) return;
-    if (kinds.get(kind)?.mirror(at)?.metadata.uid !== uid) {
+    const { apiVersion = 'v1', kind, name, uid } = event.involvedObject;
+    const origin = origins.get(`${groupKind({ apiVersion, kind })}/${name}`);
+    const about = origin?.watched.tenantObject(origin.at);
+    if (!origin || !about) return;
+    if (origin.watched.mirror(origin.at)?.metadata.uid !== uid) {
       const age = Date.now() - Date.parse(event.metadata.creationTimestamp ?? '');
       return age < MIRROR_WAIT_MS ? queue.addAfter(key, 1000) : undefined;
     }

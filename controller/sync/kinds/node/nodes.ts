@@ -1,18 +1,15 @@
-import type { V1NodeStatus } from '@kubernetes/client-node';
 import { untilAborted } from '../../../kube/abort.ts';
 import { kubeTime } from '../../../kube/conditions.ts';
-import type { Pod } from '../../../kube/core-types.ts';
+import type { Node, Pod } from '../../../kube/core-types.ts';
 import { startInformer } from '../../../kube/informer.ts';
 import { isAlreadyExists } from '../../../kube/kube-error.ts';
-import type { AnyObject, KubeObject, ObjectName } from '../../../kube/kube-object.ts';
+import type { AnyObject, ObjectName } from '../../../kube/kube-object.ts';
 import { NODES } from '../../../kube/resources.ts';
 import { startWorkQueue } from '../../../kube/work-queue.ts';
 import { controlPlaneNamespace, KUBELET_PORT, KUBELET_SERVICE } from '../../../model/names.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../../model/reverse-mapping.ts';
 import { withKeys } from '../../plan/crossing-metadata.ts';
 import type { RunningSync, WatchedKind } from '../../plan/kind-rules.ts';
-
-type Node = KubeObject & { spec?: { taints?: { key: string }[] }; status?: V1NodeStatus };
 
 /** What workloads select on, and no more of the host than that. */
 const SHOWN_LABELS =

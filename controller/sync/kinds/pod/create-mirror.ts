@@ -6,6 +6,7 @@ import type { PairIO, RunningSync, TranslationContext } from '../../plan/kind-ru
 import { ensureDnsService } from '../dns/ensure-dns.ts';
 import { translated } from '../scope.ts';
 import { ensureServiceLinks } from '../service/service-links.ts';
+import { mirrorOwners } from './eviction.ts';
 import { admissionRecord } from './pod-changes.ts';
 import { refusedStatus, writeStatus } from './pod-status.ts';
 import { type NamespaceLabels, selectsNamespaces } from './translate/placement.ts';
@@ -46,6 +47,7 @@ export async function createMirror(pod: Pod, io: PairIO): Promise<void> {
   if (pod.spec.enableServiceLinks !== false) await ensureServiceLinks(sync, namespaceOf(pod));
 
   const wanted = io.mirrorOf(pod, translation.object);
+  wanted.metadata.ownerReferences = await mirrorOwners(pod, sync);
   let mirror: Pod;
   try {
     mirror = await sync.host.create(PODS, wanted);

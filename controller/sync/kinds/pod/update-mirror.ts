@@ -6,6 +6,7 @@ import { OWN_CONTAINERS, ownContainers } from '../../../model/own-containers.ts'
 import { describeRefusal } from '../../decisions/describe-refusal.ts';
 import type { PairIO, Translation } from '../../plan/kind-rules.ts';
 import { translated } from '../scope.ts';
+import { changedOwners, mirrorOwners } from './eviction.ts';
 import { podPatch, resizePatch } from './pod-changes.ts';
 import { gateConditions, isFinished } from './pod-status.ts';
 import { translatePod } from './translate/pod.ts';
@@ -13,6 +14,12 @@ import { translatePod } from './translate/pod.ts';
 /** Carries over what Kubernetes lets change on a pod that exists. */
 export async function updateMirror(pod: Pod, mirror: Pod, io: PairIO): Promise<void> {
   if (mirror.metadata.deletionTimestamp) return;
+  const ownerReferences = changedOwners(await mirrorOwners(pod, io.sync), mirror);
+  if (ownerReferences) {
+    const { resourceVersion } = mirror.metadata;
+    // The change that this makes brings another pass.
+    return void (await io.sync.host.patch(PODS, mirror.metadata, { metadata: { resourceVersion, ownerReferences } }));
+  }
   const translation = translateWith([], pod, io);
   if ('refused' in translation) return io.record('Skip', `Changes no longer reach the host: ${translation.refused}`);
   for (const notice of translation.notices ?? []) io.warn(notice);

@@ -25,7 +25,10 @@ export async function collectServiceLinks(sync: RunningSync): Promise<void> {
   const existing = await sync.host.list(CONFIG_MAPS, { ...supportSelection(sync, 'ServiceLinks'), metadataOnly: true });
   for (const { metadata } of existing) {
     const namespaces = [...new Set(pods?.tenantObjects().map(namespaceOf))];
-    if (namespaces.some((namespace) => serviceLinksName(sync.tenant.name, namespace) === metadata.name)) continue;
-    await sync.host.delete(CONFIG_MAPS, metadata, { uid: metadata.uid });
+    const isUsed = namespaces.some((namespace) => serviceLinksName(sync.tenant.name, namespace) === metadata.name);
+    if (!isUsed) await sync.host.delete(CONFIG_MAPS, metadata, { uid: metadata.uid });
+    // Earlier releases had the TenantCluster own them.
+    else if (metadata.ownerReferences)
+      await sync.host.patch(CONFIG_MAPS, metadata, { metadata: { ownerReferences: null } });
   }
 }

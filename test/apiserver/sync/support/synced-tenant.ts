@@ -1,6 +1,11 @@
 import type { KubeClient } from '../../../../controller/kube/kube-client.ts';
 import type { AnyObject } from '../../../../controller/kube/kube-object.ts';
-import type { Controls, SyncDirection, SyncPolicySpec } from '../../../../controller/model/crds.ts';
+import type {
+  Controls,
+  IsolationProfileSpec,
+  SyncDirection,
+  SyncPolicySpec,
+} from '../../../../controller/model/crds.ts';
 import { effectiveControls } from '../../../../controller/model/effective-controls.ts';
 import type { SyncedTenant, TenantIdentity } from '../../../../controller/model/synced-tenant.ts';
 import type { SyncExtensions } from '../../../../controller/sync/engine/run-sync.ts';
@@ -9,6 +14,7 @@ import { findKindRules } from '../../../../controller/sync/plan/refused-kinds.ts
 
 export interface Settings extends Partial<SyncPolicySpec> {
   apiFairness?: Controls['apiFairness'];
+  controls?: IsolationProfileSpec['controls'];
 }
 
 export function entry({ apiVersion, kind }: { apiVersion: string; kind: string }, direction: SyncDirection = 'toHost') {
@@ -16,11 +22,11 @@ export function entry({ apiVersion, kind }: { apiVersion: string; kind: string }
 }
 
 export function syncedTenant(identity: TenantIdentity, api: KubeClient, settings: Settings): SyncedTenant {
-  const { apiFairness = 'none', ...policy } = settings;
+  const { apiFairness = 'none', controls, ...policy } = settings;
   return {
     ...identity,
     api,
-    controls: effectiveControls({ level: 'baseline', controls: { apiFairness } }),
+    controls: effectiveControls({ level: 'baseline', controls: { apiFairness, ...controls } }),
     policy: {
       conflictPolicy: 'manual',
       driftDetection: { enabled: false, interval: '30s' },
@@ -37,7 +43,8 @@ export function syncedTenant(identity: TenantIdentity, api: KubeClient, settings
 
 const KINDS = [
   ...['ConfigMap', 'Secret', 'Service', 'Pod', 'PersistentVolumeClaim'].map((kind) => ({ apiVersion: 'v1', kind })),
-  ...['Widget', 'Gadget', 'Gizmo'].map((kind) => ({ apiVersion: 'example.com/v1', kind })),
+  ...['Widget', 'Gadget', 'Gizmo', 'Service'].map((kind) => ({ apiVersion: 'example.com/v1', kind })),
+  { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' },
 ];
 
 /** The product's rules, blind to the namespaces of other tests, so that all can share one tenant API server. */

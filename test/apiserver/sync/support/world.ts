@@ -41,7 +41,7 @@ function sideOf(client: KubeClient, namespace: string, nameOf: (name: string, ki
     has: (name: string, fields: object, resource = CONFIG_MAPS) =>
       eventually(async () => {
         const object = await get(name, resource);
-        expect(object).toMatchObject(fields);
+        expect(object).toMatchObject({ kind: resource.kind, ...fields });
         return object as AnyObject;
       }),
     lacks: (name: string, resource = CONFIG_MAPS) =>

@@ -8,8 +8,7 @@ import type {
   V1Toleration,
 } from '@kubernetes/client-node';
 import type { Pod } from '../../../../kube/core-types.ts';
-import { tenantLabels, VIRTUAL_NAMESPACE } from '../../../../model/reverse-mapping.ts';
-import { hostLabelKey, hostLabels } from '../../metadata.ts';
+import { hostPodSelector } from '../../metadata.ts';
 import { type Scope, TranslationError } from '../../scope.ts';
 
 export type NamespaceLabels = Record<string, Record<string, string>>;
@@ -26,7 +25,7 @@ export function hostPlacement(pod: Pod, scope: Scope, namespaces?: NamespaceLabe
     affinity: affinity && hostAffinity(affinity, (term) => hostTerm(term, pod, scope, namespaces)),
     topologySpreadConstraints: topologySpreadConstraints?.map(({ labelSelector, matchLabelKeys, ...constraint }) => ({
       ...constraint,
-      labelSelector: confined(labelSelector, [scope.namespace], sameAsPod(pod, matchLabelKeys, 'In'), scope),
+      labelSelector: hostPodSelector(labelSelector, [scope.namespace], sameAsPod(pod, matchLabelKeys, 'In'), scope),
     })),
   };
 }
@@ -66,7 +65,7 @@ function hostTerm(term: V1PodAffinityTerm, pod: Pod, scope: Scope, all?: Namespa
   const relative = [...sameAsPod(pod, term.matchLabelKeys, 'In'), ...sameAsPod(pod, term.mismatchLabelKeys, 'NotIn')];
   return {
     topologyKey: term.topologyKey,
-    labelSelector: confined(term.labelSelector, namespacesOf(term, scope, all), relative, scope),
+    labelSelector: hostPodSelector(term.labelSelector, namespacesOf(term, scope, all), relative, scope),
   };
 }
 
@@ -92,20 +91,4 @@ function sameAsPod({ metadata }: Pod, keys: string[] | undefined, operator: stri
   return Object.entries(metadata.labels ?? {})
     .filter(([key]) => keys?.includes(key))
     .map(([key, value]) => ({ key, operator, values: [value] }));
-}
-
-/** An absent selector matches no pod, and stays absent. */
-function confined(
-  selector: V1LabelSelector | undefined,
-  namespaces: string[] | 'all',
-  more: V1LabelSelectorRequirement[],
-  { tenant }: Scope,
-): V1LabelSelector | undefined {
-  if (!selector || namespaces.length === 0) return undefined;
-  const own = [...(selector.matchExpressions ?? []), ...more].map((rule) => ({ ...rule, key: hostLabelKey(rule.key) }));
-  return {
-    matchLabels: { ...hostLabels(selector.matchLabels), ...tenantLabels(tenant) },
-    matchExpressions:
-      namespaces === 'all' ? own : [...own, { key: VIRTUAL_NAMESPACE, operator: 'In', values: namespaces }],
-  };
 }

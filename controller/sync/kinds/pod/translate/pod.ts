@@ -3,6 +3,7 @@ import { containersOf, type Pod } from '../../../../kube/core-types.ts';
 import { OWN_CONTAINERS } from '../../../../model/own-containers.ts';
 import { hostMetadata } from '../../metadata.ts';
 import { pick, refuseUnknownFields, renamed, type Scope, TranslationError } from '../../scope.ts';
+import { autoscalerAnnotations } from '../eviction.ts';
 import { hostContainer } from './container.ts';
 import { hostFieldRef } from './downward-api.ts';
 import { hostNameResolution } from './name-resolution.ts';
@@ -45,7 +46,11 @@ export function translatePod(pod: Pod, base: Scope, { network, namespaces }: Pod
 
   const metadata = hostMetadata(pod.metadata, base);
   const containers = containersOf(pod).map(({ name }) => name);
-  const annotations = { ...metadata.annotations, [OWN_CONTAINERS]: containers.join(',') };
+  const annotations = {
+    ...autoscalerAnnotations(pod),
+    ...metadata.annotations,
+    [OWN_CONTAINERS]: containers.join(','),
+  };
   const scope: PodScope = {
     ...base,
     podName: pod.metadata.name,

@@ -1,0 +1,39 @@
+// Tools that empty a node evict only pods that a controller will replace. The mirror must say that its pod is one.
+import type { Pod } from '../../../kube/core-types.ts';
+import type { OwnerReference } from '../../../kube/kube-object.ts';
+import { NAMESPACES } from '../../../kube/resources.ts';
+import type { RunningSync } from '../../plan/kind-rules.ts';
+
+const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+
+function isControlled({ metadata }: Pod): boolean {
+  return metadata.ownerReferences?.some(({ controller }) => controller) ?? false;
+}
+
+/**
+ * `kubectl drain` asks only that there be a controller. The tenant's is not on the host, and garbage collection deletes
+ * a pod along with its owner. So the owner is the one object that no mirror can outlive anyway: its namespace.
+ */
+export async function mirrorOwners(pod: Pod, sync: RunningSync): Promise<OwnerReference[] | undefined> {
+  if (!isControlled(pod)) return undefined;
+  const { name, uid = '' } = await sync.hostNamespace();
+  return [{ apiVersion: 'v1', kind: NAMESPACES.kind, name, uid, controller: true }];
+}
+
+/** The mirror's owners once it has the wanted ones, or undefined if it needs no change. Others' owners stay. */
+export function changedOwners(wanted: OwnerReference[] | undefined, mirror: Pod): OwnerReference[] | undefined {
+  const present = mirror.metadata.ownerReferences ?? [];
+  const others = present.filter(({ kind }) => kind !== NAMESPACES.kind);
+  // An object can have only one controller.
+  const next = others.some(({ controller }) => controller) ? others : [...others, ...(wanted ?? [])];
+  return next.length === present.length ? undefined : next;
+}
+
+/** The cluster autoscaler knows only the built-in controllers, so it is told what it would conclude in the tenant. */
+export function autoscalerAnnotations(pod: Pod): Record<string, string> {
+  const hasLocalData = pod.spec.volumes?.some(
+    ({ hostPath, emptyDir }) => hostPath || (emptyDir && emptyDir.medium !== 'Memory'),
+  );
+  const isSafe = pod.metadata.annotations?.[SAFE_TO_EVICT] === 'true' || (isControlled(pod) && !hasLocalData);
+  return isSafe ? { [SAFE_TO_EVICT]: 'true' } : {};
+}
