@@ -1,13 +1,15 @@
-import { mkdtemp, open, rm } from 'node:fs/promises';
+import { mkdtemp, open, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { KubeClient } from '../../controller/kube/kube-client.ts';
 import type { TenantName } from '../../controller/model/names.ts';
+import type { TenantAccess } from '../../controller/tenants/pki/kubeconfig.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import { portNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
 import { printError } from '../terminal.ts';
+import { addAccessCommands } from './access-commands.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
 import { addTenantSyncCommands } from './sync-commands.ts';
 
@@ -23,12 +25,14 @@ export function addTenantCommand(program: Command): void {
 
   tenantSubcommand(tenant, 'connect')
     .description("Forward a local port to the tenant's API, and write a kubeconfig for it")
+    .option('--as <file>', "use this kubeconfig of `tenant access grant`, and not the admin's")
     .option('--port <port>', 'local port (default: a free one)', portNumber)
     .option('-o, --output <file>', 'where to write the kubeconfig (default: a temporary file, removed at the end)')
     .action((name: string, options: HostOptions & ConnectOptions) =>
       withHost(name, options, (host, at) => connect(host, at, options)),
     );
 
+  addAccessCommands(tenant);
   addTenantSyncCommands(tenant);
 }
 
@@ -50,22 +54,24 @@ async function printKubeconfig(
 }
 
 interface ConnectOptions {
+  as?: string;
   port?: number;
   output?: string;
 }
 
-async function connect(host: KubeClient, tenant: TenantName, { port, output }: ConnectOptions): Promise<void> {
-  const { openTunnel } = await import('../../controller/tenants/reach-tenant.ts');
+async function connect(host: KubeClient, tenant: TenantName, { as, port, output }: ConnectOptions): Promise<void> {
+  const { adminAccess, openTunnel } = await import('../../controller/tenants/reach-tenant.ts');
   const { writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
   const { untilAborted } = await import('../../controller/kube/abort.ts');
+  const access = as === undefined ? await adminAccess(host, tenant) : await grantedAccess(as);
   const stopped = stopSignal();
   const onError = (error: unknown) => printError(`slateplane: ${messageOf(error)}`);
   const tunnel = await openTunnel(host, tenant, { port, onError });
   const folder = await mkdtemp(join(tmpdir(), 'slateplane-'));
   try {
     const file = output ? resolve(output) : join(folder, 'kubeconfig');
-    await writePrivately(file, writeKubeconfig(tenant, tunnel.access), tenant);
-    printError(`Forwarding ${tunnel.access.server} to tenant ${tenant.name}. Press Ctrl-C to stop.`);
+    await writePrivately(file, writeKubeconfig(tenant, { ...access, server: tunnel.server }), tenant);
+    printError(`Forwarding ${tunnel.server} to tenant ${tenant.name}. Press Ctrl-C to stop.`);
     process.stdout.write(
       `export KUBECONFIG=${/^[\w./-]+$/.test(file) ? file : `'${file.replaceAll("'", "'\\''")}'`}\n`,
     );
@@ -76,13 +82,21 @@ async function connect(host: KubeClient, tenant: TenantName, { port, output }: C
   }
 }
 
+async function grantedAccess(file: string): Promise<TenantAccess> {
+  const { readAccess } = await import('../../controller/tenants/pki/kubeconfig.ts');
+  const { decodeText } = await import('../../shared/manifests/decode-text.ts');
+  const access = readAccess(decodeText(await readFile(file)).text);
+  if (!access) throw new Error(`${file} is not a kubeconfig that \`tenant access grant\` printed.`);
+  return access;
+}
+
 /** It replaces only what an earlier `connect` wrote, so that `-o ~/.kube/config` loses nothing. */
 async function writePrivately(file: string, text: string, tenant: TenantName): Promise<void> {
-  const { readKubeconfig, writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
+  const { readAccess, writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
   const handle = await open(file, 'a+', 0o600);
   try {
     const before = await handle.readFile('utf8');
-    const access = readKubeconfig(before);
+    const access = readAccess(before);
     if (before && !(access && writeKubeconfig(tenant, access) === before)) {
       throw new Error(`${file} holds something other than this tenant's kubeconfig. Name another file.`);
     }

@@ -21,8 +21,8 @@ import { type AdminAccess, KUBECONFIG_KEY, readKubeconfig } from './pki/kubeconf
 import { isPodReady, isPodRunning } from './status/diagnose.ts';
 
 export interface Tunnel {
-  /** The tenant's admin, at the local port. */
-  access: AdminAccess;
+  /** The tenant's API, at the local port. */
+  server: string;
   close(): void;
 }
 
@@ -45,7 +45,6 @@ export async function openTunnel(
   tenant: TenantName,
   { port = 0, onError }: { port?: number; onError?: (error: unknown) => void } = {},
 ): Promise<Tunnel> {
-  const access = await adminAccess(host, tenant);
   await findServer(host, tenant);
   const sockets = new Set<Socket>();
   const server = createServer({ noDelay: true }, (socket) => {
@@ -59,7 +58,7 @@ export async function openTunnel(
   await once(server.listen(port, '127.0.0.1'), 'listening');
   return {
     // The API's certificate always has this address.
-    access: { ...access, server: `https://127.0.0.1:${(server.address() as AddressInfo).port}` },
+    server: `https://127.0.0.1:${(server.address() as AddressInfo).port}`,
     close() {
       server.close();
       for (const socket of sockets) socket.destroy();
@@ -69,8 +68,9 @@ export async function openTunnel(
 
 /** An admin of the tenant's API, through a tunnel that closes with the client. */
 export async function connectToTenant(host: KubeClient, tenant: TenantName): Promise<KubeClient> {
+  const access = await adminAccess(host, tenant);
   const tunnel = await openTunnel(host, tenant);
-  const client = createKubeClient(directConnection(tunnel.access));
+  const client = createKubeClient(directConnection({ ...access, server: tunnel.server }));
   return {
     ...client,
     close() {

@@ -23,7 +23,7 @@ export async function serve(
   const session = reconciler.sessions.of(tenant.metadata);
   const serverCA = pairOf(plane.pki, 'server-ca');
   const running = podsOf(reconciler, plane.apiServers.set).flatMap(runningProcess);
-  const probe = session.connect(apiAddress(plane)).probe(running);
+  const probe = session.connect(apiAddress(plane)).probe(running, plane.adminUser);
   warnOfReplicas(reconciler, tenant, plane);
 
   const { serviceCIDR, hostServiceCIDRs, hostRefusal, externalEndpoint } = plane;

@@ -30,6 +30,8 @@ const SERVED = 'tenantplane.io/has-served';
 export interface ControlPlane {
   pki: SecretData;
   certificates: SecretData;
+  /** The user of the admin kubeconfig, if it needs a binding. */
+  adminUser?: string;
   hostname: string;
   apiIP: string;
   externalEndpoint?: string;
@@ -65,7 +67,7 @@ export async function ensureControlPlane(reconciler: Reconciler, tenant: TenantC
   const keys = DISTRIBUTIONS[server].keys(hosts);
   const pki = await ensurePki(reconciler, tenant, keys);
   const certificates = await ensureCertificates(reconciler, tenant, pki, keys, members);
-  await ensureKubeconfig(reconciler, tenant, pki, names.httpsUrl(hostname));
+  const adminUser = await ensureKubeconfig(reconciler, tenant, pki, names.httpsUrl(hostname));
 
   const { version, hasData } = chooseVersion(tenant, data, live);
   if (hasData && version !== data.dataVersion) await data.recordDataVersion(version);
@@ -99,6 +101,7 @@ export async function ensureControlPlane(reconciler: Reconciler, tenant: TenantC
   return {
     pki,
     certificates,
+    adminUser,
     hostname,
     apiIP,
     externalEndpoint: addresses[0] && names.httpsUrl(addresses[0]),

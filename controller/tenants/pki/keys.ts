@@ -4,10 +4,11 @@ import { CLAIMS, SECRETS, STATEFUL_SETS } from '../../kube/resources.ts';
 import { decode, encode, type SecretData } from '../../kube/secret-data.ts';
 import type { TenantCluster } from '../../model/crds.ts';
 import * as names from '../../model/names.ts';
+import { adminUserOf, newAdminUser } from '../access/admin.ts';
 import type { Secret } from '../host-objects.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { StalledError } from '../stalled-error.ts';
-import { isFresh, issueCertificate, type LeafRequest } from './certificates.ts';
+import { isFresh, isPair, issueCertificate, type KeyPair, type LeafRequest } from './certificates.ts';
 import { KUBECONFIG_KEY, readKubeconfig, writeKubeconfig } from './kubeconfig.ts';
 import { type AuthorityName, createPki, pairData, pairOf, unusablePkiKeys } from './pki.ts';
 
@@ -30,7 +31,7 @@ export interface KeyPlan {
   files: Record<string, string>;
 }
 
-const admin = (commonName: string): LeafRequest => ({ commonName, organization: 'system:masters', usages: ['client'] });
+const CONTROLLER: LeafRequest = { commonName: 'slateplane', organization: 'system:masters', usages: ['client'] };
 
 /** The authorities are made once. The data holds tokens and certificates that only they can vouch for. */
 export async function ensurePki(
@@ -64,7 +65,7 @@ export async function ensureCertificates(
   plan: KeyPlan,
   etcdHosts: string[],
 ): Promise<SecretData> {
-  const leaves: Leaf[] = [{ name: CONTROLLER_CERTIFICATE, authority: 'client-ca', request: admin('slateplane') }];
+  const leaves: Leaf[] = [{ name: CONTROLLER_CERTIFICATE, authority: 'client-ca', request: CONTROLLER }];
   leaves.push(...plan.leaves);
   const data: SecretData = {};
   for (const [name, text] of Object.entries(plan.files)) data[name] = encode(text);
@@ -108,16 +109,22 @@ export function kubeconfigMetadata(tenant: names.TenantName): ObjectMeta {
   return { name: names.kubeconfigSecretName(name), namespace, labels: names.ownerLabels(tenant, 'kubeconfig') };
 }
 
+/** Gives the admin's user, which a renewal keeps so that copies work until they expire. */
 export async function ensureKubeconfig(
   { objects }: Reconciler,
   tenant: TenantCluster,
   pki: SecretData,
   server: string,
-): Promise<void> {
+): Promise<string | undefined> {
   const metadata = kubeconfigMetadata(tenant.metadata);
   const authority = pairOf(pki, 'client-ca');
   const live = readKubeconfig(decode((await objects.read<Secret>(SECRETS, metadata))?.data?.[KUBECONFIG_KEY]));
-  const { cert, key } = live && isFresh(live, authority) ? live : await issueCertificate(authority, admin('admin'));
+  const issue = (): Promise<KeyPair> => {
+    const commonName = (live && isPair(live) && adminUserOf(live.cert)) || newAdminUser();
+    return issueCertificate(authority, { commonName, usages: ['client'] });
+  };
+  const { cert, key } = live && isFresh(live, authority) ? live : await issue();
   const text = writeKubeconfig(tenant.metadata, { server, ca: pairOf(pki, 'server-ca').cert, cert, key });
   await objects.ensure(SECRETS, { metadata, data: { [KUBECONFIG_KEY]: encode(text) } } as Secret);
+  return adminUserOf(cert);
 }

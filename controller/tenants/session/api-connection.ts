@@ -1,10 +1,12 @@
 // A client of a tenant's API, and a probe of it.
 import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../../shared/message-of.ts';
 import { linkedAbortController } from '../../kube/abort.ts';
 import { directConnection } from '../../kube/connection.ts';
 import type { Credentials } from '../../kube/credentials.ts';
-import type { KubeClient } from '../../kube/kube-client.ts';
+import type { CallOptions, KubeClient } from '../../kube/kube-client.ts';
 import type { ControllerContext } from '../../runtime/controller-context.ts';
+import { bindAdmin } from '../access/admin.ts';
 import type { ApiProbe } from './api-probe.ts';
 import { startApiProbe } from './api-probe.ts';
 
@@ -15,8 +17,11 @@ export interface ApiConnection {
   /** Aborts when the connection is closed. */
   signal: AbortSignal;
   isTo(address: ApiAddress): boolean;
-  /** `running` names the server processes that run now. With none nothing is probed, and a change forgets old answers. */
-  probe(running: string[]): ApiProbe;
+  /**
+   * `running` names the server processes that run now. With none nothing is probed, and a change forgets old answers.
+   * Each probe also sees to the binding of `adminUser`, so that the admin kubeconfig works once the tenant is Ready.
+   */
+  probe(running: string[], adminUser: string | undefined): ApiProbe;
   close(): void;
 }
 
@@ -24,7 +29,7 @@ const NO_SERVER: ApiProbe = { isKnown: () => true, problem: () => 'no server is 
 
 /** `onChange` is called when the API starts or stops answering. */
 export function openApiConnection(
-  { connect, signal }: Pick<ControllerContext, 'connect' | 'signal'>,
+  { connect, signal, log }: Pick<ControllerContext, 'connect' | 'signal' | 'log'>,
   address: ApiAddress,
   onChange: () => void,
 ): ApiConnection {
@@ -32,19 +37,32 @@ export function openApiConnection(
   const api = connect(directConnection(address));
   stopper.signal.addEventListener('abort', () => api.close());
   let current: { running: string[]; probe: ApiProbe; stopper: AbortController } | undefined;
+  let admin: string | undefined;
+  let bindingProblem: string | undefined;
+
+  // A refusal is no outage. It may come from the tenant's own webhook, whose pod only a running sync can start.
+  async function onAnswer(options: CallOptions): Promise<void> {
+    if (admin === undefined) return;
+    const problem = await bindAdmin(api, admin, options).then(() => undefined, messageOf);
+    if (problem && !bindingProblem && !options.signal?.aborted) {
+      log.warn("The binding of a tenant's admin could not be kept", { server: address.server, error: problem });
+    }
+    bindingProblem = problem;
+  }
 
   return {
     api,
     signal: stopper.signal,
     isTo: (other) => isDeepStrictEqual(other, address),
-    probe(running) {
+    probe(running, adminUser) {
+      admin = adminUser;
       if (current?.running.some((process) => running.includes(process))) {
         current.running = running;
         return current.probe;
       }
       current?.stopper.abort();
       const probing = linkedAbortController(stopper.signal);
-      const probe = running.length > 0 ? startApiProbe(api, probing.signal, onChange) : NO_SERVER;
+      const probe = running.length > 0 ? startApiProbe(api, probing.signal, { onChange, onAnswer }) : NO_SERVER;
       current = { running, probe, stopper: probing };
       return probe;
     },

@@ -1,7 +1,7 @@
 import { messageOf } from '../../../shared/message-of.ts';
 import { pause } from '../../kube/abort.ts';
 import { shorten } from '../../kube/conditions.ts';
-import type { KubeClient } from '../../kube/kube-client.ts';
+import type { CallOptions, KubeClient } from '../../kube/kube-client.ts';
 import { KubeError } from '../../kube/kube-error.ts';
 
 const TIMEOUT_MS = 5000;
@@ -18,8 +18,15 @@ export interface ApiProbe {
   problem(): string | undefined;
 }
 
-/** Runs apart from the reconcile, so that an API that hangs holds up no other tenant. */
-export function startApiProbe(api: KubeClient, signal: AbortSignal, onChange: () => void): ApiProbe {
+/**
+ * Runs apart from the reconcile, so that an API that hangs holds up no other tenant.
+ * `onAnswer` ends before an answer counts, and must not throw.
+ */
+export function startApiProbe(
+  api: KubeClient,
+  signal: AbortSignal,
+  { onChange, onAnswer }: { onChange(): void; onAnswer(options: CallOptions): Promise<void> },
+): ApiProbe {
   let state: 'unknown' | 'up' | 'down' = 'unknown';
   let lastFailure = 'it has not been asked yet';
 
@@ -28,6 +35,7 @@ export function startApiProbe(api: KubeClient, signal: AbortSignal, onChange: ()
       const before = state;
       try {
         await api.text({ path: '/readyz', timeoutMs: TIMEOUT_MS, signal });
+        await onAnswer({ timeoutMs: TIMEOUT_MS, signal });
         [state, failures, lastUp] = ['up', 0, performance.now()];
       } catch (error) {
         lastFailure = describe(error);

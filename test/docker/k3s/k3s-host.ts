@@ -15,7 +15,7 @@ export function openK3sHost(dir: string) {
     async forward(hostname: string) {
       const [, name, namespace] = hostname.split('.')[1].split('-x-');
       const tunnel = await openTunnel(createKubeClient(await loadConnection(kubeconfig)), { name, namespace });
-      return { address: new URL(tunnel.access.server).host, close: tunnel.close };
+      return { address: new URL(tunnel.server).host, close: tunnel.close };
     },
   };
 }

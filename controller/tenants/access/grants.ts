@@ -1,0 +1,103 @@
+// A teammate's access to a tenant: a ServiceAccount of the tenant, its bindings, and a token that expires.
+// All of it is in the tenant's own API, so it is saved and restored with the tenant's data.
+import { createHash } from 'node:crypto';
+import type { KubeClient } from '../../kube/kube-client.ts';
+import type { KubeObject } from '../../kube/kube-object.ts';
+import { NAMESPACES, ROLE_BINDINGS, SERVICE_ACCOUNTS } from '../../kube/resources.ts';
+import { bindingOf, CLUSTER_ROLE_BINDINGS } from './bindings.ts';
+
+export type AccessRole = 'view' | 'edit' | 'admin';
+
+const ACCESS_NAMESPACE = 'slateplane-access';
+/** On an account and its bindings. The value is the account's name. */
+const GRANT_LABEL = 'tenantplane.io/grant';
+const USER = 'tenantplane.io/user';
+const ROLE = 'tenantplane.io/role';
+const SCOPE = 'tenantplane.io/namespaces';
+const EXPIRES = 'tenantplane.io/expires';
+
+export interface Grant {
+  user: string;
+  role: string;
+  /** Of the tenant. None means all of it. */
+  namespaces: string[];
+  expires: string;
+}
+
+export interface GrantRequest extends Pick<Grant, 'user' | 'namespaces'> {
+  role: AccessRole;
+  ttlSeconds: number;
+}
+
+/** Replaces any earlier grant of the user, whose token then stops working. */
+export async function grantAccess(api: KubeClient, request: GrantRequest): Promise<Grant & { token: string }> {
+  const { user, role, namespaces, ttlSeconds } = request;
+  for (const name of namespaces) {
+    if (name === ACCESS_NAMESPACE)
+      throw new Error(`The namespace ${name} holds everyone's access, and cannot be granted.`);
+    if (!(await api.get(NAMESPACES, { name })))
+      throw new Error(`The tenant has no namespace "${name}". Create it first.`);
+  }
+  await revokeAccess(api, user);
+
+  const at = { name: accountName(user), namespace: ACCESS_NAMESPACE };
+  const labels = { [GRANT_LABEL]: at.name };
+  const annotations = { [USER]: user, [ROLE]: role, [SCOPE]: namespaces.join(',') };
+  await api.apply(NAMESPACES, { metadata: { name: ACCESS_NAMESPACE } });
+  await api.create(SERVICE_ACCOUNTS, { metadata: { ...at, labels, annotations } });
+  const { status } = await api.post<{ status: { token: string; expirationTimestamp: string } }>(
+    SERVICE_ACCOUNTS,
+    at,
+    'token',
+    { spec: { expirationSeconds: Math.ceil(ttlSeconds) } },
+  );
+  await api.patch(SERVICE_ACCOUNTS, at, { metadata: { annotations: { [EXPIRES]: status.expirationTimestamp } } });
+
+  const subject = { kind: 'ServiceAccount' as const, ...at };
+  const metadata = { name: `${ACCESS_NAMESPACE}:${at.name}`, labels };
+  if (namespaces.length === 0) {
+    await api.create(CLUSTER_ROLE_BINDINGS, bindingOf(metadata, role === 'admin' ? 'cluster-admin' : role, subject));
+  }
+  for (const namespace of new Set(namespaces)) {
+    await api.create(ROLE_BINDINGS, bindingOf({ ...metadata, namespace }, role, subject));
+  }
+  return { user, role, namespaces, expires: status.expirationTimestamp, token: status.token };
+}
+
+export async function listGrants(api: KubeClient): Promise<Grant[]> {
+  const accounts = await api.list<KubeObject>(SERVICE_ACCOUNTS, {
+    namespace: ACCESS_NAMESPACE,
+    labelSelector: GRANT_LABEL,
+  });
+  return accounts.map(({ metadata: { name, annotations = {} } }) => ({
+    user: annotations[USER] ?? name,
+    role: annotations[ROLE] ?? '',
+    namespaces: annotations[SCOPE]?.split(',').filter(Boolean) ?? [],
+    expires: annotations[EXPIRES] ?? '',
+  }));
+}
+
+/** False if the user had no grant. */
+export async function revokeAccess(api: KubeClient, user: string): Promise<boolean> {
+  const at = { name: accountName(user), namespace: ACCESS_NAMESPACE };
+  // The bindings go first and at once. An API server remembers a token's account for some seconds.
+  for (const resource of [CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS]) {
+    const bindings = await api.list<KubeObject>(resource, { labelSelector: `${GRANT_LABEL}=${at.name}` });
+    for (const { metadata } of bindings) await api.delete(resource, metadata);
+  }
+  const account = await api.get(SERVICE_ACCOUNTS, at);
+  if (account) await api.delete(SERVICE_ACCOUNTS, at);
+  return account !== undefined;
+}
+
+/** Readable in an audit log, valid as a name and as a label, and different for each user. */
+function accountName(user: string): string {
+  const readable =
+    user
+      .toLowerCase()
+      .match(/[a-z0-9]+/g)
+      ?.join('-')
+      .slice(0, 40)
+      .replace(/-$/, '') ?? 'user';
+  return `${readable}-${createHash('sha256').update(user).digest('hex').slice(0, 10)}`;
+}
