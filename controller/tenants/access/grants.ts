@@ -1,6 +1,6 @@
 // A teammate's access to a tenant: a ServiceAccount of the tenant, its bindings, and a token that expires.
 // All of it is in the tenant's own API, so it is saved and restored with the tenant's data.
-import { createHash } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import type { KubeClient } from '../../kube/kube-client.ts';
 import type { KubeObject } from '../../kube/kube-object.ts';
 import { NAMESPACES, ROLE_BINDINGS, SERVICE_ACCOUNTS } from '../../kube/resources.ts';
@@ -9,7 +9,7 @@ import { bindingOf, CLUSTER_ROLE_BINDINGS } from './bindings.ts';
 export type AccessRole = 'view' | 'edit' | 'admin';
 
 const ACCESS_NAMESPACE = 'slateplane-access';
-/** On an account and its bindings. The value is the account's name. */
+/** On an account and its bindings. The value stands for the user. */
 const GRANT_LABEL = 'tenantplane.io/grant';
 const USER = 'tenantplane.io/user';
 const ROLE = 'tenantplane.io/role';
@@ -40,8 +40,9 @@ export async function grantAccess(api: KubeClient, request: GrantRequest): Promi
   }
   await revokeAccess(api, user);
 
-  const at = { name: accountName(user), namespace: ACCESS_NAMESPACE };
-  const labels = { [GRANT_LABEL]: at.name };
+  // An API server remembers a token for some seconds, in which an earlier one would pass for an account of the same name.
+  const at = { name: `${labelOf(user)}-${randomBytes(3).toString('hex')}`, namespace: ACCESS_NAMESPACE };
+  const labels = { [GRANT_LABEL]: labelOf(user) };
   const annotations = { [USER]: user, [ROLE]: role, [SCOPE]: namespaces.join(',') };
   await api.apply(NAMESPACES, { metadata: { name: ACCESS_NAMESPACE } });
   await api.create(SERVICE_ACCOUNTS, { metadata: { ...at, labels, annotations } });
@@ -79,19 +80,20 @@ export async function listGrants(api: KubeClient): Promise<Grant[]> {
 
 /** False if the user had no grant. */
 export async function revokeAccess(api: KubeClient, user: string): Promise<boolean> {
-  const at = { name: accountName(user), namespace: ACCESS_NAMESPACE };
-  // The bindings go first and at once. An API server remembers a token's account for some seconds.
-  for (const resource of [CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS]) {
-    const bindings = await api.list<KubeObject>(resource, { labelSelector: `${GRANT_LABEL}=${at.name}` });
-    for (const { metadata } of bindings) await api.delete(resource, metadata);
+  const labelSelector = `${GRANT_LABEL}=${labelOf(user)}`;
+  let wasGranted = false;
+  // The bindings go first, since their loss takes effect at once.
+  for (const resource of [CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS, SERVICE_ACCOUNTS]) {
+    for (const { metadata } of await api.list<KubeObject>(resource, { labelSelector })) {
+      await api.delete(resource, metadata);
+      wasGranted = true;
+    }
   }
-  const account = await api.get(SERVICE_ACCOUNTS, at);
-  if (account) await api.delete(SERVICE_ACCOUNTS, at);
-  return account !== undefined;
+  return wasGranted;
 }
 
 /** Readable in an audit log, valid as a name and as a label, and different for each user. */
-function accountName(user: string): string {
+function labelOf(user: string): string {
   const readable =
     user
       .toLowerCase()

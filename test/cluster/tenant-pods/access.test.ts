@@ -76,7 +76,7 @@ describe.skipIf(!host)('access to a tenant', () => {
     await expect(ann.kubectl('delete', 'configmap', 'mine', viewer)).rejects.toThrow('Forbidden');
 
     expect(await access('revoke', 'dev', user)).toMatchObject({ code: 0 });
-    await expect(ann.get('configmaps', viewer)).rejects.toThrow(/Forbidden|logged in/);
+    await eventually(() => expect(ann.get('configmaps', viewer)).rejects.toThrow('logged in'), PATIENTLY);
     expect((await access('list', 'dev')).stdout).not.toContain('ann');
   });
 
