@@ -12,7 +12,7 @@ export interface CallOptions {
   idempotencyKey?: string;
   /** Over MCP: strings are parsed for fields of other types, and the reply is encoded once more. */
   overMcp?: boolean;
-  /** Asked for only by a call that waits. It aborts when the client has gone. */
+  /** Asked for only by a call that waits or claims. It aborts when the client has gone. */
   signal?: () => AbortSignal;
   /** Part of a stream, which already counts as a waiting call. */
   isReserved?: boolean;
@@ -44,5 +44,6 @@ export function envelopeOf(
   const envelope = { rules: caller.rulesVersion, proof: caller.principal.proof, owner };
   if (idempotencyKey === undefined) return envelope;
   const request = sha256(canonicalJson([operation.name, input]));
-  return { ...envelope, retry_key: sha256(JSON.stringify([owner, idempotencyKey])), request };
+  const retryKey = sha256(JSON.stringify([owner, idempotencyKey]));
+  return { ...envelope, retry_key: retryKey, request, gives_leases: operation.givesLeases };
 }

@@ -18,7 +18,8 @@ export function checkInput(operation: AnyOperation, input: unknown): void {
   const issues = v.safeParse(operation.input, input, { abortEarly: true }).issues;
   if (issues) throw explain(operation, issues[0]);
   // The three levels above a value: the request, its list of writes, and the write.
-  checkStorable(input, [], LIMITS.nesting + 3);
+  // A batch's calls are checked one by one, so that a bad one fails alone.
+  if (!operation.unpack) checkStorable(input, [], LIMITS.nesting + 3);
 }
 
 function explain(operation: AnyOperation, issue: v.BaseIssue<unknown>): Refusal {
@@ -27,6 +28,7 @@ function explain(operation: AnyOperation, issue: v.BaseIssue<unknown>): Refusal 
   if (issue.type === 'union') return invalidAt(path, 'must be {"field": ..., "value": ...} or "field:value".');
   if (last?.origin !== 'key') return invalidAt(path, `must be ${expectation(issue)}.`);
 
+  if (issue.type === 'object_with_rest') return invalidAt(path, 'is required.');
   const known = keysAt(operation.input, path.slice(0, -1));
   // A misspelt key is the better news than the absence of the right one.
   const unknown = Object.keys(last.input as object).find((key) => !known.includes(key));

@@ -4,7 +4,7 @@ import { parseExactJson } from '../../shared/records/exact-json.ts';
 import { type InputPath, invalidAt } from '../../shared/records/input-path.ts';
 import { LIMITS } from '../../shared/records/limits.ts';
 import { Refusal } from '../../shared/records/refusal.ts';
-import type { AnyOperation } from './operations/operation.ts';
+import { type AnyOperation, takesBody } from './operations/operation.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -68,8 +68,12 @@ export function requestDecoder(operation: AnyOperation): (request: HonoRequest) 
 
   return async (request) => {
     const [path, query] = splitUrl(request.url);
-    if (operation.method !== 'GET' && query) throw invalidAt([], 'has a query. This route takes a JSON body only.');
-    const input = operation.method === 'GET' ? fromQuery(operation, query) : fromBody(await readBody(request));
+    if (takesBody(operation) && query) throw invalidAt([], 'has a query. This route takes a JSON body only.');
+    const input = takesBody(operation) ? fromBody(await readBody(request)) : fromQuery(operation, query);
+    // Its `archived` or `version` would be ignored, and the wrong thing deleted.
+    if (operation.method === 'DELETE' && Object.keys(fromBody(await readBody(request))).length > 0) {
+      throw invalidAt([], 'has a body. This route takes a query only.');
+    }
     const segments = path.split('/');
     for (const { name, index } of parameters) {
       if (Object.hasOwn(input, name)) throw invalidAt([], `gives "${name}" outside the path, which already has it.`);

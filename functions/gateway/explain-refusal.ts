@@ -1,9 +1,10 @@
 import type { Access } from '../../shared/records/access.ts';
-import type { StaleField } from '../../shared/records/answers.ts';
+import type { Blocker, StaleField } from '../../shared/records/answers.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { fittingShare, shorterLength } from '../../shared/records/reply-size.ts';
 import { type StoredStale, splitSlot, utc } from '../../shared/records/slots.ts';
-import type { StoreRefusal } from '../../shared/store/run-call.ts';
+import { visibleBlockers } from '../../shared/records/task-view.ts';
+import type { StoreRefusal } from '../../shared/store/outcome.ts';
 
 export function idempotencyMismatch(): Refusal {
   const advice = 'Use a new key for a new request, and the same request for a retry.';
@@ -36,18 +37,29 @@ export function explainRefusal(outcome: StoreRefusal, access: Access, id: string
       return new Refusal('ALREADY_EXISTS', `There is already a ${record}. Read it and work on it, or use another id.`);
     case 'conflict':
       return conflict(access, outcome.stale);
-    case 'lease_lost': {
-      const field = access.read.has(outcome.field) ? outcome.field : undefined;
-      const task = field === undefined ? 'the task that guards this field' : `the task ${quote(field)}`;
-      const advice = 'Nothing was changed. Stop this work; to go on, claim the task and read the record again.';
-      return new Refusal('LEASE_LOST', `You do not hold a live lease on ${task} at this version. ${advice}`, { field });
-    }
+    case 'lease_lost':
+      return leaseLost(access, outcome);
     case 'held': {
-      const { owner, version } = outcome.lease;
-      const until = utc(outcome.lease.expires_at ?? '');
-      const message = `${owner} holds the task until ${until}. If that is you, renew it; otherwise do other work.`;
-      return new Refusal('HELD', message, { owner, expires_at: until, version });
+      if (!access.read.has(outcome.field)) return new Refusal('HELD', 'A task of the record is held. Try again later.');
+      const { field, lease } = outcome;
+      const until = utc(lease.expires_at ?? '');
+      const message = `${lease.owner} holds the task ${quote(field)} until ${until}. Do other work, or try again after that.`;
+      return new Refusal('HELD', message, { field, owner: lease.owner, expires_at: until, version: lease.version });
     }
+    case 'closed': {
+      const { state, version } = outcome;
+      const what = state === 'failed' ? 'has failed too often' : 'was cancelled';
+      return new Refusal('CLOSED', `The task ${what}, and is closed until it is reopened. Do other work.`, {
+        state,
+        version,
+      });
+    }
+    case 'blocked':
+      return blocked(visibleBlockers(access, outcome.field, outcome.waiting_for));
+    case 'circle':
+      return circle(access, outcome);
+    case 'too_large':
+      return new Refusal('TOO_LARGE', 'The answers are larger than one reply may be. Nothing was done; read less.');
     case 'done': {
       const { version } = outcome;
       const message = `The task is done: do other work. Only if it must be redone, reopen it with version ${version}.`;
@@ -59,6 +71,42 @@ export function explainRefusal(outcome: StoreRefusal, access: Access, id: string
       return new Refusal('CHECKPOINT_REQUIRED', `${message} Nothing was written.`, { missing });
     }
   }
+}
+
+type RefusalOf<Reason> = Extract<StoreRefusal, { refused: Reason }>;
+
+function leaseLost(access: Access, outcome: RefusalOf<'lease_lost'>): Refusal {
+  const field = outcome.field !== null && access.read.has(outcome.field) ? outcome.field : undefined;
+  const task = field === undefined ? 'the task that guards this field' : `the task ${quote(field)}`;
+  if (field !== undefined && outcome.cancellation) {
+    const { by, evidence } = outcome.cancellation;
+    const why = evidence ? `: ${quote(evidence)}` : '';
+    const message = `The task ${quote(field)} was cancelled by ${by}${why}. Nothing was changed. Stop this work.`;
+    return new Refusal('LEASE_LOST', message, { field, state: 'cancelled', by, evidence: evidence ?? undefined });
+  }
+  const advice = 'Nothing was changed. Stop this work; to go on, claim the task and read the record again.';
+  return new Refusal('LEASE_LOST', `You do not hold a live lease on ${task} at this version. ${advice}`, { field });
+}
+
+function blocked(blockers: Blocker[]): Refusal {
+  const named = blockers.slice(0, 5).map(({ id, task, state }) => `${quote(id ?? task ?? '')} (${state})`);
+  const more = blockers.length > named.length ? ` and ${blockers.length - named.length} more` : '';
+  const what = named.length > 0 ? named.join(', ') + more : 'other work';
+  return new Refusal('BLOCKED', `The task waits for ${what}. Do other work.`, { waiting_for: blockers });
+}
+
+function circle(access: Access, { slot, path, circle: ids }: RefusalOf<'circle'>): Refusal {
+  if (!ids) {
+    const problem = 'has over 100,000 links of dependency both below and above it, too many to check for a circle';
+    return new Refusal('INVALID_VALUE', `${path} ${problem}. Nothing was written.`, { path });
+  }
+  // The ids on the way are other records' values of this field.
+  const steps = access.read.has(splitSlot(slot).name) ? ids.map(quote) : [];
+  const shown = steps.length > 20 ? [...steps.slice(0, 10), '…', ...steps.slice(-10)] : steps;
+  const way = shown.length > 0 ? `: ${shown.join(' -> ')}` : '';
+  return new Refusal('INVALID_VALUE', `${path} would close a circle of dependencies${way}. Nothing was written.`, {
+    path,
+  });
 }
 
 function conflict(access: Access, slots: StoredStale[]): Refusal {

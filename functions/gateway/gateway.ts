@@ -1,21 +1,19 @@
 import type { Principal } from '../../shared/identity/principal.ts';
 import type { Logger } from '../../shared/log.ts';
 import { LIMITS } from '../../shared/records/limits.ts';
-import { Refusal } from '../../shared/records/refusal.ts';
 import { replyJson } from '../../shared/records/reply-size.ts';
 import type { Database } from '../../shared/store/database.ts';
-import { confirm } from '../../shared/store/routines/routine.ts';
-import { createCallRunner, type Envelope, type Outcome } from '../../shared/store/run-call.ts';
-import { type CallOptions, checkCallOptions, contextOf, envelopeOf } from './call-context.ts';
+import type { Outcome } from '../../shared/store/outcome.ts';
+import { createCallRunner, type Envelope } from '../../shared/store/run-call.ts';
+import { address, createAttempts, isFinal, judge, type Request } from './attempt.ts';
+import { type CallOptions, checkCallOptions } from './call-context.ts';
 import { createCallerCache } from './caller-cache.ts';
 import { checkInput } from './check-input.ts';
-import { explainRefusal, idempotencyMismatch } from './explain-refusal.ts';
-import { type AnyOperation, type Context, isChange, type Plan } from './operations/operation.ts';
+import type { AnyOperation, Plan } from './operations/operation.ts';
 import { createRateLimit } from './rate-limit.ts';
+import { createBatchRunner } from './run-batch.ts';
 import { fromDatabase } from './unavailable.ts';
 import { type Attempt, createWaiting } from './waiting/waiting.ts';
-
-const LONGEST_RETRYING_MS = 4000;
 
 export interface GatewayOptions {
   database: Database;
@@ -46,50 +44,40 @@ export function createGateway(options: GatewayOptions): Gateway {
   const { database, log, audience, rateLimit = LIMITS.requestsPerSecond } = options;
   const callers = createCallerCache({ database, audience, log });
   const spend = createRateLimit(rateLimit);
-  const runCall = createCallRunner(database);
+  const runner = createCallRunner(database);
   const waiting = createWaiting(options, execute);
-  const { announce } = waiting;
+  const attempts = createAttempts(callers, runner, waiting.announce);
+  const batches = createBatchRunner(attempts, runner);
 
-  /** Without a plan, it asks only whether the rules are current, and for an earlier answer to the same request. */
-  function execute(plan: Plan | undefined, envelope: Envelope): Promise<Outcome> {
-    if (!plan) return runCall(confirm({}), envelope);
-    return runCall(plan.call, { class: plan.access.key, id: plan.id, ...envelope });
+  function execute(plan: Plan | undefined, unaddressed: Envelope): Promise<Outcome> {
+    const { call, envelope } = address(plan, unaddressed);
+    return runner.run(call, envelope);
   }
 
   /** Judges the call by the remembered rules, and again by new ones whenever the database says that they have moved. */
-  async function attempt(
-    operation: AnyOperation,
-    input: unknown,
-    call: CallOptions,
-    run = execute,
-  ): Promise<[unknown, Plan?]> {
-    const giveUpAt = Date.now() + LONGEST_RETRYING_MS;
-    for (let tries = 0; tries < 3 || Date.now() < giveUpAt; tries++) {
-      const caller = await fromDatabase(callers.get(call.token));
-      const context = contextOf(caller, call);
-      const [plan, refusal] = await planOrRefusal(operation, input, context);
-      const envelope = envelopeOf(operation, input, context, isChange(operation) ? call.idempotencyKey : undefined);
-      const outcome = await fromDatabase(run(plan, envelope));
-
-      if (outcome.refused === 'outdated') await fromDatabase(callers.refresh(call.token, caller));
-      if (outcome.refused === 'outdated' || outcome.refused === 'again') continue;
-      if (outcome.refused) throw plan ? explainRefusal(outcome, plan.access, plan.id ?? '') : idempotencyMismatch();
-      if (refusal && outcome.ok === null) throw refusal;
-      if (plan?.id !== undefined && isChange(operation)) announce(plan.access.key, plan.id);
-      else if (plan?.call.name === 'claim_from_queue' && outcome.ok)
-        announce(plan.access.key, (outcome.ok as { id: string }).id);
-      return [operation.answer(outcome.ok, input, context), plan];
-    }
-    throw new Refusal('UNAVAILABLE', 'The rules or the record kept changing during the call. Nothing was done; retry.');
+  function attempt(request: Request, run = execute): Promise<[unknown, Plan?]> {
+    return attempts.untilFinal<[unknown, Plan?]>(request.options.token, async (caller) => {
+      const judged = await judge(request, caller);
+      const outcome = await fromDatabase(run(judged.plan, judged.envelope));
+      if (!isFinal(outcome)) return { unsettled: [outcome] };
+      return { result: [await attempts.conclude(judged, outcome), judged.plan] };
+    });
   }
 
   async function answer(operation: AnyOperation, input: unknown, call: CallOptions): Promise<unknown> {
     checkCallOptions(call);
     checkInput(operation, input);
-    if (!(input as { wait?: number }).wait) return (await attempt(operation, input, call))[0];
+    const request = { operation, input, options: call };
+    const batch = operation.unpack?.(input);
+    if (!batch && !(input as { wait?: number }).wait) return (await attempt(request))[0];
     const { principal } = await fromDatabase(callers.get(call.token));
+    if (batch) {
+      // `admit` has charged for one.
+      if (batch.calls.length > 1) spend(principal.identity, batch.calls.length - 1);
+      return batches.run(request, batch.calls, batch.isAtomic);
+    }
     const release = call.isReserved ? undefined : waiting.reserve(principal.identity);
-    const once: Attempt = (input, run) => attempt(operation, input, call, run);
+    const once: Attempt = (input, run) => attempt({ ...request, input }, run);
     return waiting.until(operation, input as { wait: number }, once, call.signal?.()).finally(release);
   }
 
@@ -105,13 +93,4 @@ export function createGateway(options: GatewayOptions): Gateway {
     answer,
     reserveWait: waiting.reserve,
   };
-}
-
-async function planOrRefusal(operation: AnyOperation, input: unknown, context: Context): Promise<[Plan?, Refusal?]> {
-  try {
-    return [await operation.plan?.(input, context)];
-  } catch (error) {
-    if (error instanceof Refusal) return [undefined, error];
-    throw error;
-  }
 }

@@ -11,7 +11,10 @@ const premise = v.object({ field: v.string(), version: count });
 const omitted = v.optional(v.pipe(v.literal(true), v.description('Left out so that the reply fits its size limit.')));
 
 const valueState = v.object({
-  version: v.pipe(count, v.description('0, and nothing else, for a field that was never set.')),
+  version: v.pipe(
+    count,
+    v.description('0, and nothing else, for a field that was never set. One that was unset has no value.'),
+  ),
   value: v.optional(v.unknown()),
   by: v.optional(v.string()),
   worker: v.optional(v.string()),
@@ -36,7 +39,32 @@ const appendState = v.object({
   ),
 });
 export const leaseSchema = v.object({ owner: v.nullable(v.string()), expires_at: v.nullable(time), version: count });
-const taskState = v.object({ ...leaseSchema.entries, done: v.boolean(), attempts: count });
+export const TASK_STATES = ['ready', 'blocked', 'held', 'delayed', 'done', 'failed', 'cancelled'] as const;
+const taskStateName = v.picklist(TASK_STATES);
+const blocker = v.pipe(
+  v.object({
+    id: v.optional(v.string()),
+    task: v.optional(v.string()),
+    state: v.picklist([...TASK_STATES, 'missing']),
+  }),
+  v.description('The same task on the record of an id, or another task of this record.'),
+);
+const taskState = v.object({
+  ...leaseSchema.entries,
+  done: v.boolean(),
+  attempts: count,
+  state: taskStateName,
+  failures: count,
+  claimed_at: v.optional(time),
+  last_error: v.optional(v.string()),
+  cancelled_by: v.optional(v.string()),
+  available_at: v.optional(time),
+  waiting_for: v.optional(v.array(blocker)),
+});
+export const countsSchema = v.object({
+  counts: v.object(v.entriesFromList(TASK_STATES, count)),
+  oldest_ready_at: v.pipe(v.nullable(time), v.description('When the oldest record that is ready was created.')),
+});
 
 export const checkpointSchema = v.object({
   by: v.string(),
@@ -55,10 +83,15 @@ export const recordSchema = v.object({
 });
 export const recordPageSchema = v.object({ records: v.array(recordSchema), next_cursor: v.nullable(v.string()) });
 export const versionsSchema = v.object({ versions: v.record(v.string(), count) });
-export const nextTaskSchema = v.object({ id: v.string(), ...leaseSchema.entries });
+export const releasedSchema = v.object({
+  ...leaseSchema.entries,
+  versions: v.optional(versionsSchema.entries.versions),
+});
+export const nextTaskSchema = v.object({ id: v.string(), ...leaseSchema.entries, record: v.optional(recordSchema) });
+export const claimsSchema = v.object({ claims: v.array(nextTaskSchema) });
 
 const eventSchema = v.object({
-  action: v.picklist(['create', 'write', 'claim', 'release', 'reopen', 'checkpoint', 'admin']),
+  action: v.picklist(['create', 'write', 'claim', 'release', 'reopen', 'cancel', 'checkpoint', 'admin']),
   field: v.optional(v.string()),
   role: v.optional(v.string()),
   version: count,
@@ -71,6 +104,11 @@ const eventSchema = v.object({
   premises: v.optional(v.array(premise)),
   lease_seconds: v.optional(v.number()),
   done: v.optional(v.boolean()),
+  failed: v.optional(v.literal(true)),
+  unset: v.optional(v.literal(true)),
+  former_owner: v.optional(v.string()),
+  host_worker: v.optional(v.string()),
+  full_lease_seconds: v.optional(v.number()),
   retry_after_seconds: v.optional(v.number()),
 });
 export const historySchema = v.object({
@@ -141,12 +179,28 @@ export const errorSchema = v.object({
     missing: v.optional(names),
     required: v.optional(strength),
     strength: v.optional(strength),
+    state: v.optional(taskStateName),
+    waiting_for: v.optional(v.array(blocker)),
+    by: v.optional(v.string()),
+    evidence: v.optional(v.string()),
+    index: v.optional(v.pipe(count, v.description('Of the call that an atomic batch was refused for.'))),
   }),
+});
+export const batchSchema = v.object({
+  results: v.array(
+    v.union([
+      v.object({ error: v.object({ ...errorSchema.entries.error.entries, status: count }) }),
+      v.object({ ok: v.unknown() }),
+    ]),
+  ),
 });
 
 export type ValueState = v.InferOutput<typeof valueState>;
 export type AppendState = v.InferOutput<typeof appendState>;
 export type TaskState = v.InferOutput<typeof taskState>;
+export type TaskStateName = TaskState['state'];
+export type Blocker = v.InferOutput<typeof blocker>;
+export type ClaimView = v.InferOutput<typeof nextTaskSchema>;
 export type CheckpointView = v.InferOutput<typeof checkpointSchema>;
 export type RecordView = v.InferOutput<typeof recordSchema>;
 export type LeaseView = v.InferOutput<typeof leaseSchema>;

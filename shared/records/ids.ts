@@ -1,15 +1,15 @@
 import type { ContextClass } from '../classes/context-class.ts';
-import { invalidAt } from './input-path.ts';
+import { type InputPath, invalidAt } from './input-path.ts';
 import { LIMITS } from './limits.ts';
 import { quote } from './refusal.ts';
 
 const compiled = new WeakMap<ContextClass, (id: string) => boolean>();
 
 /** What holds for an id in every class. */
-export function checkId(id: string): void {
-  if (id === '') throw invalidAt(['id'], 'is empty.');
-  if (id === '.' || id === '..') throw invalidAt(['id'], `cannot be ${quote(id)}, which a URL cannot carry.`);
-  if (Buffer.byteLength(id) > LIMITS.idBytes) throw invalidAt(['id'], `is longer than ${LIMITS.idBytes} bytes.`);
+export function checkId(id: string, at: InputPath = ['id']): void {
+  if (id === '') throw invalidAt(at, 'is empty.');
+  if (id === '.' || id === '..') throw invalidAt(at, `cannot be ${quote(id)}, which a URL cannot carry.`);
+  if (Buffer.byteLength(id) > LIMITS.idBytes) throw invalidAt(at, `is longer than ${LIMITS.idBytes} bytes.`);
 }
 
 /** Only creation is held to the pattern, so that an edit of it strands no record. */

@@ -1,7 +1,9 @@
 import type { AppendField, Field, ValueField } from '../classes/context-class.ts';
 import type { Strength } from '../identity/principal.ts';
 import { type Access, checkStrength, isInScope, scopedField } from './access.ts';
+import { checkId } from './ids.ts';
 import { formatPath, type InputPath, invalidAt } from './input-path.ts';
+import { LIMITS } from './limits.ts';
 import { type Conditions, type Premise, planPremises } from './premises.ts';
 import { quote, Refusal } from './refusal.ts';
 import { type Author, type EventBody, slotOf } from './slots.ts';
@@ -9,7 +11,8 @@ import { checkEnum, checkSize, checkStorable, digestOf, typedValue } from './val
 
 export interface Write {
   field: string;
-  value: unknown;
+  value?: unknown;
+  unset?: boolean;
   expected_version?: number;
   evidence?: string;
 }
@@ -24,6 +27,8 @@ export interface WritePlan extends Conditions {
   writes: { slot: string; body: string; digest?: string }[];
   /** The roles that must have saved one. */
   checkpoints?: string[];
+  /** The new ids of `dependsOn` fields, which must close no circle. `path` is where the request has them. */
+  dependencies?: { slot: string; ids: string[]; path: string }[];
 }
 
 /** Applies every rule that needs no stored state, and leaves the rest as conditions for the database. */
@@ -37,9 +42,11 @@ export function planWrites(access: Access, writer: Writer, writes: Write[], prem
     const field = writableField(access, write.field, ['writes', index, 'field']);
     checkStrength(access, strength, field);
     const slot = slotOf(field);
-    const value = checkedValue(field, write.value, ['writes', index, 'value'], writer.fromText);
-    const evidence = checkedEvidence(field, write.evidence, ['writes', index, 'evidence']);
-    const event: EventBody = { action: 'write', by, strength, worker, value, evidence, premises: remembered };
+    const at = ['writes', index];
+    const unset = isUnset(field, write, at) || undefined;
+    const value = unset ? undefined : checkedValue(field, write.value, [...at, 'value'], writer.fromText);
+    const evidence = checkedEvidence(field, write.evidence, [...at, 'evidence']);
+    const event: EventBody = { action: 'write', by, strength, worker, value, unset, evidence, premises: remembered };
     const body = JSON.stringify(event);
 
     if (field.fencedBy !== undefined && !plan.fences.some((fence) => fence.field === field.fencedBy)) {
@@ -52,13 +59,64 @@ export function planWrites(access: Access, writer: Writer, writes: Write[], prem
     if (names.indexOf(field.name) < index) {
       throw invalidAt(['writes', index, 'field'], `names ${quote(field.name)} again. Write it once in a call.`);
     }
-    plan.writes.push({ slot, body, digest: digestOf(value) });
+    plan.writes.push({ slot, body, digest: unset ? undefined : digestOf(value) });
+    if (!unset) checkReliance(access, field, premises ?? [], index);
+    if (Array.isArray(value) && value.length > 0 && holdsDependencies(access, field)) {
+      plan.dependencies ??= [];
+      plan.dependencies.push({ slot, ids: dependencyIds(value, [...at, 'value']), path: formatPath([...at, 'value']) });
+    }
     const version = write.expected_version ?? (field.mode === 'versioned' ? 0 : undefined);
     if (version !== undefined) plan.premises.push({ slot, version });
     const { required } = access.spec.checkpoint;
     if (field.name === 'status' && value === 'resolved' && required.length > 0) plan.checkpoints = required;
   }
   return plan;
+}
+
+export function versionsByField(writes: Write[], versions: number[]): Record<string, number> {
+  return Object.fromEntries(writes.map(({ field }, index) => [field, versions[index] ?? 0]));
+}
+
+function isUnset(field: ValueField | AppendField, { value, unset }: Write, at: InputPath): boolean {
+  if (!unset) {
+    if (value === undefined) throw invalidAt([...at, 'value'], 'is required.');
+    return false;
+  }
+  if (field.mode === 'append')
+    throw invalidAt([...at, 'unset'], `cannot be used on the append field ${quote(field.name)}.`);
+  // A model may fill in every key, and no value is null.
+  if (value !== undefined && value !== null) throw invalidAt([...at, 'unset'], 'goes in place of value. Give one.');
+  return true;
+}
+
+function checkReliance(access: Access, { name, reliesOn }: ValueField, premises: Premise[], index: number): void {
+  const unnamed = reliesOn?.filter((relied) => !premises.some(({ field }) => field === relied)) ?? [];
+  if (unnamed.length === 0) return;
+  const at = ['writes', index, 'field'];
+  if (!unnamed.every((relied) => access.read.has(relied))) {
+    throw invalidAt(
+      at,
+      `names ${quote(name)}, which relies on a field that you may not read, and so cannot name as a premise.`,
+    );
+  }
+  const advice = 'Read the record, and name each in premises with the version that you read.';
+  throw invalidAt(at, `names ${quote(name)}, which relies on ${unnamed.map(quote).join(', ')}. ${advice}`);
+}
+
+function holdsDependencies({ spec }: Access, { name }: Field): boolean {
+  return spec.fields.some((task) => task.mode === 'task' && task.dependsOn === name);
+}
+
+function dependencyIds(items: unknown[], at: InputPath): string[] {
+  if (items.length > LIMITS.dependencies) {
+    throw invalidAt(at, `has ${items.length} ids; a record can depend on at most ${LIMITS.dependencies}.`);
+  }
+  const ids = items.map((item, index) => {
+    if (typeof item !== 'string') throw invalidAt([...at, index], "must be a record's id, as a string.");
+    checkId(item, [...at, index]);
+    return item;
+  });
+  return [...new Set(ids)];
 }
 
 function writableField(access: Access, name: string, at: InputPath): ValueField | AppendField {
@@ -78,12 +136,15 @@ function checkedValue(field: ValueField | AppendField, given: unknown, at: Input
 }
 
 /** Blank evidence counts as none. */
+export function givenEvidence(evidence: string | undefined, at: InputPath): string | undefined {
+  if (!evidence?.trim()) return undefined;
+  checkSize(evidence, at);
+  return evidence;
+}
+
 export function checkedEvidence(field: Field, evidence: string | undefined, at: InputPath): string | undefined {
-  if (evidence?.trim()) {
-    checkSize(evidence, at);
-    return evidence;
-  }
-  if (!field.evidenceRequired) return undefined;
+  const given = givenEvidence(evidence, at);
+  if (given !== undefined || !field.evidenceRequired) return given;
   const path = formatPath(at);
   const message = `The field ${quote(field.name)} needs evidence. Say in ${path} what you relied on: a log line, a link.`;
   throw new Refusal('EVIDENCE_REQUIRED', message, { path });

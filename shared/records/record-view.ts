@@ -2,7 +2,8 @@ import type { Field } from '../classes/context-class.ts';
 import type { Strength } from '../identity/principal.ts';
 import { type Access, mayReadCheckpoint } from './access.ts';
 import type { AppendState, CheckpointView, RecordView, TaskState, ValueState } from './answers.ts';
-import { checkpointSlot, type StoredRecord, type StoredSlot, type StoredTask, slotOf, utc } from './slots.ts';
+import { checkpointSlot, type StoredRecord, type StoredSlot, slotOf, utc } from './slots.ts';
+import { viewTask } from './task-view.ts';
 
 type Slots = ReadonlyMap<string, StoredSlot>;
 
@@ -19,7 +20,12 @@ export function wantedContent(access: Access, fields: Field[]): { slots: string[
 export function viewRecord(access: Access, fields: Field[], stored: StoredRecord): RecordView {
   const slots: Slots = new Map(stored.slots.map((slot) => [slot.slot, slot]));
   const stateOf = (field: Field): ValueState | AppendState | TaskState => {
-    if (field.mode === 'task') return taskState(stored.tasks.find((task) => task.field === field.name));
+    if (field.mode === 'task')
+      return viewTask(
+        access,
+        field,
+        stored.tasks.find((task) => task.field === field.name),
+      );
     const slot = slots.get(slotOf(field));
     return field.mode === 'append' ? appendState(slot) : valueState(access, slot, slots);
   };
@@ -69,12 +75,6 @@ function appendState(slot: StoredSlot | undefined): AppendState {
     evidence,
   }));
   return { version, count, entries };
-}
-
-function taskState(task: StoredTask | undefined): TaskState {
-  if (!task) return { version: 0, owner: null, expires_at: null, done: false, attempts: 0 };
-  const { version, lease, done, attempts } = task;
-  return { version, owner: lease?.owner ?? null, expires_at: lease ? utc(lease.until) : null, done, attempts };
 }
 
 function checkpoints(access: Access, slots: Slots): Record<string, CheckpointView> {

@@ -1,5 +1,6 @@
 import type { Field } from '../classes/context-class.ts';
 import type { Strength } from '../identity/principal.ts';
+import type { Blocker, TaskStateName } from './answers.ts';
 
 /** The slot of events about the whole record. */
 export const RECORD_SLOT = 'record';
@@ -26,7 +27,7 @@ export interface StoredPremise {
 
 /** An event as it is stored. A slot holds its latest one. */
 export interface EventBody {
-  action: 'create' | 'write' | 'claim' | 'release' | 'reopen' | 'checkpoint' | 'admin';
+  action: 'create' | 'write' | 'claim' | 'release' | 'reopen' | 'cancel' | 'checkpoint' | 'admin';
   by: string;
   /** `operator` for one who came through the database and not through a gateway. */
   strength: Strength | 'operator';
@@ -37,6 +38,11 @@ export interface EventBody {
   premises?: StoredPremise[];
   lease_seconds?: number;
   done?: boolean;
+  failed?: true;
+  /** A write that took the value away. */
+  unset?: true;
+  /** On a claim: whose lease had lapsed before it. */
+  former_owner?: string;
   retry_after_seconds?: number;
 }
 
@@ -65,8 +71,20 @@ export interface StoredTask {
   version: number;
   /** Only while it is live. */
   lease?: { owner: string; until: string };
-  done: boolean;
   attempts: number;
+  state: TaskStateName;
+  failures: number;
+  last_error?: StoredError;
+  claimed_at?: string;
+  available_at?: string;
+  waiting_for?: Blocker[];
+}
+
+/** A lapse, or the author and evidence of a failed release or a cancellation. */
+export interface StoredError {
+  lapsed_owner?: string;
+  by?: string;
+  evidence?: string | null;
 }
 
 export interface StoredEvent extends StoredEntry {

@@ -1,15 +1,21 @@
 import type { TaskField } from '../classes/context-class.ts';
-import { type Access, isInScope, scopedField } from './access.ts';
-import { invalidAt } from './input-path.ts';
+import { type Access, fieldsFor, isInScope, scopedField, type Verb } from './access.ts';
+import { type InputPath, invalidAt } from './input-path.ts';
 import { LIMITS } from './limits.ts';
 import { quote } from './refusal.ts';
 
-export function claimableTask(access: Access, name: string): TaskField {
+/** The task that a request names at `at`, if the caller has that scope on it. */
+export function scopedTask(access: Access, verb: Verb, name: string, at: InputPath = ['field']): TaskField {
   const isOther = isInScope(access, name) && access.fields.get(name)?.mode !== 'task';
-  const field = isOther ? undefined : scopedField(access, 'claim', name, ['field']);
+  const field = isOther ? undefined : scopedField(access, verb, name, at);
   if (field?.mode === 'task') return field;
-  const tasks = access.claim.size > 0 ? ` You may claim: ${[...access.claim].join(', ')}.` : '';
-  throw invalidAt(['field'], `names ${quote(name)}, which is not a task.${tasks}`);
+  const tasks = fieldsFor(access, verb).flatMap(({ name, mode }) => (mode === 'task' ? name : []));
+  const advice = tasks.length > 0 ? ` You may ${verb}: ${tasks.join(', ')}.` : '';
+  throw invalidAt(at, `names ${quote(name)}, which is not a task.${advice}`);
+}
+
+export function claimableTask(access: Access, name: string): TaskField {
+  return scopedTask(access, 'claim', name);
 }
 
 export function leaseSeconds(task: TaskField, asked: number | undefined): number {

@@ -1,4 +1,5 @@
-const MOST_CALLS = 32;
+/** Each call may take two advisory locks, and the server has room for only some thousands. */
+const MOST_CALLS = 64;
 const MOST_CHARACTERS = 200_000;
 
 interface Queued<Outcome> {

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Database, Queryable } from './database.ts';
-import type { Index } from './migrations/index.ts';
+import type { Index } from './migrations/migration.ts';
 import { inTransaction } from './transaction.ts';
 
 /** An index on a smaller table is built at once, which blocks writes for a few milliseconds. */

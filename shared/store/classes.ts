@@ -2,9 +2,6 @@ import type { ContextClass } from '../classes/context-class.ts';
 import type { Database, Queryable } from './database.ts';
 import { inTransaction } from './transaction.ts';
 
-/** The first half of an advisory lock on a class's key. `add_record` shares it. */
-const CREATION_LOCK = 334463;
-
 export type ClassSource = 'file' | 'cluster';
 
 export interface StoredClass {
@@ -40,7 +37,7 @@ export async function editClasses<T>(database: Database, edit: (sql: Queryable) 
 export async function putClass(sql: Queryable, spec: ContextClass, source: ClassSource, uid?: string): Promise<void> {
   const tasks = JSON.stringify(spec.fields.filter(({ mode }) => mode === 'task').map(({ name }) => name));
   await sql`
-    select pg_advisory_xact_lock(${CREATION_LOCK}::int, key) from slateplane.classes
+    select slateplane.lock_class(key) from slateplane.classes
     where name = ${spec.name} and namespace = ${spec.namespace} and not tasks @> ${tasks}::text::jsonb`;
   if (!spec.ttl?.archive) {
     // What has expired is in the archive already, swept or not, and stays there.
@@ -66,11 +63,14 @@ export async function retireClass(sql: Queryable, key: number): Promise<void> {
   await sql`update slateplane.classes set deleted_at = clock_timestamp() where key = ${key} and deleted_at is null`;
 }
 
-/** Lets claim-next find older records by a task field that an edit added. The sweep finishes what is interrupted. */
+/** Applies edits of tasks and rules to the records from before them. The sweep finishes what is interrupted. */
 export async function fillQueues(database: Database, shouldStop: () => boolean = () => false): Promise<void> {
   for (const { key } of await database`select key from slateplane.classes where unqueued_after is not null`) {
     let more = true;
-    while (more && !shouldStop()) more = (await database`select slateplane.fill_queues(${key}) as more`)[0]?.more;
+    while (more && !shouldStop()) {
+      const [slice] = await inTransaction(database, (sql) => sql`select slateplane.fill_queues(${key}) as more`);
+      more = slice?.more;
+    }
   }
 }
 

@@ -1,7 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { addIndex, buildPendingIndexes } from './build-indexes.ts';
 import type { Database, Queryable } from './database.ts';
-import { MIGRATIONS, type Migration } from './migrations/index.ts';
+import { MIGRATIONS } from './migrations/index.ts';
+import type { Migration } from './migrations/migration.ts';
 import { currentRoutines, installRoutines, needsRoutines, type Routines } from './routines/install.ts';
 import { inTransaction } from './transaction.ts';
 

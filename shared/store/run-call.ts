@@ -1,22 +1,10 @@
-import type { EventBody, StoredLease, StoredStale } from '../records/slots.ts';
+import { setTimeout as delay } from 'node:timers/promises';
 import { createBatcher } from './batcher.ts';
 import type { Database } from './database.ts';
+import { decodeOutcome, type Outcome, type WireOutcome } from './outcome.ts';
 import { settleAndRead } from './routines/feed.ts';
 import type { RoutineCall } from './routines/routine.ts';
-
-/** Why the stored state did not allow a call. */
-export type StoreRefusal =
-  | { refused: 'mismatch' | 'missing' | 'exists' }
-  | { refused: 'cursor_expired' | 'feed_unfinished' }
-  | { refused: 'conflict'; stale: StoredStale[] }
-  | { refused: 'lease_lost'; field: string }
-  | { refused: 'held'; lease: StoredLease }
-  | { refused: 'done'; version: number }
-  | { refused: 'checkpoints'; missing: string[] };
-
-/** `outdated`: the rules or the credential have changed. `again`: nothing was done, and a repeat may succeed. */
-export type Outcome =
-  { refused?: undefined; ok: unknown } | { refused: 'outdated' } | { refused: 'again' } | StoreRefusal;
+import { selectJson } from './select-json.ts';
 
 /** What a call carries beside its routine's own arguments. */
 export interface Envelope {
@@ -30,45 +18,112 @@ export interface Envelope {
   /** Digests of the idempotency key and of the request. */
   retry_key?: string;
   request?: string;
+  /** A retry gets the leases of the first answer only while they are live. */
+  gives_leases?: boolean;
+  /** The bytes that a conflict may spend on present values. */
+  room?: number;
 }
 
-export type RunCall = (call: RoutineCall, envelope: Envelope) => Promise<Outcome>;
+export interface AddressedCall {
+  call: RoutineCall;
+  envelope: Envelope;
+}
 
-/** Earlier releases read this form too. */
-type StaleRow = [slot: string, version: number, body: EventBody | null];
-type WireOutcome = Exclude<Outcome, { refused: 'conflict' }> | { refused: 'conflict'; stale: StaleRow[] };
+export interface CallRunner {
+  run(call: RoutineCall, envelope: Envelope): Promise<Outcome>;
+  /** All or none. The outcomes end at the first refusal, and then nothing was done. */
+  runAtomically(calls: AddressedCall[], envelope: Envelope): Promise<Outcome[]>;
+  /** Does what committed changes to a record have left to do, for a few seconds at most. */
+  finishChores(classKey: number, id: string): Promise<void>;
+}
 
 const DEADLOCK_DETECTED = '40P01';
+const LONGEST_CHORES_MS = 3000;
+/** How long claim-next goes on asking, by the reason for which it was told to, and its pause. */
+const QUEUE_PATIENCE = { behind: { forMs: 3000, pauseMs: 5 }, contended: { forMs: 500, pauseMs: 25 } };
+
+type QueueOutcome = WireOutcome | { refused: 'behind' } | { refused: 'contended' };
+type AtomicOutcome =
+  | { refused?: undefined; ok: WireOutcome[] }
+  | { refused: 'outdated' | 'again' }
+  | { refused: 'waiting'; id: string | null };
 
 /** Each call takes one round trip, unless it has to wait for a record that another process has locked. */
-export function createCallRunner(database: Database): RunCall {
-  async function select<Result>(name: string, json: string): Promise<Result> {
-    const rows = await database
-      .unsafe(`select slateplane.${name}($1::text::jsonb)`, [json], { prepare: true })
-      .values();
-    return JSON.parse(rows[0]?.[0]);
-  }
+export function createCallRunner(database: Database): CallRunner {
+  const select = <Result>(name: string, json: string): Promise<Result> =>
+    selectJson(database, `slateplane.${name}($1::text::jsonb)`, json);
   const read = createBatcher<WireOutcome>((json) => select('read_batch', json));
   const follow = createBatcher<WireOutcome>((json) => settleAndRead(database, 'read_feeds', json));
   const change = createBatcher<WireOutcome>((json) => select('run_changes', json));
+  const confirm = createBatcher<WireOutcome>((json) => select('run_changes', json));
+  const chores = createBatcher<{ refused?: undefined; ok: boolean }>((json) => select('finish_chores', json));
 
-  function send({ name, route, args }: RoutineCall, envelope: Envelope): Promise<WireOutcome> {
-    const json = JSON.stringify({ routine: name, ...args, ...envelope });
-    if (route === 'read_batch') return read(json);
-    if (route === 'read_feeds') return follow(json);
-    return route === 'run_changes' ? change(json, `${envelope.class}/${envelope.id}`) : select(name, json);
+  /** However many calls wait for a record in this way, they take one connection. */
+  function awaitRecord({ class: classKey, id, rules, proof }: Envelope, ifExpired: boolean): Promise<unknown> {
+    const call = { routine: 'await_record', class: classKey, id, rules, proof, if_expired: ifExpired };
+    return change(JSON.stringify(call), `${classKey}/${id}`);
   }
 
-  return (call, envelope) => send(call, envelope).then((outcome) => decodeOutcome(call, outcome), againIfDeadlocked);
+  async function askQueue(name: string, call: object): Promise<WireOutcome> {
+    const started = performance.now();
+    let isLastTry = false;
+    for (;;) {
+      const outcome: QueueOutcome = await select(name, JSON.stringify({ ...call, is_last_try: isLastTry }));
+      if (outcome.refused !== 'behind' && outcome.refused !== 'contended') return outcome;
+      isLastTry = performance.now() - started > QUEUE_PATIENCE[outcome.refused].forMs;
+      await delay(QUEUE_PATIENCE[outcome.refused].pauseMs);
+    }
+  }
+
+  function send({ name, route, args }: RoutineCall, envelope: Envelope): Promise<WireOutcome> {
+    if (route === 'queue') return askQueue(name, { ...args, ...envelope });
+    const json = JSON.stringify({ routine: name, ...args, ...envelope });
+    switch (route) {
+      case 'run_changes':
+        return change(json, `${envelope.class}/${envelope.id}`);
+      case 'creations':
+        return change(json, `new/${envelope.class}/${envelope.id}`);
+      case 'confirmations':
+        return confirm(json);
+      case 'read_batch':
+        return read(json);
+      case 'read_feeds':
+        return follow(json);
+      case 'after_record':
+        return awaitRecord(envelope, true).then(() => select(name, json));
+      case 'alone':
+        return select(name, json);
+    }
+  }
+
+  return {
+    run: (call, envelope) => send(call, envelope).then((outcome) => decodeOutcome(call, outcome), againIfDeadlocked),
+
+    async runAtomically(addressed, envelope) {
+      const calls = addressed.map(({ call, envelope }) => ({ routine: call.name, ...call.args, ...envelope }));
+      const json = JSON.stringify({ ...envelope, calls });
+      const outcome = await select<AtomicOutcome>('run_atomically', json).catch(againIfDeadlocked);
+      if (outcome.refused === 'waiting') {
+        if (outcome.id !== null) await awaitRecord({ ...envelope, id: outcome.id }, false);
+        return [{ refused: 'again' }];
+      }
+      if (outcome.refused) return [outcome];
+      return addressed.flatMap(({ call }, index) => {
+        const one = outcome.ok[index];
+        return one ? decodeOutcome(call, one) : [];
+      });
+    },
+
+    async finishChores(classKey, id) {
+      const giveUpAt = performance.now() + LONGEST_CHORES_MS;
+      const json = JSON.stringify({ class: classKey, id });
+      let hasMore = true;
+      while (hasMore && performance.now() < giveUpAt) hasMore = (await chores(json)).ok;
+    },
+  };
 }
 
-function decodeOutcome(call: RoutineCall, outcome: WireOutcome): Outcome {
-  if (outcome.refused === undefined) return { ok: call.decode(outcome.ok) };
-  if (outcome.refused !== 'conflict') return outcome;
-  return { refused: 'conflict', stale: outcome.stale.map(([slot, version, body]) => ({ slot, version, body })) };
-}
-
-function againIfDeadlocked(error: { code?: string }): Outcome {
+function againIfDeadlocked(error: { code?: string }): { refused: 'again' } {
   if (error.code === DEADLOCK_DETECTED) return { refused: 'again' };
   throw error;
 }

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { fillQueues } from './classes.ts';
-import type { Database } from './database.ts';
+import type { Database, Queryable } from './database.ts';
+import { inTransaction } from './transaction.ts';
 
 const RECORDS_A_BATCH = 100;
 const REPLIES_A_BATCH = 1000;
@@ -34,10 +35,10 @@ export async function sweep(
     return !report.finished;
   }
 
-  async function inBatches(batch: () => Promise<boolean>): Promise<void> {
+  async function inBatches(batch: (sql: Queryable) => Promise<boolean>): Promise<void> {
     while (!mustStop()) {
       const started = performance.now();
-      if (!(await batch())) return;
+      if (!(await inTransaction(database, batch))) return;
       const elapsed = performance.now() - started;
       slowest = Math.max(slowest, elapsed);
       // Resting as long as it worked leaves the database to callers half of the time.
@@ -45,23 +46,31 @@ export async function sweep(
     }
   }
 
+  /** For a routine that does one batch and says whether there is more. */
+  const repeat = (select: (sql: Queryable) => Promise<{ more?: boolean }[]>): Promise<void> =>
+    inBatches(async (sql) => (await select(sql))[0]?.more ?? false);
+
   await fillQueues(database, mustStop);
-  await inBatches(async () => {
-    const [batch] = await database`select * from slateplane.sweep_records(${RECORDS_A_BATCH}::int)`;
+  await repeat((sql) => sql`select slateplane.sweep_chores() as more`);
+  await repeat((sql) => sql`select slateplane.drop_old_archives(${RECORDS_A_BATCH}::int) as more`);
+  await inBatches(async (sql) => {
+    const [batch] = await sql`select * from slateplane.sweep_records(${RECORDS_A_BATCH}::int)`;
     report.archived += batch?.archived;
     report.deleted += batch?.deleted;
     return batch?.more;
   });
-  await inBatches(async () => {
-    const { count } = await database`
+  await inBatches(async (sql) => {
+    const { count } = await sql`
       delete from slateplane.replies where key = any(array(
         select key from slateplane.replies where expires_at <= statement_timestamp()
         order by expires_at limit ${REPLIES_A_BATCH}::int for update skip locked))`;
     report.replies += count;
     return count === REPLIES_A_BATCH;
   });
-  await inBatches(async () => (await database`select slateplane.forget_gone_records() as more`)[0]?.more);
-  await inBatches(async () => (await database`select slateplane.fill_feed() as more`)[0]?.more);
+  await repeat((sql) => sql`select slateplane.sweep_queues() as more`);
+  await repeat((sql) => sql`select slateplane.sweep_filtered_queues() as more`);
+  await repeat((sql) => sql`select slateplane.forget_gone_records() as more`);
+  await repeat((sql) => sql`select slateplane.fill_feed() as more`);
   const [oldest] = await database`
     select extract(epoch from now() - expires_at)::float8 as lag from slateplane.records
     where state <> 'archived' and expires_at <= now() order by expires_at limit 1`;

@@ -172,6 +172,9 @@ export interface HistoryEvent {
   lease_seconds?: number;
   /** Of a claim after a lapse. */
   former_owner?: string;
+  /** Of a call over MCP: its host's worker name, and what a short first lease grows to. */
+  host_worker?: string;
+  full_lease_seconds?: number;
   done?: boolean;
   failed?: true;
   retry_after_seconds?: number;

@@ -88,7 +88,9 @@ export async function callTool(
 
 function forModels(declared: AnyOperation, characters: number, notes: Set<string>): AnyOperation {
   let operation = declared;
-  if (declared.shorten && characters < Infinity) operation = withinSize(operation, characters, notes);
+  // claim_next gives only the fields that were asked for by name.
+  if (declared.shorten && !declared.claims && characters < Infinity)
+    operation = withinSize(operation, characters, notes);
   if (declared.name === 'claim_next') operation = withShortFirstLease(operation, notes);
   if ('where' in declared.input.entries) operation = withEnumNotes(operation, notes);
   return operation;

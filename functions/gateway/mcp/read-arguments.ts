@@ -23,7 +23,8 @@ export function readArguments(schema: JsonSchema, given: unknown, path: InputPat
     if (!Object.hasOwn(properties, key)) return [[key, child]];
     const childSchema = properties[key] as JsonSchema;
     const read = readArguments(childSchema, child, [...path, key]);
-    const isBlank = read === null || (read === '' && childSchema.type === 'string');
+    // Where any JSON value will do, null is one.
+    const isBlank = (read === null && childSchema.type !== undefined) || (read === '' && childSchema.type === 'string');
     return isBlank && !required.includes(key) ? [] : [[key, read]];
   });
   return Object.fromEntries(entries);

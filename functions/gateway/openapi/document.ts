@@ -5,7 +5,7 @@ import { errorSchema } from '../../../shared/records/answers.ts';
 import { REFUSAL_STATUS } from '../../../shared/records/refusal.ts';
 import { classHistory } from '../operations/feed.ts';
 import { OPERATIONS } from '../operations/index.ts';
-import { type AnyOperation, isChange } from '../operations/operation.ts';
+import { type AnyOperation, isChange, takesBody } from '../operations/operation.ts';
 import { OPEN_PATHS } from './open-paths.ts';
 import { componentSchemas, json, schemaObject } from './schemas.ts';
 
@@ -66,13 +66,13 @@ function operationObject(operation: AnyOperation): object {
     .filter(([name]) => inPath(name))
     .map(([name, schema]) => parameter(name, 'path', schema, true));
   const common = { operationId: operation.name, description: operation.description, responses: responses(operation) };
-  if (!isChange(operation)) {
-    const query = others.map(([name, schema]) => queryParameter(name, schema, required.includes(name)));
-    return { ...common, parameters: [...parameters, ...query] };
-  }
-  const headers = Object.entries(CHANGE_HEADERS).map(([name, description]) =>
+  const headers = Object.entries(isChange(operation) ? CHANGE_HEADERS : {}).map(([name, description]) =>
     parameter(name, 'header', { type: 'string', description }, false),
   );
+  if (!takesBody(operation)) {
+    const query = others.map(([name, schema]) => queryParameter(name, schema, required.includes(name)));
+    return { ...common, parameters: [...parameters, ...query, ...headers] };
+  }
   const body = {
     ...object,
     properties: Object.fromEntries(others),
@@ -105,7 +105,9 @@ function responses(operation: AnyOperation): object {
   const content = { ...json(schemaObject(present ?? output)), ...(operation === classHistory && EVENT_STREAM) };
   const refusals = STATUSES.filter((each) => isChange(operation) || !ONLY_FOR_CHANGES.includes(each));
   return {
-    [status]: { description: status === 201 ? 'Created.' : 'Done.', content },
+    ...(output.type === 'null'
+      ? { 204: { description: 'Done.' } }
+      : { [status]: { description: status === 201 ? 'Created.' : 'Done.', content } }),
     ...(present && { 204: { description: 'There is nothing to give.' } }),
     ...Object.fromEntries(refusals.map((each) => [each, { $ref: `#/components/responses/Refused${each}` }])),
   };

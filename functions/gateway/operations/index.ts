@@ -1,11 +1,14 @@
+import { batchOf } from './batch.ts';
 import { describeClass, listClasses, whoami } from './classes.ts';
+import { deleteRecord } from './deletion.ts';
 import { classHistory } from './feed.ts';
 import type { AnyOperation } from './operation.ts';
+import { claimNext, countTasks } from './queue.ts';
 import { getRecord, history, listRecords } from './reads.ts';
-import { claim, claimNext, release, renew, reopen } from './tasks.ts';
+import { cancel, claim, release, renew, reopen } from './tasks.ts';
 import { checkpoint, createRecord, write } from './writes.ts';
 
-export const OPERATIONS: readonly AnyOperation[] = [
+const SINGLE = [
   whoami,
   listClasses,
   describeClass,
@@ -18,7 +21,12 @@ export const OPERATIONS: readonly AnyOperation[] = [
   renew,
   release,
   reopen,
+  cancel,
+  countTasks,
+  deleteRecord,
   checkpoint,
   history,
   classHistory,
 ];
+
+export const OPERATIONS: readonly AnyOperation[] = [...SINGLE, batchOf(SINGLE)];

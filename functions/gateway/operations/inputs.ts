@@ -18,7 +18,10 @@ export const writes = v.pipe(
   v.array(
     v.strictObject({
       field: v.string(),
-      value: described(v.unknown(), "Of the field's type. For an append field, one new entry: any JSON value."),
+      value: v.optional(
+        described(v.unknown(), "Of the field's type. For an append field, one new entry: any JSON value."),
+      ),
+      unset: v.optional(described(v.boolean(), 'In place of value: take the value away.')),
       expected_version: v.optional(
         described(
           version,

@@ -1,5 +1,7 @@
 import type * as v from 'valibot';
 import type { Writer } from '../../../shared/records/plan-writes.ts';
+import type { Refusal } from '../../../shared/records/refusal.ts';
+import type { StoredLease } from '../../../shared/records/slots.ts';
 import type { RoutineCall } from '../../../shared/store/routines/routine.ts';
 import type { Caller, ClassAccess } from '../caller.ts';
 import type { Interest } from '../waiting/waiters.ts';
@@ -17,6 +19,8 @@ export interface Plan<Stored = unknown> {
   id?: string;
   /** A waiting read that is catching up, and so takes no rest between its pages. */
   isUrgent?: boolean;
+  /** It may leave work on other records for after its commit. See routines/chores.sql. */
+  leavesChores?: boolean;
 }
 
 /**
@@ -28,8 +32,8 @@ export interface Operation<Input = never, Answer = unknown, Stored = never> {
   name: string;
   /** Off for an operation that is not an MCP tool. */
   isTool?: false;
-  method: 'GET' | 'POST' | 'PUT' | 'PATCH';
-  /** With `{name}` for the inputs that travel in it. The others are the query of a GET, and the body otherwise. */
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** With `{name}` for the inputs that travel in it. The others are the query of a GET or DELETE, and the body otherwise. */
   path: string;
   /** 200 unless set. An answer of null is 204. */
   status?: 201;
@@ -41,6 +45,12 @@ export interface Operation<Input = never, Answer = unknown, Stored = never> {
   plan?(input: Input, context: Context): Plan<Stored> | Promise<Plan<Stored>>;
   /** `stored` may be what an earlier call under the same idempotency key got. */
   answer(stored: Stored, input: Input, context: Context): Answer;
+  /** Its answer has leases, which a retry gets only while they are live. */
+  givesLeases?: true;
+  /** The leases that it has taken, to be freed if the caller has gone. */
+  claims?(stored: Stored): StoredLease[];
+  /** For the batch: the calls that it holds, whose results are its answer. */
+  unpack?(input: Input): { calls: BatchedCall[]; isAtomic: boolean };
   /** For an answer that can outgrow a reply: makes it smaller, in place. `share` is about how much would fit. */
   shorten?(answer: Answer, share?: number): void;
   /** For an operation with `wait`: what to wait for if this answer is empty. */
@@ -52,10 +62,23 @@ export interface Operation<Input = never, Answer = unknown, Stored = never> {
 /** An operation whose input has yet to be judged. */
 export type AnyOperation = Operation<unknown, unknown, unknown>;
 
+export interface BatchedCall {
+  operation: AnyOperation;
+  input: unknown;
+  idempotencyKey?: string;
+  worker?: string;
+  /** Why it cannot be in this batch. */
+  refusal?: Refusal;
+}
+
 export function defineOperation<Input, Output extends v.GenericSchema, Stored = null>(
   operation: Operation<Input, v.InferOutput<Output>, Stored> & { output: Output },
 ): AnyOperation {
   return operation as AnyOperation;
+}
+
+export function takesBody({ method }: AnyOperation): boolean {
+  return method !== 'GET' && method !== 'DELETE';
 }
 
 /** Changes take an idempotency key and a worker's name. */

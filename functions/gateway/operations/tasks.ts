@@ -1,39 +1,45 @@
 import * as v from 'valibot';
+import type { TaskField } from '../../../shared/classes/context-class.ts';
 import { checkStrength } from '../../../shared/records/access.ts';
-import { type LeaseView, leaseSchema, nextTaskSchema } from '../../../shared/records/answers.ts';
-import { planFilters } from '../../../shared/records/filters.ts';
+import { type LeaseView, leaseSchema, releasedSchema } from '../../../shared/records/answers.ts';
 import { checkId } from '../../../shared/records/ids.ts';
-import { invalidAt } from '../../../shared/records/input-path.ts';
+import { type InputPath, invalidAt } from '../../../shared/records/input-path.ts';
 import { LIMITS } from '../../../shared/records/limits.ts';
-import { checkedEvidence } from '../../../shared/records/plan-writes.ts';
+import { checkedEvidence, givenEvidence, planWrites, versionsByField } from '../../../shared/records/plan-writes.ts';
 import { type EventBody, type StoredLease, utc } from '../../../shared/records/slots.ts';
-import { claimableTask, leaseSeconds } from '../../../shared/records/tasks.ts';
-import type { RoutineCall } from '../../../shared/store/routines/routine.ts';
+import { claimableTask, leaseSeconds, scopedTask } from '../../../shared/records/tasks.ts';
 import {
   type ClaimArgs,
-  claimFromQueue,
+  cancelTask,
   claimTask,
+  type Released,
   releaseTask,
   renewTask,
   reopenTask,
 } from '../../../shared/store/routines/tasks.ts';
 import type { ClassAccess } from '../caller.ts';
-import { className, described, evidence, RECORD_PATH, recordId, version, wait, where } from './inputs.ts';
-import { type AnyOperation, type Context, defineOperation, type Plan } from './operation.ts';
+import { className, described, evidence, premises, RECORD_PATH, recordId, version, writes } from './inputs.ts';
+import { type AnyOperation, type Context, defineOperation } from './operation.ts';
 
 const TASK_PATH = `${RECORD_PATH}/tasks/{field}`;
-const MOST_ATTEMPTS = 2 ** 31 - 1;
 
-const field = described(v.string(), 'A task field.');
-const task = { class: className, id: recordId, field };
+export const taskField = described(v.string(), 'A task field.');
+export const leaseLength = v.optional(
+  described(v.number(), "How long to hold it. Default: the field's lease; at most 24 h."),
+);
+const task = { class: className, id: recordId, field: taskField };
 const heldTask = { ...task, version: described(version, 'The version that your claim gave.') };
-const leaseLength = v.optional(described(v.number(), "How long to hold it. Default: the field's lease; at most 24 h."));
+const managedTask = {
+  ...task,
+  version: v.optional(described(version, "The task's version that you saw. CONFLICT if it has moved.")),
+  evidence: v.optional(described(v.string(), 'Why.')),
+};
 
-function viewLease({ owner, expires_at: until, version }: StoredLease): LeaseView {
+export function viewLease({ owner, expires_at: until, version }: StoredLease): LeaseView {
   return { owner, expires_at: until && utc(until), version };
 }
 
-function claimArgs(
+export function claimArgs(
   access: ClassAccess,
   input: { field: string; lease_seconds?: number; evidence?: string },
   { author }: Context,
@@ -46,10 +52,13 @@ function claimArgs(
   return { field: field.name, seconds, event: JSON.stringify(event) };
 }
 
-function taskPlan(access: ClassAccess, id: string, call: RoutineCall<StoredLease>): Plan<StoredLease> {
-  checkId(id);
-  return { call, access, id };
+function reopenableTask(access: ClassAccess, name: string, { author }: Context, at?: InputPath): TaskField {
+  const field = scopedTask(access, access.manage.has(name) ? 'manage' : 'claim', name, at);
+  checkStrength(access, author.strength, field);
+  return field;
 }
+
+const hasDependants = ({ dependsOn }: TaskField): boolean => dependsOn !== undefined;
 
 export const claim: AnyOperation = defineOperation({
   name: 'claim',
@@ -57,47 +66,19 @@ export const claim: AnyOperation = defineOperation({
   path: `${TASK_PATH}/claim`,
   description:
     'Takes a task of a record, so that nobody else does the same job. Claim before you start. Pass the version as a ' +
-    'premise of each write, renew before expires_at, and release when you stop. On HELD or DONE, do other work.',
+    'premise of each write, renew before expires_at, and release when you stop. On HELD, BLOCKED, DONE or CLOSED, ' +
+    'do other work.',
   input: v.strictObject({ ...task, lease_seconds: leaseLength, evidence }),
   output: leaseSchema,
+  givesLeases: true,
   plan(input, context) {
     const access = context.caller.forChanging(input.class);
-    return taskPlan(access, input.id, claimTask(claimArgs(access, input, context)));
+    const args = claimArgs(access, input, context);
+    checkId(input.id);
+    return { call: claimTask(args), access, id: input.id };
   },
   answer: viewLease,
-});
-
-export const claimNext: AnyOperation = defineOperation({
-  name: 'claim_next',
-  method: 'POST',
-  path: '/v1/classes/{class}/tasks/{field}/claim-next',
-  description:
-    'Claims this task on the oldest record where it is free and that matches where. Gives the id with the lease, or ' +
-    'nothing if there is no work.',
-  input: v.strictObject({
-    class: className,
-    field,
-    where,
-    lease_seconds: leaseLength,
-    evidence,
-    max_attempts: v.optional(
-      v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Pass over tasks claimed this many times already.')),
-    ),
-    wait,
-  }),
-  output: v.nullable(nextTaskSchema),
-  plan(input, context) {
-    const access = context.caller.forChanging(input.class);
-    const args = {
-      ...claimArgs(access, input, context),
-      filters: planFilters(access, input.where),
-      max_attempts: Math.min(input.max_attempts ?? MOST_ATTEMPTS, MOST_ATTEMPTS),
-    };
-    return { call: claimFromQueue(args), access };
-  },
-  answer: (stored: StoredLease | null) => stored && { id: stored.id, ...viewLease(stored) },
-  awaits: (answer, { call }) =>
-    answer ? undefined : { rivals: JSON.stringify({ ...call.args, event: null, seconds: null }) },
+  claims: (lease) => [lease],
 });
 
 // Renewal and release have no strength floor: a holder whose token was downgraded keeps its lease.
@@ -106,14 +87,20 @@ export const renew: AnyOperation = defineOperation({
   method: 'POST',
   path: `${TASK_PATH}/renew`,
   description:
-    'Extends your lease on a task, counting from now. The version stays. LEASE_LOST means that it has lapsed: stop ' +
-    'working, and claim again.',
-  input: v.strictObject({ ...heldTask, lease_seconds: leaseLength }),
+    'Extends your lease on a task, counting from now. The version stays. LEASE_LOST means that it has lapsed or ' +
+    'was cancelled: stop working.',
+  input: v.strictObject({
+    ...heldTask,
+    lease_seconds: v.optional(described(v.number(), 'How long to hold it. Default: as long as your claim asked.')),
+  }),
   output: leaseSchema,
-  plan(input, { caller }) {
+  givesLeases: true,
+  plan({ id, version, lease_seconds: asked, ...input }, { caller }) {
     const access = caller.forChanging(input.class);
-    const seconds = leaseSeconds(claimableTask(access, input.field), input.lease_seconds);
-    return taskPlan(access, input.id, renewTask({ field: input.field, version: input.version, seconds }));
+    const field = claimableTask(access, input.field);
+    const seconds = asked === undefined ? undefined : leaseSeconds(field, asked);
+    checkId(id);
+    return { call: renewTask({ field: field.name, version, seconds }), access, id };
   },
   answer: viewLease,
 });
@@ -122,10 +109,14 @@ export const release: AnyOperation = defineOperation({
   name: 'release',
   method: 'POST',
   path: `${TASK_PATH}/release`,
-  description: 'Gives up your lease on a task. Say done if the job is finished; otherwise anyone may claim it again.',
+  description:
+    'Gives up your lease on a task. Say done if the job is finished, or failed if it went wrong; otherwise anyone ' +
+    'may claim it again. Its writes and reopen commit with it or not at all, so a hand-off is one call.',
   input: v.strictObject({
     ...heldTask,
     done: v.optional(described(v.boolean(), 'The job is finished, and must not be claimed again.')),
+    failed: v.optional(described(v.boolean(), 'This attempt failed. Say why in evidence.')),
+    evidence: v.optional(v.string()),
     retry_after_seconds: v.optional(
       v.pipe(
         v.number(),
@@ -134,33 +125,88 @@ export const release: AnyOperation = defineOperation({
         v.description('claim_next passes the task over for this long.'),
       ),
     ),
+    writes: v.optional(writes),
+    premises,
+    reopen: v.optional(
+      v.pipe(v.array(v.string()), v.maxLength(LIMITS.writes), v.description('Other tasks of the record to reopen.')),
+    ),
   }),
-  output: leaseSchema,
-  plan(input, { caller, author }) {
-    const access = caller.forChanging(input.class);
-    claimableTask(access, input.field);
-    const [done, seconds] = [input.done || undefined, input.retry_after_seconds || undefined];
+  output: releasedSchema,
+  plan({ id, version, retry_after_seconds: seconds, ...input }, context) {
+    const access = context.caller.forChanging(input.class);
+    const field = claimableTask(access, input.field);
+    const done = input.done || undefined;
+    const failed = input.failed || undefined;
     if (done && seconds) throw invalidAt(['retry_after_seconds'], 'makes no sense for a task that is done. Give one.');
-    const event: EventBody = { action: 'release', ...author, done, retry_after_seconds: seconds };
-    const args = { field: input.field, version: input.version, done, seconds, event: JSON.stringify(event) };
-    return taskPlan(access, input.id, releaseTask(args));
+    if (done && failed) throw invalidAt(['failed'], 'makes no sense for a task that is done. Give one.');
+    checkId(id);
+    const reopened = (input.reopen ?? []).map((name, index) => {
+      if (name === field.name)
+        throw invalidAt(['reopen', index], 'is the task that is released. Leave out done to keep it open.');
+      return reopenableTask(access, name, context, ['reopen', index]);
+    });
+    const plan = planWrites(access, context, input.writes ?? [], input.premises);
+
+    const account = { ...context.author, evidence: givenEvidence(input.evidence, ['evidence']) };
+    const event: EventBody = { action: 'release', ...account, done, failed, retry_after_seconds: seconds || undefined };
+    const call = releaseTask({
+      ...plan,
+      field: field.name,
+      version,
+      ending: done ? 'done' : failed ? 'failed' : 'released',
+      seconds,
+      event: JSON.stringify(event),
+      reopen: [...new Set(input.reopen)],
+      reopen_event: JSON.stringify({ action: 'reopen', ...account } satisfies EventBody),
+    });
+    const leavesChores =
+      (done && hasDependants(field)) || reopened.some(hasDependants) || plan.dependencies !== undefined;
+    return { call, access, id, leavesChores };
   },
-  answer: viewLease,
+  answer: (released: Released, { writes = [] }) => ({
+    ...viewLease(released),
+    versions: writes.length > 0 ? versionsByField(writes, released.versions ?? []) : undefined,
+  }),
 });
 
 export const reopen: AnyOperation = defineOperation({
   name: 'reopen',
   method: 'POST',
   path: `${TASK_PATH}/reopen`,
-  description: 'Makes a task that is done claimable again. Use it only when the job must be redone.',
-  input: v.strictObject({ ...task, version: described(version, "The task's current version.") }),
+  description:
+    'Makes a task that is done, failed or cancelled claimable again, and clears its failures. Use it only when the ' +
+    'job must be redone.',
+  input: v.strictObject(managedTask),
   output: leaseSchema,
-  plan(input, { caller, author }) {
+  plan({ id, version, ...input }, context) {
+    const access = context.caller.forChanging(input.class);
+    const field = reopenableTask(access, input.field, context);
+    checkId(id);
+    const event: EventBody = {
+      action: 'reopen',
+      ...context.author,
+      evidence: givenEvidence(input.evidence, ['evidence']),
+    };
+    const call = reopenTask({ field: field.name, version, event: JSON.stringify(event) });
+    return { call, access, id, leavesChores: hasDependants(field) };
+  },
+  answer: viewLease,
+});
+
+export const cancel: AnyOperation = defineOperation({
+  name: 'cancel',
+  method: 'POST',
+  path: `${TASK_PATH}/cancel`,
+  description: 'Closes a task until it is reopened, and ends any lease on it. Its holder is told your evidence.',
+  input: v.strictObject(managedTask),
+  output: leaseSchema,
+  plan({ id, version, ...input }, { caller, author }) {
     const access = caller.forChanging(input.class);
-    checkStrength(access, author.strength, claimableTask(access, input.field));
-    const event: EventBody = { action: 'reopen', ...author };
-    const args = { field: input.field, version: input.version, event: JSON.stringify(event) };
-    return taskPlan(access, input.id, reopenTask(args));
+    const field = scopedTask(access, 'manage', input.field);
+    checkStrength(access, author.strength, field);
+    checkId(id);
+    const event: EventBody = { action: 'cancel', ...author, evidence: givenEvidence(input.evidence, ['evidence']) };
+    return { call: cancelTask({ field: field.name, version, event: JSON.stringify(event) }), access, id };
   },
   answer: viewLease,
 });

@@ -3,14 +3,14 @@ import { checkStrength, fieldsFor } from '../../../shared/records/access.ts';
 import { checkpointSchema, recordSchema, versionsSchema } from '../../../shared/records/answers.ts';
 import { checkId, checkNewId } from '../../../shared/records/ids.ts';
 import { planCheckpoint } from '../../../shared/records/plan-checkpoint.ts';
-import { planWrites, type WritePlan } from '../../../shared/records/plan-writes.ts';
+import { planWrites, versionsByField, type WritePlan } from '../../../shared/records/plan-writes.ts';
 import { viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
 import { quote, Refusal } from '../../../shared/records/refusal.ts';
 import { shortenRecord } from '../../../shared/records/reply-size.ts';
 import { type EventBody, type StoredStale, utc } from '../../../shared/records/slots.ts';
+import type { StoreRefusal } from '../../../shared/store/outcome.ts';
 import { decodeRecord, type RecordRow } from '../../../shared/store/routines/reads.ts';
 import { addRecord, type Written, writeRecord } from '../../../shared/store/routines/writes.ts';
-import type { StoreRefusal } from '../../../shared/store/run-call.ts';
 import { explainRefusal } from '../explain-refusal.ts';
 import { className, described, premises, RECORD_PATH, recordId, writes } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
@@ -48,13 +48,14 @@ export const createRecord: AnyOperation = defineOperation({
     if (unmet) throw explainRefusal(unmet, access, id);
     const args = {
       writes: plan.writes,
+      dependencies: plan.dependencies,
       event: JSON.stringify({ action: 'create', ...context.author } satisfies EventBody),
       tasks: spec.fields.filter(({ mode }) => mode === 'task').map(({ name }) => name),
       ttl: spec.ttl?.seconds,
       archives: spec.ttl?.archive ?? false,
-      slots: wantedContent(access, fieldsFor(access, 'read')).slots,
+      ...wantedContent(access, fieldsFor(access, 'read')),
     };
-    return { call: addRecord(args), access, id };
+    return { call: addRecord(args), access, id, leavesChores: plan.dependencies !== undefined };
   },
   answer(row: RecordRow, input, { caller }) {
     const access = caller.forReading(input.class);
@@ -77,10 +78,10 @@ export const write: AnyOperation = defineOperation({
     const access = context.caller.forChanging(input.class);
     checkId(input.id);
     const args = planWrites(access, context, input.writes, input.premises);
-    return { call: writeRecord(args), access, id: input.id };
+    return { call: writeRecord(args), access, id: input.id, leavesChores: args.dependencies !== undefined };
   },
   answer: ({ versions }: Written, input) => ({
-    versions: Object.fromEntries(input.writes.map(({ field }, index) => [field, versions[index] ?? 0])),
+    versions: versionsByField(input.writes, versions),
   }),
 });
 

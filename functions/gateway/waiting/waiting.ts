@@ -4,7 +4,8 @@ import { Refusal } from '../../../shared/records/refusal.ts';
 import { createChangePoll } from '../../../shared/store/change-poll.ts';
 import { createChangeRelay } from '../../../shared/store/change-relay.ts';
 import type { Database } from '../../../shared/store/database.ts';
-import type { Envelope, Outcome } from '../../../shared/store/run-call.ts';
+import type { Outcome } from '../../../shared/store/outcome.ts';
+import type { Envelope } from '../../../shared/store/run-call.ts';
 import { type AnyOperation, isChange, type Plan } from '../operations/operation.ts';
 import { createWaiters, type Waiter } from './waiters.ts';
 

@@ -8,27 +8,10 @@ import { tasks } from './007-tasks.ts';
 import { identities } from './008-identities.ts';
 import { batches } from './009-batches.ts';
 import { routines } from './010-routines.ts';
-/** An index that is built without blocking writes, once its migration has committed. */ import { issuers } from './011-issuers.ts';
+import { issuers } from './011-issuers.ts';
 import { feed, feedIndexes } from './012-feed.ts';
-
-export interface Index {
-  name: string;
-  table: string;
-  /** What follows the table in `create index`, such as `(class_key, id) where state = 'live'`. */
-  on: string;
-  /** An index to drop when this one is ready. */
-  replaces?: string;
-}
-
-export interface Migration {
-  number: number;
-  name: string;
-  sql: string;
-  /** For tables that may already be large. A new table's indexes go in `sql`. */
-  indexes?: Index[];
-  /** Earlier releases refuse to start on a schema that has it. Without this they must keep working. */
-  breaking?: boolean;
-}
+import { work, workIndexes } from './013-work.ts';
+import type { Migration } from './migration.ts';
 
 /**
  * Forward only, and a released one is never edited. From number 10 on they hold only tables, indexes
@@ -47,4 +30,5 @@ export const MIGRATIONS: Migration[] = [
   { number: 10, name: 'routines', sql: routines },
   { number: 11, name: 'issuers', sql: issuers },
   { number: 12, name: 'feed', sql: feed, indexes: feedIndexes },
+  { number: 13, name: 'work', sql: work, indexes: workIndexes },
 ];

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:06:35.379Z (f13ec7fd). "npm run format" writes this line.
+-- Revised 2026-12-25T10:59:14.013Z (b9a36840). "npm run format" writes this line.
 -- How every call begins and ends. A call is one JSON object, and its outcome is JSON text:
 -- {"ok": ...}, or {"refused": reason, ...} with nothing changed.
 
@@ -33,14 +33,15 @@ declare
   retry_key text := call->>'retry_key';
   earlier slateplane.replies;
 begin
-  if not pg_try_advisory_xact_lock(hashtextextended(retry_key, 0)) then
-    if (call->'skip_locked')::boolean then return '{"refused":"locked"}'; end if;
-    perform pg_advisory_xact_lock(hashtextextended(retry_key, 0));
+  if not slateplane.lock_name(retry_key, (call->'skip_locked')::boolean) then
+    return '{"refused":"locked"}';
   end if;
+  -- Locking the row is a write, so the retry waits for a synchronous standby as the first try did.
   select * into earlier from slateplane.replies
-  where key = retry_key and expires_at > clock_timestamp();
+  where key = retry_key and expires_at > clock_timestamp() for no key update;
   if not found then return null; end if;
   if earlier.request <> call->>'request' then return '{"refused":"mismatch"}'; end if;
+  if (call->'gives_leases')::boolean then return slateplane.replay_leases(call, earlier); end if;
   return '{"ok":' || earlier.reply || '}';
 end $$;
 
@@ -49,6 +50,7 @@ create or replace function slateplane.begin_change(call jsonb) returns text lang
 declare
   outcome text := slateplane.admit(call);
 begin
+  perform slateplane.prepare_transaction();
   if outcome is null and call->>'retry_key' is not null then return slateplane.recall(call); end if;
   return outcome;
 end $$;
@@ -63,51 +65,48 @@ begin
             clock_timestamp() + interval '24 hours')
     on conflict (key) do update
     set request = excluded.request, record_key = excluded.record_key, reply = excluded.reply,
-        expires_at = excluded.expires_at;
+        expires_at = excluded.expires_at, replayed = false;
   end if;
   return '{"ok":' || answer || '}';
 end $$;
 
--- For a call that the gateway answers or refuses from its copy of the rules alone.
-create or replace function slateplane.confirm(call jsonb) returns text language sql as $$
-  select coalesce(slateplane.begin_change(call), '{"ok":null}')
-$$;
-
--- Locks the live record of an id and gives its key, or null. The clock is read after the lock is
--- had: in the locking statement, a record that expired during the wait would still look live.
-create or replace function slateplane.lock_record(
-  wanted_class int, wanted_id text, skip_locked boolean
-) returns bigint language plpgsql as $$
-declare
-  target bigint;
-  expiry timestamptz;
+-- Carries out a call on one record, which has been admitted and is no retry.
+create or replace function slateplane.run_change(call jsonb) returns text language plpgsql as $$
 begin
-  if skip_locked then
-    select key, expires_at into target, expiry from slateplane.records
-    where class_key = wanted_class and id = wanted_id and state = 'live'
-    for no key update skip locked;
-  else
-    select key, expires_at into target, expiry from slateplane.records
-    where class_key = wanted_class and id = wanted_id and state = 'live'
-    for no key update;
-  end if;
-  if expiry <= clock_timestamp() then return null; end if;
-  return target;
+  case call->>'routine'
+    when 'write_record' then return slateplane.write_record(call);
+    when 'add_record' then return slateplane.add_record(call);
+    when 'claim_task' then return slateplane.claim_task(call);
+    when 'renew_task' then return slateplane.renew_task(call);
+    when 'release_task' then return slateplane.release_task(call);
+    when 'reopen_task' then return slateplane.reopen_task(call);
+    when 'cancel_task' then return slateplane.cancel_task(call);
+    when 'abandon_claim' then return slateplane.abandon_claim(call);
+    when 'delete_live_record' then return slateplane.delete_live_record(call);
+    when 'delete_archive' then return slateplane.delete_archive(call);
+    when 'confirm' then return '{"ok":null}';
+    when 'remember_request' then return slateplane.finish_change(call, 0, 'true');
+    when 'await_record' then return slateplane.await_record(call);
+  end case;
 end $$;
 
--- The same for the record that a call names.
-create or replace function slateplane.lock_record(call jsonb) returns bigint language sql as $$
-  select slateplane.lock_record((call->'class')::int, call->>'id', (call->'skip_locked')::boolean)
-$$;
-
--- Why lock_record gave null.
-create or replace function slateplane.not_locked(call jsonb) returns text language plpgsql as $$
+-- Changes nothing, and returns once nobody is changing the record. With call.if_expired, it waits
+-- only for a record that has expired.
+create or replace function slateplane.await_record(call jsonb) returns text language plpgsql as $$
+declare
+  target bigint;
 begin
-  perform from slateplane.records
+  select key into target from slateplane.records
   where class_key = (call->'class')::int and id = call->>'id' and state = 'live'
-    and (expires_at <= clock_timestamp()) is not true;
-  if found and (call->'skip_locked')::boolean then return '{"refused":"locked"}'; end if;
-  return '{"refused":"missing"}';
+    and (expires_at <= clock_timestamp() or not (call->'if_expired')::boolean);
+  if not found then return '{"ok":null}'; end if;
+  if (call->'skip_locked')::boolean then
+    perform from slateplane.records where key = target for share skip locked;
+    if not found then return '{"refused":"locked"}'; end if;
+  else
+    perform from slateplane.records where key = target for share;
+  end if;
+  return '{"ok":null}';
 end $$;
 
 -- Changes that reach a gateway together share a statement, and so a round trip and a commit. Each
@@ -121,24 +120,69 @@ declare
   call jsonb;
   outcome text;
   outcomes text;
+  -- Later calls on these must not overtake the one that was answered "locked".
+  locked_ids text[] := '{}';
 begin
+  perform slateplane.prepare_transaction();
   for i in 0 .. jsonb_array_length(calls) - 1 loop
     call := calls->i;
     outcome := slateplane.admit(call, current_rules);
+    if call->>'id' = any(locked_ids) then outcome := '{"refused":"locked"}'; end if;
     if outcome is null and call->>'retry_key' is not null then
       outcome := slateplane.recall(call);
     end if;
-    if outcome is null then
-      case call->>'routine'
-        when 'write_record' then outcome := slateplane.write_record(call);
-        when 'claim_task' then outcome := slateplane.claim_task(call);
-        when 'renew_task' then outcome := slateplane.renew_task(call);
-        when 'release_task' then outcome := slateplane.release_task(call);
-        when 'reopen_task' then outcome := slateplane.reopen_task(call);
-      end case;
-    end if;
+    if outcome is null then outcome := slateplane.run_change(call); end if;
+    if outcome = '{"refused":"locked"}' then locked_ids := locked_ids || (call->>'id'); end if;
     outcomes := concat(outcomes || ',', outcome);
     exit when octet_length(outcomes) > 200000;
   end loop;
   return '[' || outcomes || ']';
+end $$;
+
+-- Carries out all of call.calls or none. It gives their outcomes, which end at the first refusal.
+-- Records are locked first and in order, so that batches that cross do not deadlock. If one stays
+-- locked, the batch lets go of the others and says which, for the gateway to wait with none held.
+create or replace function slateplane.run_atomically(batch jsonb) returns text language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off
+set lock_timeout = '250ms' as $$
+declare
+  wanted_class int := batch->'class';
+  outcome text := slateplane.begin_change(batch);
+  outcomes text;
+  call jsonb;
+  awaited_id text;
+  is_created boolean;
+begin
+  if outcome is not null then return outcome; end if;
+  begin
+    for awaited_id, is_created in
+      select one->>'id' collate "C", bool_or(one->>'routine' = 'add_record')
+      from jsonb_array_elements(batch->'calls') one where one->>'id' is not null group by 1 order by 1
+    loop
+      if is_created then perform slateplane.lock_new_id(wanted_class, awaited_id, false); end if;
+      perform slateplane.lock_record(wanted_class, awaited_id, skip_locked => false);
+    end loop;
+    awaited_id := null;
+
+    for call in select jsonb_array_elements(batch->'calls') loop
+      outcome := case call->>'routine'
+        when 'get_record' then slateplane.get_record(call)
+        when 'claim_from_queue' then slateplane.claim_from_queue(call || '{"is_last_try":true}')
+        else coalesce(slateplane.begin_change(call), slateplane.run_change(call)) end;
+      -- A call that the gateway has refused goes by "confirm", in case it is a retry.
+      if call->>'routine' = 'confirm' and outcome = '{"ok":null}' then
+        outcomes := concat(outcomes || ',', outcome);
+        raise sqlstate 'SP002';
+      end if;
+      if octet_length(outcomes) + octet_length(outcome) > 4000000 then
+        outcome := '{"refused":"too_large"}';
+      end if;
+      outcomes := concat(outcomes || ',', outcome);
+      if left(outcome, 5) <> '{"ok"' then raise sqlstate 'SP002'; end if;
+    end loop;
+  exception
+    when sqlstate 'SP002' then null;
+    when lock_not_available then return json_build_object('refused', 'waiting', 'id', awaited_id);
+  end;
+  return '{"ok":[' || outcomes || ']}';
 end $$;

@@ -1,11 +1,29 @@
--- Revised 2026-12-25T10:06:35.379Z (4f47b84e). "npm run format" writes this line.
--- Takes locked, expired records out of the live indexes: into the archive if their class said so at their creation or
--- says so now, and otherwise to be deleted.
+-- Revised 2026-12-25T10:38:38.704Z (74c8364b). "npm run format" writes this line.
+-- Takes the tasks of locked records, which are about to go, out of the queues and the counts. Those
+-- that are done, and that others can depend on, are remembered by their ids.
+create or replace function slateplane.leave_queues(targets bigint[]) returns void
+language plpgsql as $$
+begin
+  -- Here and below, a harmless operator on a column keeps the planner from walking a whole partial
+  -- index in place of the primary key.
+  with closed as (
+    update slateplane.tasks set archived = true, owner = null, lease_until = null, due_at = null
+    where record_key = any(targets) and archived::int = 0
+    returning record_key, class_key, field, done)
+  insert into slateplane.finished_tasks (class_key, id, field)
+  select class_key, (select id from slateplane.records where key = record_key), field from closed
+  where done and (select depends_slot from slateplane.task_rules rule
+                  where rule.class_key = closed.class_key and rule.field = closed.field) is not null
+  on conflict do nothing;
+  delete from slateplane.dependencies where record_key = any(targets);
+end $$;
+
+-- Takes locked, expired records out of the live indexes: into the archive if their class said so at
+-- their creation or says so now, and otherwise to be deleted.
 create or replace function slateplane.retire_records(targets bigint[]) returns int language plpgsql as $$
 declare
   kept bigint[];
 begin
-  -- Here and below, || '' keeps the planner from walking a whole partial index in place of the primary key.
   with retired as (
     update slateplane.records r
     set state = case when r.archives or (select archives from slateplane.classes where key = r.class_key)
@@ -14,7 +32,7 @@ begin
   select array_agg(key) into kept from retired where state = 'archived';
   update slateplane.slots set archived_digest = digest, digest = null
   where record_key = any(kept) and digest || '' is not null;
-  update slateplane.tasks set archived = true, owner = null, lease_until = null where record_key = any(targets);
+  perform slateplane.leave_queues(targets);
   return coalesce(cardinality(kept), 0);
 end $$;
 
@@ -27,6 +45,7 @@ declare
   dropped bigint[];
   removed_events int;
 begin
+  perform slateplane.prepare_transaction();
   due := array(
     select key from slateplane.records where state <> 'archived' and expires_at <= statement_timestamp()
     order by expires_at limit batch for update skip locked);
@@ -45,4 +64,19 @@ begin
   delete from slateplane.tasks where record_key = any(dropped);
   delete from slateplane.records where key = any(dropped);
   deleted := cardinality(dropped);
+end $$;
+
+-- Marks one batch of records that have been archived for longer than ttl.keepArchive, for
+-- sweep_records to delete. True if there were any.
+create or replace function slateplane.drop_old_archives(batch int) returns boolean language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  update slateplane.records set state = 'dropped' where key = any(array(
+    select old.key from slateplane.class_rules rules, lateral (
+      select key from slateplane.records
+      where class_key = rules.class_key and state = 'archived'
+        and expires_at <= statement_timestamp() - make_interval(secs => rules.keep_archive_seconds)
+      order by expires_at limit batch for update skip locked) old
+    where rules.keep_archive_seconds is not null limit batch));
+  return found;
 end $$;

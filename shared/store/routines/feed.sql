@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:30:24.526Z (8ec80b9a). "npm run format" writes this line.
+-- Revised 2026-12-25T10:41:49.330Z (cd56a76c). "npm run format" writes this line.
 -- The feed: all events of a class, each once.
 --
 -- Versions are drawn before their transactions commit, so an event can appear below a version that
@@ -217,6 +217,7 @@ declare
   wanted_class int;
   expired bigint[];
 begin
+  perform slateplane.prepare_transaction();
   perform from slateplane.rules where only_row;
   for wanted_class in select distinct (call->'class')::int from jsonb_array_elements(calls) call loop
     expired := array(
@@ -225,6 +226,7 @@ begin
         and expires_at <= statement_timestamp()
       order by expires_at limit 200 for no key update skip locked);
     if expired <> '{}' then perform slateplane.retire_records(expired); end if;
+    perform slateplane.settle_due_tasks(wanted_class);
   end loop;
   return pg_current_xact_id_if_assigned() is not null;
 end $$;

@@ -1,6 +1,7 @@
 import type { FeedPosition, FeedStart, StoredFeedEvent, StoredFeedPage } from '../../records/feed-position.ts';
 import type { EventBody } from '../../records/slots.ts';
 import type { Database } from '../database.ts';
+import { selectJson } from '../select-json.ts';
 import { defineRoutine, type Routine } from './routine.ts';
 
 export interface FeedArgs {
@@ -52,9 +53,7 @@ export async function settleAndRead<Result>(
   routine: 'read_feeds' | 'poll_classes',
   json: string,
 ): Promise<Result> {
-  const select = async (expression: string): Promise<string | null> =>
-    (await database.unsafe(`select ${expression}`, [json], { prepare: true }).values())[0]?.[0];
   const read = `slateplane.${routine}($1::text::jsonb)`;
-  const settled = await select(`case when not slateplane.settle_classes($1::text::jsonb) then ${read} end`);
-  return JSON.parse(settled ?? (await select(read)) ?? 'null');
+  const unlessSettling = `case when not slateplane.settle_classes($1::text::jsonb) then ${read} end`;
+  return (await selectJson<Result | null>(database, unlessSettling, json)) ?? selectJson(database, read, json);
 }

@@ -28,4 +28,4 @@ function decodeHistory({ events, more }: { events: EventRow[]; more: boolean }):
 type HistoryRoutine = Routine<HistoryArgs, StoredHistory>;
 
 export const readHistory: HistoryRoutine = defineRoutine('read_events', 'alone', decodeHistory);
-export const readArchivedHistory: HistoryRoutine = defineRoutine('read_archived_events', 'alone', decodeHistory);
+export const readArchivedHistory: HistoryRoutine = defineRoutine('read_archived_events', 'after_record', decodeHistory);

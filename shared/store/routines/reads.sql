@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:34:23.073Z (e08299af). "npm run format" writes this line.
+-- Revised 2026-12-25T10:59:14.013Z (e7c1ecfe). "npm run format" writes this line.
 -- Reading one record. Reads are stable, so all statements of one see the same snapshot.
 
 -- The live record of an id or, for an archived read, the newest one that is archived or is due to be.
@@ -100,9 +100,7 @@ begin
     from slateplane.slots where record_key = target.key offset 0) each_slot;
   if not fits then slot_list := slateplane.fitted_slots_json(target.key, wanted); end if;
   if (call->'with_tasks')::boolean then
-    select string_agg(json_build_array(field, version, owner, lease_until, lease_until > clock_timestamp(), done,
-      attempts)::text, ',')
-    into task_list from slateplane.tasks where record_key = target.key;
+    task_list := slateplane.tasks_json(target);
   end if;
   return concat('{"id":', to_json(target.id), ',"created_at":', to_json(target.created_at),
     ',"expires_at":', coalesce(to_json(target.expires_at)::text, 'null'),
@@ -140,6 +138,7 @@ end $$;
 create or replace function slateplane.await_expired_record(call jsonb) returns jsonb
 language plpgsql as $$
 begin
+  perform slateplane.prepare_transaction();
   perform from slateplane.records
   where class_key = (call->'class')::int and id = call->>'id' and state = 'live'
     and expires_at <= clock_timestamp() for share;

@@ -1,5 +1,6 @@
-import type { EventBody, StoredRecord, StoredSlot, StoredTask } from '../../records/slots.ts';
+import type { EventBody, StoredRecord, StoredSlot } from '../../records/slots.ts';
 import { defineRoutine, type Routine } from './routine.ts';
+import { decodeTask, type TaskRow } from './task-state.ts';
 
 /** What `record_json` is to fetch. */
 export interface ContentArgs {
@@ -15,15 +16,6 @@ export interface ArchiveArgs {
 
 type EntryRow = [version: number, at: string, body: EventBody];
 type SlotRow = [slot: string, version: number, at: string, count: number, content: EventBody | EntryRow[] | null];
-type TaskRow = [
-  field: string,
-  version: number,
-  owner: string | null,
-  leaseUntil: string | null,
-  live: boolean | null,
-  done: boolean,
-  attempts: number,
-];
 
 /**
  * A record as `record_json` writes it. Stored replies hold this form and earlier releases read it,
@@ -43,12 +35,7 @@ function decodeSlot([slot, version, at, count, content]: SlotRow): StoredSlot {
   return { slot, version, at, count, entries: content.map(([version, at, body]) => ({ version, at, body })) };
 }
 
-function decodeTask([field, version, owner, leaseUntil, live, done, attempts]: TaskRow): StoredTask {
-  const lease = live && owner !== null && leaseUntil !== null ? { owner, until: leaseUntil } : undefined;
-  return { field, version, lease, done, attempts };
-}
-
 type RecordRoutine = Routine<ContentArgs & ArchiveArgs, StoredRecord>;
 
 export const readRecord: RecordRoutine = defineRoutine('get_record', 'read_batch', decodeRecord);
-export const readArchivedRecord: RecordRoutine = defineRoutine('read_archived_record', 'alone', decodeRecord);
+export const readArchivedRecord: RecordRoutine = defineRoutine('read_archived_record', 'after_record', decodeRecord);

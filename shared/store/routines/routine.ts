@@ -1,5 +1,18 @@
-/** How a call travels: in a statement of its own, or in one that it shares with others. */
-export type Route = 'alone' | 'read_batch' | 'read_feeds' | 'run_changes';
+/** How a call travels. */
+export type Route =
+  /** In a statement of its own. */
+  | 'alone'
+  /** The same, once an expired record's last change has committed. */
+  | 'after_record'
+  /** The same, repeated while the queue asks for that. */
+  | 'queue'
+  /** These share a statement with other calls that go the same way. */
+  | 'read_batch'
+  | 'read_feeds'
+  | 'confirmations'
+  | 'run_changes'
+  /** With the changes, but not in line behind those of a record that has the id now. */
+  | 'creations';
 
 /** A call of an SQL routine, yet to be sent. The gateway adds the class, the id and who calls. */
 export interface RoutineCall<Result = unknown> {
@@ -22,4 +35,6 @@ export function defineRoutine<Args extends object, Result, Wire = Result>(
 }
 
 /** Asks only whether the rules are current, and for an earlier answer to the same request. */
-export const confirm: Routine<object, unknown> = defineRoutine('confirm', 'alone');
+export const confirm: Routine<object, unknown> = defineRoutine('confirm', 'confirmations');
+/** Changes nothing but to bind the idempotency key to the request. */
+export const rememberRequest: Routine<object, true> = defineRoutine('remember_request', 'confirmations');

@@ -1,41 +1,53 @@
-import type { Filter } from '../../records/filters.ts';
+import type { WritePlan } from '../../records/plan-writes.ts';
 import type { StoredLease } from '../../records/slots.ts';
 import { defineRoutine, type Routine } from './routine.ts';
 
-interface TaskAtVersion {
+interface TaskChange {
+  field: string;
+  /** The JSON of the event. */
+  event: string;
+}
+
+export interface ClaimArgs extends TaskChange {
+  seconds: number;
+}
+
+export interface RenewArgs {
   field: string;
   version: number;
+  /** Without it, for as long as the claim asked. */
+  seconds: number | undefined;
 }
 
-export interface ClaimArgs {
-  field: string;
-  seconds: number;
-  /** The JSON of the event, here and below. */
-  event: string;
-}
-
-export interface QueueArgs extends ClaimArgs {
-  filters: Filter[];
-  max_attempts: number;
-}
-
-export interface RenewArgs extends TaskAtVersion {
-  seconds: number;
-}
-
-export interface ReleaseArgs extends TaskAtVersion {
-  event: string;
-  done?: boolean;
+export interface ReleaseArgs extends TaskChange, WritePlan {
+  version: number;
+  ending: 'released' | 'done' | 'failed';
   /** How long claim-next is to pass the task over. */
-  seconds?: number;
+  seconds: number | undefined;
+  /** Other tasks of the record. */
+  reopen: string[];
+  reopen_event: string;
 }
 
-export interface ReopenArgs extends TaskAtVersion {
-  event: string;
+export interface Released extends StoredLease {
+  /** In the order of the writes. A stored reply of an earlier release has none. */
+  versions?: number[];
+}
+
+export interface ManageArgs extends TaskChange {
+  /** Checked if it is given. */
+  version: number | undefined;
+}
+
+export interface AbandonArgs extends TaskChange {
+  version: number;
+  /** The `retry_key` of the claim. */
+  claim_key: string | undefined;
 }
 
 export const claimTask: Routine<ClaimArgs, StoredLease> = defineRoutine('claim_task', 'run_changes');
 export const renewTask: Routine<RenewArgs, StoredLease> = defineRoutine('renew_task', 'run_changes');
-export const releaseTask: Routine<ReleaseArgs, StoredLease> = defineRoutine('release_task', 'run_changes');
-export const reopenTask: Routine<ReopenArgs, StoredLease> = defineRoutine('reopen_task', 'run_changes');
-export const claimFromQueue: Routine<QueueArgs, StoredLease | null> = defineRoutine('claim_from_queue', 'alone');
+export const releaseTask: Routine<ReleaseArgs, Released> = defineRoutine('release_task', 'run_changes');
+export const reopenTask: Routine<ManageArgs, StoredLease> = defineRoutine('reopen_task', 'run_changes');
+export const cancelTask: Routine<ManageArgs, StoredLease> = defineRoutine('cancel_task', 'run_changes');
+export const abandonClaim: Routine<AbandonArgs, null> = defineRoutine('abandon_claim', 'run_changes');

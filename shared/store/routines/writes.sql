@@ -1,7 +1,6 @@
--- Revised 2026-12-25T10:06:35.379Z (3b077263). "npm run format" writes this line.
--- Null if every fence and version that the call relies on holds. A lost lease outranks a conflict: re-reading and
--- retrying would not repair it.
-create or replace function slateplane.check_premises(call jsonb, target bigint, moment timestamptz) returns text
+-- Revised 2026-12-25T10:38:38.704Z (0a44291c). "npm run format" writes this line.
+-- Null if every field that the call relies on is at the version that it names.
+create or replace function slateplane.check_premises(call jsonb, target bigint) returns text
 language plpgsql as $$
 declare
   premise jsonb;
@@ -9,52 +8,80 @@ declare
   content text;
   stale text;
 begin
-  for i in 0 .. jsonb_array_length(call->'fences') - 1 loop
-    premise := call->'fences'->i;
-    perform from slateplane.tasks where record_key = target and field = premise->>'field'
-      and owner = call->>'owner' and lease_until > moment and version = coalesce((premise->'version')::bigint, version);
-    if not found then return json_build_object('refused', 'lease_lost', 'field', premise->'field'); end if;
-  end loop;
   for i in 0 .. jsonb_array_length(call->'premises') - 1 loop
     premise := call->'premises'->i;
-    select version, body into actual, content from slateplane.slots
+    select version into actual from slateplane.slots
     where record_key = target and slot = premise->>'slot';
-    if coalesce(actual, 0) <> (premise->'version')::bigint then
-      if content is null then
-        select body into content from slateplane.events
-        where record_key = target and slot = premise->>'slot' and version = actual;
-      end if;
-      stale := concat(stale || ',', '[', premise->'slot', ',', coalesce(actual, 0), ',',
-        case when coalesce(octet_length(stale), 0) < 5000000 then coalesce(content, 'null') else 'null' end, ']');
-    end if;
+    continue when coalesce(actual, 0) = (premise->'version')::bigint;
+    -- The refusal tells the present values, as far as it has room.
+    select body into content from slateplane.events
+    where record_key = target and slot = premise->>'slot' and version = actual
+      and octet_length(body) + coalesce(octet_length(stale), 0) < coalesce((call->'room')::int, 5000000);
+    stale := concat(stale || ',',
+      '[', premise->'slot', ',', coalesce(actual, 0), ',', coalesce(content, 'null'), ']');
   end loop;
   return '{"refused":"conflict","stale":[' || stale || ']}';
 end $$;
 
--- Gives the new versions, in the order of call.writes.
-create or replace function slateplane.apply_writes(call jsonb, target bigint, moment timestamptz) returns text
-language plpgsql as $$
+-- Null if the call's writes may go ahead. A lost lease outranks a conflict, since reading again and
+-- retrying would not repair it.
+create or replace function slateplane.check_writes(call jsonb, target bigint, moment timestamptz)
+returns text language plpgsql as $$
+declare
+  fence jsonb;
+  refusal text;
+  missing json;
+begin
+  for i in 0 .. jsonb_array_length(call->'fences') - 1 loop
+    fence := call->'fences'->i;
+    refusal := slateplane.check_fence(
+      target, fence->>'field', call->>'owner', (fence->'version')::bigint, moment);
+    if refusal is not null then return refusal; end if;
+  end loop;
+  refusal := slateplane.check_premises(call, target);
+  if refusal is not null then return refusal; end if;
+  if call->'checkpoints' is not null then
+    select json_agg(role) into missing from jsonb_array_elements_text(call->'checkpoints') role
+    where (select true from slateplane.slots
+           where record_key = target and slot = 'checkpoint:' || role) is null;
+    if missing is not null then
+      return json_build_object('refused', 'checkpoints', 'missing', missing);
+    end if;
+  end if;
+  if call->'dependencies' is not null then return slateplane.check_dependencies(call); end if;
+  return null;
+end $$;
+
+-- The one place that changes a value, an append field or a checkpoint. Gives the new version.
+create or replace function slateplane.store_slot(
+  target bigint, wanted_class int, record_id text, changed_slot text, event_body text,
+  new_digest text, moment timestamptz
+) returns bigint language plpgsql as $$
+declare
+  next_version bigint := slateplane.add_event(target, wanted_class, changed_slot, event_body, moment);
+  content text := case when not starts_with(changed_slot, 'append:') then event_body end;
+begin
+  update slateplane.slots
+  set version = next_version, count = count + 1, at = moment, body = content, digest = new_digest
+  where record_key = target and slot = changed_slot;
+  if not found then
+    insert into slateplane.slots (record_key, version, at, class_key, slot, id, digest, body)
+    values (target, next_version, moment, wanted_class, changed_slot, record_id, new_digest, content);
+  end if;
+  return next_version;
+end $$;
+
+-- Gives the new versions as JSON, in the order of call.writes.
+create or replace function slateplane.apply_writes(call jsonb, target bigint, moment timestamptz)
+returns text language plpgsql as $$
 declare
   change jsonb;
-  changed_slot text;
-  content text;
-  next_version bigint;
   versions text;
 begin
   for i in 0 .. jsonb_array_length(call->'writes') - 1 loop
     change := call->'writes'->i;
-    changed_slot := change->>'slot';
-    content := change->>'body';
-    next_version := slateplane.add_event(target, changed_slot, content, moment);
-    if starts_with(changed_slot, 'append:') then content := null; end if;
-    update slateplane.slots
-    set version = next_version, count = count + 1, at = moment, body = content, digest = change->>'digest'
-    where record_key = target and slot = changed_slot;
-    if not found then
-      insert into slateplane.slots (record_key, version, at, class_key, slot, id, digest, body)
-      values (target, next_version, moment, (call->'class')::int, changed_slot, call->>'id', change->>'digest', content);
-    end if;
-    versions := concat(versions || ',', next_version);
+    versions := concat(versions || ',', slateplane.store_slot(
+      target, (call->'class')::int, call->>'id', change->>'slot', change->>'body', change->>'digest', moment));
   end loop;
   return concat('[', versions, ']');
 end $$;
@@ -65,45 +92,82 @@ declare
   target bigint := slateplane.lock_record(call);
   moment timestamptz := clock_timestamp();
   refusal text;
-  missing json;
+  versions text;
 begin
   if target is null then return slateplane.not_locked(call); end if;
-  refusal := slateplane.check_premises(call, target, moment);
+  refusal := slateplane.check_writes(call, target, moment);
   if refusal is not null then return refusal; end if;
-  if call->'checkpoints' is not null then
-    select json_agg(role) into missing from jsonb_array_elements_text(call->'checkpoints') role
-    where (select true from slateplane.slots where record_key = target and slot = 'checkpoint:' || role) is null;
-    if missing is not null then return json_build_object('refused', 'checkpoints', 'missing', missing); end if;
-  end if;
+  versions := slateplane.apply_writes(call, target, moment);
+  perform slateplane.apply_rules(call, target);
   return slateplane.finish_change(call, target,
-    '{"versions":' || slateplane.apply_writes(call, target, moment) || ',"at":' || to_json(moment) || '}');
+    '{"versions":' || versions || ',"at":' || to_json(moment) || '}');
 end $$;
 
-create or replace function slateplane.add_record(call jsonb) returns text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- Null if the call's id is free, which it makes so if an expired record still has it.
+create or replace function slateplane.free_id(call jsonb) returns text language plpgsql as $$
 declare
-  refusal text;
-  target slateplane.records;
-  moment timestamptz;
+  wanted_class int := call->'class';
+  skip_locked boolean := (call->'skip_locked')::boolean;
+  holder slateplane.records;
 begin
-  -- An edit that adds a task field waits for this lock, so no record is created without its place in that queue.
-  perform pg_advisory_xact_lock_shared(334463, (call->'class')::int);
-  refusal := slateplane.begin_change(call);
-  if refusal is not null then return refusal; end if;
-  select * into target from slateplane.records
-  where class_key = (call->'class')::int and id = call->>'id' and state = 'live' and expires_at <= clock_timestamp()
-  for no key update;
-  if found then perform slateplane.retire_records(array[target.key]); end if;
-  moment := clock_timestamp();
+  if not slateplane.lock_new_id(wanted_class, call->>'id', skip_locked) then
+    return '{"refused":"locked"}';
+  end if;
+  select * into holder from slateplane.records
+  where class_key = wanted_class and id = call->>'id' and state = 'live';
+  if not found then return null; end if;
+  if (holder.expires_at <= clock_timestamp()) is not true then return '{"refused":"exists"}'; end if;
 
+  if skip_locked then
+    holder := slateplane.try_lock_record(holder.key);
+    if holder.key is null then return '{"refused":"locked"}'; end if;
+  else
+    select * into holder from slateplane.records where key = holder.key for no key update;
+  end if;
+  -- A change from its last moment may have put off its expiry.
+  if holder.expires_at > clock_timestamp() then return '{"refused":"exists"}'; end if;
+  perform slateplane.retire_records(array[holder.key]);
+  return null;
+end $$;
+
+create or replace function slateplane.add_record(call jsonb) returns text language plpgsql as $$
+declare
+  wanted_class int := call->'class';
+  refusal text := slateplane.free_id(call);
+  moment timestamptz;
+  target slateplane.records;
+  rule slateplane.task_rules;
+begin
+  if refusal is not null then return refusal; end if;
+  if not slateplane.share_class(wanted_class, (call->'skip_locked')::boolean) then
+    return '{"refused":"locked"}';
+  end if;
+  -- Once more, under the lock: an edit that adds a task would miss a record made without it.
+  refusal := slateplane.admit(call);
+  if refusal is null and call->'dependencies' is not null then
+    refusal := slateplane.check_dependencies(call);
+  end if;
+  if refusal is not null then return refusal; end if;
+
+  moment := clock_timestamp();
   insert into slateplane.records (class_key, id, archives, created_at, expires_at)
-  values ((call->'class')::int, call->>'id', (call->'archives')::boolean, moment,
+  values (wanted_class, call->>'id', (call->'archives')::boolean, moment,
           moment + make_interval(secs => (call->'ttl')::float8))
-  on conflict (class_key, id) where state = 'live' do nothing returning * into target;
-  if not found then return '{"refused":"exists"}'; end if;
-  insert into slateplane.tasks (record_key, class_key, field)
-  select target.key, target.class_key, jsonb_array_elements_text(call->'tasks');
-  perform slateplane.add_event(target.key, 'record', call->>'event', moment);
+  returning * into target;
+  perform slateplane.add_event(target.key, wanted_class, 'record', call->>'event', moment);
   perform slateplane.apply_writes(call, target.key, moment);
+  insert into slateplane.tasks (record_key, class_key, field)
+  select target.key, wanted_class, jsonb_array_elements_text(call->'tasks');
+
+  for rule in select * from slateplane.task_rules where class_key = wanted_class loop
+    if rule.depends_slot is not null then
+      perform slateplane.store_dependencies(target.key, rule);
+      -- An id that was done and is used again is work to be done again.
+      delete from slateplane.finished_tasks
+      where class_key = wanted_class and id = target.id and field = rule.field;
+      if found then perform slateplane.add_chore('dependants', target.key, rule.field); end if;
+    end if;
+    perform slateplane.settle_task(target.key, wanted_class, rule.field);
+  end loop;
   return slateplane.finish_change(call, target.key, slateplane.record_json(call, target));
 end $$;

@@ -1,5 +1,5 @@
 import type { WritePlan } from '../../records/plan-writes.ts';
-import type { RecordRow } from './reads.ts';
+import type { ContentArgs, RecordRow } from './reads.ts';
 import { defineRoutine, type Routine } from './routine.ts';
 
 export interface Written {
@@ -8,8 +8,7 @@ export interface Written {
   at: string;
 }
 
-export interface AddRecordArgs {
-  writes: WritePlan['writes'];
+export interface AddRecordArgs extends ContentArgs, Pick<WritePlan, 'writes' | 'dependencies'> {
   /** The JSON of the `create` event. */
   event: string;
   /** The class's task fields. */
@@ -17,10 +16,8 @@ export interface AddRecordArgs {
   /** Seconds. */
   ttl: number | undefined;
   archives: boolean;
-  /** Whose content the answer is to have. */
-  slots: string[];
 }
 
 export const writeRecord: Routine<WritePlan, Written> = defineRoutine('write_record', 'run_changes');
 /** Its result stays a row, since `confirm` may give the same one to a retry. */
-export const addRecord: Routine<AddRecordArgs, RecordRow> = defineRoutine('add_record', 'alone');
+export const addRecord: Routine<AddRecordArgs, RecordRow> = defineRoutine('add_record', 'creations');

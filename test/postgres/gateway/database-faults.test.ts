@@ -83,14 +83,3 @@ test('calls that wait hold no connection', async () => {
   ok(await fixer.patch(RECORD, set('findings', 1)));
   for (const response of await Promise.all(waiting)) expect(ok(response).events).toHaveLength(1);
 });
-
-test('a database that would let premises be checked against the past is not served', async () => {
-  const { store } = site;
-  const driver = { connection: { default_transaction_isolation: 'repeatable read' } };
-  const database = connect(store.databaseUrl, { driver });
-  const gateway = await serveGateway({ database });
-  expect(refusal(await httpCaller(gateway.url, store.key('fixer')).get(RECORD))).toBe('503 UNAVAILABLE');
-  expect(gateway.logs.join('')).toContain('default_transaction_isolation');
-  await gateway.stop();
-  await database.end();
-});

@@ -64,6 +64,7 @@ beforeAll(async () => {
   await session`
     update slateplane.tasks set owner = 'other', lease_until = now() + '1h', due_at = now() + '1h'
     where not done and record_key <= ${RECORDS * 0.8}::int`;
+  await sweep(session);
 });
 
 afterAll(async () => {

@@ -179,7 +179,7 @@ test('a gateway is told of a change that it waits for on another', async () => {
 test('calls that arrive together each get their own outcome, and none waits for a record that is not its own', async () => {
   const ids = ['together-a', 'together-b', 'together-stuck'];
   for (const id of ids) ok(await worker(0).post('/records', { id }), 201);
-  const run = createCallRunner(store.database);
+  const { run } = createCallRunner(store.database);
   const { version: rules, classes } = await loadRules(store.database);
   const write = (id: string, more = {}) => {
     const premises = [{ slot: 'value:a', version: 0 }];

@@ -16,7 +16,7 @@ spec:
     quick run: { type: task, lease: 5s }
     tags: { type: array, mode: soft }
   roles:
-    agent: { identities: [apikey:agent], read: ["*"], write: ["*"], claim: ["*"] }
+    agent: { identities: [apikey:agent], read: ["*"], write: ["*"], claim: ["*"], manage: ["*"], delete: true }
     viewer: { identities: [apikey:viewer], read: [status, note], write: [count] }
   ttl: { after: 1h, onExpire: archive }
   checkpoint: { required: [agent], sections: [goal, progress] }

@@ -61,6 +61,22 @@ export async function walkEveryOperation(call, id) {
     { cursor: 'x' },
     'INVALID_REQUEST',
   ]);
+  const { counts } = await both('count_tasks', { class: 'jobs', field: 'run' }, {}, [
+    { field: 'nothing' },
+    'UNKNOWN_FIELD',
+  ]);
+  expect(counts.held).toBeGreaterThan(0);
+  await both('cancel', task, { owner: null }, [{ version: 0 }, 'CONFLICT']);
+  const calls = [
+    { operation: 'get_record', id },
+    { operation: 'claim', id, field: 'run' },
+  ];
+  const results = [{ ok: { fields: { run: { state: 'cancelled' } } } }, { error: { code: 'CLOSED' } }];
+  await both('batch', { class: 'jobs', calls }, { results }, [{ atomic: true }, 'CLOSED']);
+  const spare = { class: 'jobs', id: `spare-${id}` };
+  await call('create_record', spare);
+  expect(await call('delete_record', spare)).toBeNull();
+  expect(await call('delete_record', spare)).toMatchObject({ error: { code: 'NOT_FOUND' } });
   const feed = { class: 'jobs', prefix: id, limit: 1 };
   await both('class_history', feed, { events: [{ id, action: 'create' }], more: true }, [
     { cursor: 'x' },

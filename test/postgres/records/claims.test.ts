@@ -14,7 +14,14 @@ onEveryDeployment(({ newClass }) => {
     expect(Date.parse(lease.expires_at) - Date.parse(at)).toBe(300_000);
     for (const caller of [peer, lead])
       expect((await caller.post(`${FIX}/claim`)).error).toMatchObject({ code: 'HELD', ...lease });
-    expect(ok(await peer.get('/records/a')).fields.fix).toEqual({ ...lease, done: false, attempts: 1 });
+    expect(ok(await peer.get('/records/a')).fields.fix).toEqual({
+      ...lease,
+      done: false,
+      attempts: 1,
+      state: 'held',
+      failures: 0,
+      claimed_at: at,
+    });
   });
 
   test('a renewal keeps the version and leaves no history; a release changes it', async () => {

@@ -98,7 +98,7 @@ onEveryDeployment(({ as, newClass }) => {
       const { error } = await lead.patch('/records/a', body);
       expect(error).toMatchObject({ code: 'INVALID_REQUEST', message: expect.stringContaining(message) });
     }
-    expect(refusal(await lead.send('DELETE', '/records/a'))).toBe('404 NOT_FOUND');
+    expect(refusal(await lead.send('PUT', '/records/a'))).toBe('404 NOT_FOUND');
     expect(refusal(await as('lead').get('/v2'))).toBe('404 NOT_FOUND');
   });
 

@@ -23,7 +23,7 @@ onEveryDeployment(({ newClass }) => {
         summary: { version: 0 },
         data: { version: 0 },
         findings: { version: 0, count: 0, entries: [] },
-        fix: { version: 0, owner: null, expires_at: null, done: false, attempts: 0 },
+        fix: { version: 0, owner: null, expires_at: null, done: false, attempts: 0, state: 'ready', failures: 0 },
       },
       checkpoints: {},
     });

@@ -7,14 +7,22 @@ const ODD_ID = 'naïve/日本語 %2F "\'😀';
 const ODD_VALUE = { z: [1e21, 0.1, null, 'line\nbreak \\u0000'], a: { '': true }, large: 'x'.repeat(100_000) };
 const SECTIONS = { goal: 'find it', progress: 'half\nway' };
 
-/** Changes of each kind under an idempotency key. Run again, they must give the same replies. */
-export async function keyedChanges(gateway: Gateway) {
+/**
+ * Changes of each kind under an idempotency key. Run again with the `earlier` replies, they must give the same, but
+ * for a lease that has ended since: that must not look live.
+ */
+export async function keyedChanges(gateway: Gateway, earlier?) {
   const jobs = gateway.as('agent', 'keyed').class('jobs');
   const key = (name: string) => ({ idempotency_key: name });
   const created = await jobs.create('keyed', { note: 'keyed' }, key('create'));
   const written = await jobs.write('keyed', { log: 'once' }, key('write'));
-  const claimed = await jobs.claim('keyed', 'run', key('claim'));
-  const renewed = await jobs.renew('keyed', 'run', claimed.version, key('renew'));
+  async function endedLease(name: string, reply: Promise<unknown>) {
+    if (!earlier) return reply;
+    await expect(reply).rejects.toMatchObject({ code: 'LEASE_LOST' });
+    return earlier[name];
+  }
+  const claimed = await endedLease('claimed', jobs.claim('keyed', 'run', key('claim')));
+  const renewed = await endedLease('renewed', jobs.renew('keyed', 'run', claimed.version, key('renew')));
   const saved = await jobs.checkpoint('keyed', 'agent', SECTIONS, key('checkpoint'));
   const released = await jobs.release('keyed', 'run', claimed.version, { done: true, ...key('release') });
   const reopened = await jobs.reopen('keyed', 'run', released.version, key('reopen'));

@@ -40,7 +40,7 @@ describe.each(cases)('from $name, on $store', ({ build: release, store }) => {
   });
 
   test('a change that is sent again gets its stored reply, and changes nothing', async () => {
-    expect(await keyedChanges(today)).toMatchObject(data.replies);
+    expect(await keyedChanges(today, data.replies)).toMatchObject(data.replies);
     const jobs = today.as('agent', 'keyed').class('jobs');
     await refusedWith(jobs.write('keyed', { log: 'twice' }, { idempotency_key: 'write' }), 'IDEMPOTENCY_MISMATCH');
     expect(await readEverything(today, data.cursors)).toMatchObject(before);
@@ -53,7 +53,7 @@ describe.each(cases)('from $name, on $store', ({ build: release, store }) => {
 
   onPostgres('the released gateway, still running, reads the same', async () => {
     expect(await readEverything(data.gateway, data.cursors)).toMatchObject(before);
-    expect(await keyedChanges(data.gateway)).toMatchObject(data.replies);
+    expect(await keyedChanges(data.gateway, data.replies)).toMatchObject(data.replies);
   });
 
   test('a live lease still fences, and a lapsed one does not', async () => {

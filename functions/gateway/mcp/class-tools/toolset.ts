@@ -69,6 +69,8 @@ function isOffered(access: Access, tool: string): boolean {
   const offered: Record<string, boolean> = {
     list_classes: false,
     describe_class: false,
+    // Its calls have no one schema, which strict mode needs.
+    batch: false,
     create_record: changes,
     checkpoint: changes || access.spec.checkpoint.required.some((role) => access.roles.includes(role)),
     write: access.write.size > 0,

@@ -1,0 +1,112 @@
+import * as v from 'valibot';
+import { scopedField } from '../../../shared/records/access.ts';
+import {
+  type ClaimView,
+  claimsSchema,
+  countsSchema,
+  nextTaskSchema,
+  TASK_STATES,
+  type TaskStateName,
+} from '../../../shared/records/answers.ts';
+import { planFilters } from '../../../shared/records/filters.ts';
+import { LIMITS } from '../../../shared/records/limits.ts';
+import { viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
+import { shortenRecord } from '../../../shared/records/reply-size.ts';
+import { utc } from '../../../shared/records/slots.ts';
+import { scopedTask } from '../../../shared/records/tasks.ts';
+import { type StoredCounts, tallyTasks } from '../../../shared/store/routines/counts.ts';
+import { type Claimed, claimFromQueue, type StoredClaim } from '../../../shared/store/routines/queue.ts';
+import { decodeRecord } from '../../../shared/store/routines/reads.ts';
+import { className, described, evidence, wait, where } from './inputs.ts';
+import { type AnyOperation, defineOperation } from './operation.ts';
+import { claimArgs, leaseLength, taskField, viewLease } from './tasks.ts';
+
+const QUEUE_PATH = '/v1/classes/{class}/tasks/{field}';
+const MOST_ATTEMPTS = 2 ** 31 - 1;
+
+const listOf = (claimed: Claimed): StoredClaim[] => [claimed ?? []].flat();
+
+function claimsIn(answer: ClaimView | { claims: ClaimView[] } | null): ClaimView[] {
+  if (!answer) return [];
+  return 'claims' in answer ? answer.claims : [answer];
+}
+
+export const claimNext: AnyOperation = defineOperation({
+  name: 'claim_next',
+  method: 'POST',
+  path: `${QUEUE_PATH}/claim-next`,
+  description:
+    'Claims this task on the record where it is ready and that matches where: the highest priority first, then the ' +
+    'oldest. Gives the id with the lease, or nothing if there is no work.',
+  input: v.strictObject({
+    class: className,
+    field: taskField,
+    where,
+    lease_seconds: leaseLength,
+    evidence,
+    max_attempts: v.optional(
+      v.pipe(v.number(), v.integer(), v.minValue(1), v.description('Pass over tasks claimed this many times already.')),
+    ),
+    fields: v.optional(described(v.array(v.string()), 'Give these fields with the lease, as record.')),
+    limit: v.optional(
+      v.pipe(
+        v.number(),
+        v.integer(),
+        v.minValue(1),
+        v.maxValue(LIMITS.claims),
+        v.description('Claim up to this many, as claims.'),
+      ),
+    ),
+    wait,
+  }),
+  output: v.nullable(v.union([nextTaskSchema, claimsSchema])),
+  givesLeases: true,
+  plan(input, context) {
+    const access = context.caller.forChanging(input.class);
+    const args = {
+      ...claimArgs(access, input, context),
+      filters: planFilters(access, input.where),
+      max_attempts: Math.min(input.max_attempts ?? MOST_ATTEMPTS, MOST_ATTEMPTS),
+      limit: input.limit,
+    };
+    const fields = input.fields?.map((name, index) => scopedField(access, 'read', name, ['fields', index]));
+    return { call: claimFromQueue({ ...args, content: fields && wantedContent(access, fields) }), access };
+  },
+  answer(claimed: Claimed, input, { caller }) {
+    const claims = listOf(claimed).map(({ record, ...lease }): ClaimView => {
+      if (!record) return { id: lease.id, ...viewLease(lease) };
+      const access = caller.forReading(input.class);
+      const fields = access.spec.fields.filter(({ name }) => input.fields?.includes(name));
+      return { id: lease.id, ...viewLease(lease), record: viewRecord(access, fields, decodeRecord(record)) };
+    });
+    return input.limit === undefined ? (claims[0] ?? null) : { claims };
+  },
+  claims: listOf,
+  shorten(answer, share) {
+    // The database stops claiming once the records are large, so it is the last one that does not fit.
+    const record = claimsIn(answer).at(-1)?.record;
+    if (record) shortenRecord(record, true, share);
+  },
+  awaits: (answer, { call }) =>
+    claimsIn(answer).length > 0 ? undefined : { rivals: JSON.stringify({ ...call.args, event: null, seconds: null }) },
+});
+
+export const countTasks: AnyOperation = defineOperation({
+  name: 'count_tasks',
+  method: 'GET',
+  path: QUEUE_PATH,
+  description: "Counts a class's records by the state of one task.",
+  input: v.strictObject({ class: className, field: taskField }),
+  output: countsSchema,
+  plan(input, { caller }) {
+    const access = caller.forReading(input.class);
+    return { call: tallyTasks({ field: scopedTask(access, 'read', input.field).name }), access };
+  },
+  answer: ({ counts, oldest_ready_at: oldest }: StoredCounts) => ({
+    counts: Object.fromEntries(TASK_STATES.map((state) => [state, counts[state] ?? 0])) as Record<
+      TaskStateName,
+      number
+    >,
+    oldest_ready_at: oldest && utc(oldest),
+  }),
+});

@@ -1,0 +1,137 @@
+-- Revised 2026-12-25T10:38:38.704Z (ee7ef308). "npm run format" writes this line.
+-- A chore is work that a commit leaves for afterwards, because it may be large, needs other
+-- records' locks, or must see what committed at the same time. The gateway that made the change
+-- does it before it answers. If that one dies, claim-next and the sweep do it.
+--
+--   task        settle one task
+--   dependants  settle this task on each record that depends on the id
+--   record      apply the class's edited rules to a record that was locked at the time
+--   purge       delete the rest of a deleted record's history and stored replies
+
+-- Long work goes in slices of this length, so that its locks are held only briefly.
+create or replace function slateplane.end_of_slice() returns timestamptz language sql as $$
+  select clock_timestamp() + interval '10 milliseconds'
+$$;
+
+create or replace function slateplane.add_chore(chore_kind text, target bigint, task_field text)
+returns void language plpgsql as $$
+begin
+  insert into slateplane.chores (class_key, kind, id, field, record_key)
+  select class_key, chore_kind, id, task_field, case when chore_kind = 'dependants' then 0 else key end
+  from slateplane.records where key = target;
+end $$;
+
+-- False if the record is locked.
+create or replace function slateplane.try_settle_task(target bigint, task_field text) returns boolean
+language plpgsql as $$
+declare
+  locked slateplane.records := slateplane.try_lock_record(target);
+begin
+  if locked.key is null then
+    return not exists (select from slateplane.records where key = target);
+  end if;
+  if locked.state = 'live' then
+    perform slateplane.settle_task(target, locked.class_key, task_field);
+  end if;
+  return true;
+end $$;
+
+-- True once it has seen to the last dependant.
+create or replace function slateplane.settle_dependants(chore slateplane.chores, deadline timestamptz)
+returns boolean language plpgsql as $$
+declare
+  dependants bigint[] := array(
+    select record_key from slateplane.dependencies
+    where class_key = chore.class_key and id = chore.id and record_key > chore.record_key
+      and slot = (select depends_slot from slateplane.task_rules
+                  where class_key = chore.class_key and field = chore.field)
+    order by record_key limit 500);
+  target bigint;
+begin
+  foreach target in array dependants loop
+    if not slateplane.try_settle_task(target, chore.field) then
+      perform slateplane.add_chore('task', target, chore.field);
+    end if;
+    exit when clock_timestamp() > deadline;
+  end loop;
+  if cardinality(dependants) < 500 and target is not distinct from dependants[cardinality(dependants)] then
+    return true;
+  end if;
+  update slateplane.chores set record_key = target where key = chore.key;
+  return false;
+end $$;
+
+-- Works on these chores until the deadline. It passes over those that another has in hand, and
+-- those whose record is locked. True if a further call would get on with them.
+create or replace function slateplane.do_chores(chore_keys bigint[], deadline timestamptz)
+returns boolean language plpgsql as $$
+declare
+  chore_key bigint;
+  chore slateplane.chores;
+  is_done boolean;
+  has_more boolean := false;
+begin
+  foreach chore_key in array chore_keys loop
+    if clock_timestamp() > deadline then return true; end if;
+    select * into chore from slateplane.chores where key = chore_key for update skip locked;
+    continue when not found;
+    is_done := case chore.kind
+      when 'task' then slateplane.try_settle_task(chore.record_key, chore.field)
+      when 'dependants' then slateplane.settle_dependants(chore, deadline)
+      when 'record' then slateplane.try_refresh_record(chore.record_key)
+      when 'purge' then slateplane.purge_record(chore.record_key) end;
+    if is_done then
+      delete from slateplane.chores where key = chore_key;
+    elsif chore.kind in ('dependants', 'purge') then
+      has_more := true;
+    end if;
+  end loop;
+  return has_more;
+end $$;
+
+-- One slice of what a task's queue is behind with.
+create or replace function slateplane.catch_up(wanted_class int, wanted_field text) returns void
+language plpgsql as $$
+declare
+  chore_keys bigint[] := array(
+    select key from slateplane.chores
+    where class_key = wanted_class and (field = wanted_field or kind = 'record') limit 200);
+begin
+  perform slateplane.requeue_due(wanted_class, wanted_field, slateplane.end_of_slice());
+  if chore_keys <> '{}' then perform slateplane.do_chores(chore_keys, slateplane.end_of_slice()); end if;
+end $$;
+
+-- One slice of the chores that changes to the calls' records have left. Each outcome says whether
+-- its record has more.
+create or replace function slateplane.finish_chores(calls jsonb) returns text language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  deadline timestamptz := slateplane.end_of_slice();
+  call jsonb;
+  chore_keys bigint[];
+  outcomes json[] := '{}';
+begin
+  perform slateplane.prepare_transaction();
+  -- A crash that loses this commit brings the chores back too, so it need not wait for the disk.
+  perform set_config('synchronous_commit', 'off', true);
+  for call in select jsonb_array_elements(calls) loop
+    chore_keys := array(
+      select key from slateplane.chores where class_key = (call->'class')::int and id = call->>'id');
+    perform slateplane.do_chores(chore_keys, deadline);
+    outcomes := outcomes || json_build_object('ok', exists (
+      select from slateplane.chores where key = any(chore_keys)
+        and (kind in ('dependants', 'purge') or clock_timestamp() > deadline)));
+  end loop;
+  return to_json(outcomes);
+end $$;
+
+-- One slice of any class's chores. True if it finished some, or has more to do.
+create or replace function slateplane.sweep_chores() returns boolean language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  chore_keys bigint[] := array(select key from slateplane.chores order by key limit 500);
+begin
+  perform slateplane.prepare_transaction();
+  if slateplane.do_chores(chore_keys, slateplane.end_of_slice()) then return true; end if;
+  return (select count(*) from slateplane.chores where key = any(chore_keys)) < cardinality(chore_keys);
+end $$;

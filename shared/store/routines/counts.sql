@@ -1,0 +1,88 @@
+-- Revised 2026-12-25T10:41:49.330Z (42e12f42). "npm run format" writes this line.
+-- Replaces a task's tallies with their sums. True if that made them fewer.
+create or replace function slateplane.fold_tallies(wanted_class int, wanted_field text)
+returns boolean language plpgsql as $$
+declare
+  tally_rows tid[];
+begin
+  if (select true from slateplane.tallies
+      where class_key = wanted_class and field = wanted_field offset 100 limit 1) is null
+    or not slateplane.lock_name(concat('tallies/', wanted_class, '/', wanted_field), true) then
+    return false;
+  end if;
+  tally_rows := array(
+    select ctid from slateplane.tallies
+    where class_key = wanted_class and field = wanted_field limit 20000);
+  with removed as (delete from slateplane.tallies where ctid = any(tally_rows) returning stage, amount)
+  insert into slateplane.tallies (class_key, field, stage, amount)
+  select wanted_class, wanted_field, stage, sum(amount) from removed group by stage;
+  return true;
+end $$;
+
+-- The tallies say what the rows say. That is corrected for tasks that have fallen due, and for
+-- records that have expired and wait for the sweep.
+create or replace function slateplane.count_tasks(call jsonb) returns text language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  refusal text := slateplane.begin_change(call);
+  wanted_class int := call->'class';
+  wanted_field text := call->>'field';
+  moment timestamptz;
+begin
+  if refusal is not null then return refusal; end if;
+  perform slateplane.catch_up(wanted_class, wanted_field);
+  perform slateplane.fold_tallies(wanted_class, wanted_field);
+  moment := clock_timestamp();
+  return (
+    with due as materialized (
+      select slateplane.stage_of(task) as stored, slateplane.task_state(task, moment) as actual
+      from slateplane.tasks task
+      where class_key = wanted_class and field = wanted_field and due_at <= moment and not archived
+    ), expired as materialized (
+      select key, class_key, state from slateplane.records
+      where state <> 'archived' and expires_at <= moment
+    ), amounts (state, amount) as (
+      select stage, amount from slateplane.tallies
+      where class_key = wanted_class and field = wanted_field
+      union all select stored, -1 from due
+      union all select actual, 1 from due
+      union all select (
+        select case when due_at <= moment then slateplane.task_state(task, moment)
+                    else slateplane.stage_of(task) end
+        from slateplane.tasks task where record_key = expired.key and field = wanted_field), -1
+      from expired where class_key = wanted_class and state = 'live'
+    )
+    select json_build_object('ok', json_build_object(
+      'counts', (
+        select coalesce(json_object_agg(state, total), '{}')
+        from (select state, sum(amount) as total from amounts where state is not null group by state) sums),
+      'oldest_ready_at', (
+        select holder.created_at from slateplane.tasks task,
+          lateral (select created_at, expires_at from slateplane.records
+                   where key = task.record_key limit 1) holder
+        where class_key = wanted_class and field = wanted_field and not archived
+          and slateplane.stage_of(task) = 'ready' and (holder.expires_at <= moment) is not true
+        order by record_key limit 1))));
+end $$;
+
+-- For queues that nobody is asking: settles a slice of due tasks and folds a batch of tallies in
+-- each. True if it stopped for lack of time.
+create or replace function slateplane.sweep_queues() returns boolean language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  deadline timestamptz := slateplane.end_of_slice();
+  queue record;
+  settled_any boolean;
+begin
+  perform slateplane.prepare_transaction();
+  for queue in
+    select key, jsonb_array_elements_text(tasks) as field from slateplane.classes order by key
+  loop
+    settled_any := slateplane.requeue_due(queue.key, queue.field, deadline);
+    if (slateplane.fold_tallies(queue.key, queue.field) or settled_any)
+      and clock_timestamp() > deadline then
+      return true;
+    end if;
+  end loop;
+  return false;
+end $$;

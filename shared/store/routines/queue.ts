@@ -1,0 +1,23 @@
+import type { Filter } from '../../records/filters.ts';
+import type { StoredLease } from '../../records/slots.ts';
+import type { ContentArgs, RecordRow } from './reads.ts';
+import { defineRoutine, type Routine } from './routine.ts';
+import type { ClaimArgs } from './tasks.ts';
+
+export interface QueueArgs extends ClaimArgs {
+  filters: Filter[];
+  max_attempts: number;
+  /** With it, the result is a list. */
+  limit: number | undefined;
+  /** What to give of each record, if anything. */
+  content: ContentArgs | undefined;
+}
+
+export interface StoredClaim extends StoredLease {
+  record?: RecordRow;
+}
+
+/** Null if there is no work. */
+export type Claimed = StoredClaim | StoredClaim[] | null;
+
+export const claimFromQueue: Routine<QueueArgs, Claimed> = defineRoutine('claim_from_queue', 'queue');
