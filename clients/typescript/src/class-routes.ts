@@ -1,5 +1,6 @@
 import { type BatchCall, type BatchResults, resultOf, type WireResult, withWireWrites } from './batch.ts';
-import { type Change, changeOf, routeOf } from './changes.ts';
+import { type Change, changeOf } from './changes.ts';
+import { createCoalescer } from './coalesce.ts';
 import { path, queryString, toWrites } from './encode.ts';
 import { hasCode } from './error.ts';
 import { toJson } from './json.ts';
@@ -44,6 +45,7 @@ const TYPES_KEPT_MS = 10_000;
 export class ClassRoutes<Shape extends ClassShape> {
   readonly name: string;
   readonly #settings: Settings;
+  #sendChange: ReturnType<typeof createCoalescer> | undefined;
   #known: { types: FieldTypes; at: number } | undefined;
 
   constructor(settings: Settings, name: string) {
@@ -213,7 +215,8 @@ export class ClassRoutes<Shape extends ClassShape> {
   }
 
   #change<Result>(change: Change, options: ChangeOptions): Promise<Result> {
-    return this.#send(routeOf(change), options);
+    this.#sendChange ??= createCoalescer(this.#settings, path`/v1/classes/${this.name}`);
+    return this.#sendChange(change, options) as Promise<Result>;
   }
 
   #send<Result>(call: Call, options: ChangeOptions & { wait?: number }): Promise<Result> {

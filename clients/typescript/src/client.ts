@@ -15,6 +15,8 @@ export interface Client {
 
 export function createClient(clientOptions: ClientOptions = {}): Client {
   const settings = resolveSettings(clientOptions);
+  // One for each name, so that the calls of a class are batched however they were reached.
+  const classes = new Map<string, unknown>();
   return {
     whoami: (options = {}) => send(settings, { method: 'GET', path: '/v1/whoami' }, options),
     async classes(options = {}) {
@@ -25,6 +27,9 @@ export function createClient(clientOptions: ClientOptions = {}): Client {
       );
       return reply.classes;
     },
-    class: (name) => new ClassClient(settings, name),
+    class<Shape extends ClassShape>(name: string) {
+      if (!classes.has(name)) classes.set(name, new ClassClient(settings, name));
+      return classes.get(name) as ClassClient<Shape>;
+    },
   };
 }

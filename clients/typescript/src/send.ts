@@ -27,16 +27,26 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Makes a call. A change keeps one idempotency key through all its attempts. */
 export async function send<Result>(settings: Settings, call: Call, options: SendOptions): Promise<Result> {
   const body = call.body === undefined ? undefined : JSON.stringify(call.body);
-  const key = call.method !== 'GET' && !call.repeatable ? (options.idempotency_key ?? crypto.randomUUID()) : undefined;
-  if (key !== undefined && !/^[ -~]+$/.test(key)) {
-    throw new SlateplaneError('INVALID_REQUEST', 'An idempotency key must be printable ASCII.');
-  }
+  const key = call.method !== 'GET' && !call.repeatable ? idempotencyKey(options) : undefined;
   const headers = { ...(body && { 'content-type': 'application/json' }), ...(key && { 'idempotency-key': key }) };
-  return retrying(settings, { ...call, body, headers }, options, (reply) => {
-    const answer = parseObject(reply.text);
-    if (reply.status === 204 || (answer && reply.status < 300)) return answer as Result;
-    throw replyError(reply, settings.url);
-  });
+  return retrying(settings, { ...call, body, headers }, options, (reply) => answerOf(reply, settings.url));
+}
+
+export function idempotencyKey({ idempotency_key: given }: ChangeOptions): string {
+  if (given === undefined || given === null) return crypto.randomUUID();
+  // A header loses the spaces around it.
+  if (/^[ -~]+$/.test(given)) return String(given).trim();
+  throw new SlateplaneError('INVALID_REQUEST', 'An idempotency key must be printable ASCII.');
+}
+
+export function answerOf<Result>(reply: Reply, url: string): Result {
+  const answer = parseObject(reply.text);
+  if (reply.status === 204 || (answer && reply.status < 300)) return answer as Result;
+  throw replyError(reply, url);
+}
+
+export function pauseBeforeRetry(attempt: number, retryAfterMs = 0, signal?: AbortSignal): Promise<void> {
+  return pause(retryAfterMs + backoff(attempt, 200, 5000), signal);
 }
 
 /** Repeats a request while it, or `read`, fails for a reason that may pass. */
@@ -56,7 +66,7 @@ export async function retrying<Result>(
     } catch (error) {
       if (attempt >= retries || !isTransient(error)) throw error;
     }
-    await pause((reply?.retryAfterMs ?? 0) + backoff(attempt, 200, 5000), signal);
+    await pauseBeforeRetry(attempt, reply?.retryAfterMs, signal);
   }
 }
 

@@ -11,10 +11,13 @@ export interface ClientOptions {
   retries?: number;
   /** For each attempt, on top of any `wait`. Default: 30 000. */
   timeoutMs?: number;
+  /** Whether changes that are made together go as one request. Default: true. */
+  batching?: boolean;
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
-export interface Settings extends Required<Pick<ClientOptions, 'url' | 'retries' | 'timeoutMs' | 'fetch'>> {
+export interface Settings
+  extends Required<Pick<ClientOptions, 'url' | 'retries' | 'timeoutMs' | 'batching' | 'fetch'>> {
   /** The headers that say who is calling. */
   credentials(): Promise<Record<string, string>>;
 }
@@ -25,7 +28,7 @@ export function resolveSettings(options: ClientOptions): Settings {
   const given = options.token !== undefined || options.tokenFile !== undefined;
   const { token, tokenFile } = given ? options : { token: env.SLATEPLANE_TOKEN, tokenFile: env.SLATEPLANE_TOKEN_FILE };
   if (token && tokenFile) throw new Error('both a token and a token file are set: keep one of them');
-  const source = tokenFile ? () => readTokenFile(tokenFile) : token;
+  const source = tokenFile ? tokenFileReader(tokenFile) : token;
   if (!source) throw new Error('no token: set SLATEPLANE_TOKEN, or SLATEPLANE_TOKEN_FILE to a file that holds one');
   const worker = options.worker ?? env.SLATEPLANE_WORKER;
   if (worker && !/^[ -~]+$/.test(worker)) throw new Error('a worker name must be printable ASCII');
@@ -34,6 +37,7 @@ export function resolveSettings(options: ClientOptions): Settings {
     url: gatewayUrl(options.url ?? (env.SLATEPLANE_URL || 'http://127.0.0.1:8080')),
     retries: options.retries ?? 6,
     timeoutMs: options.timeoutMs ?? 30_000,
+    batching: options.batching ?? true,
     fetch: options.fetch ?? ((url, init) => fetch(url, init)),
     async credentials() {
       const current = (typeof source === 'string' ? source : await source()).trim();
@@ -50,6 +54,17 @@ function gatewayUrl(text: string): string {
     throw new Error('the gateway URL must look like http://127.0.0.1:8080 or https://example.com/path');
   }
   return url.origin + url.pathname.replace(/\/+$/, '');
+}
+
+/** Calls that are made together share one read, and so stay together. */
+function tokenFileReader(path: string): () => Promise<string> {
+  let reading: Promise<string> | undefined;
+  return () => {
+    reading ??= readTokenFile(path).finally(() => {
+      reading = undefined;
+    });
+    return reading;
+  };
 }
 
 async function readTokenFile(path: string): Promise<string> {

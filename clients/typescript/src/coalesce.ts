@@ -1,0 +1,152 @@
+import type { WireResult } from './batch.ts';
+import { type Change, routeOf } from './changes.ts';
+import { isTransient, refusalOf, SlateplaneError } from './error.ts';
+import type { ChangeOptions } from './options.ts';
+import { afterThisTurn } from './pause.ts';
+import { answerOf, idempotencyKey, pauseBeforeRetry, retrying, send } from './send.ts';
+import type { Settings } from './settings.ts';
+
+type Credentials = Record<string, string>;
+
+/** How a call fared among others. With no answer and no error, it has yet to be sent on its own. */
+type Outcome = { answer: unknown } | { error?: unknown; retryAfterMs?: number };
+
+interface Waiting {
+  json: string;
+  credentials: Credentials;
+  signal: AbortSignal | undefined;
+  settle(outcome: Outcome): void;
+  /** Called when its signal aborts. */
+  onLeave?: () => void;
+}
+
+type Batch = [Waiting, ...Waiting[]];
+
+// Several batches of this size are worked on at once, by the client, the gateway and the database.
+const MOST_CALLS = 32;
+// A full batch of these is under the gateway's 1 MiB, even at three bytes a character.
+const LONGEST_CALL = 8000;
+const ASK_AGAIN_MS = 60_000;
+
+/**
+ * Makes the function that sends the changes of one class. Those made in one turn of the event loop
+ * go as a batch, so a lone one waits for nothing. Only a first attempt is shared: whatever is left
+ * to do goes on the call's own route, under the same idempotency key.
+ */
+export function createCoalescer(
+  settings: Settings,
+  classPath: string,
+): (change: Change, options: ChangeOptions) => Promise<unknown> {
+  let gathered: Waiting[] = [];
+  let noBatchesUntil = 0;
+
+  function gather(call: Waiting): void {
+    if (gathered.push(call) > 1) return;
+    afterThisTurn(() => {
+      const calls = gathered.filter(({ signal }) => !signal?.aborted);
+      gathered = [];
+      for (const batch of divide(calls)) {
+        if (batch.length === 1) batch[0].settle({});
+        else void sendBatch(batch);
+      }
+    });
+  }
+
+  async function sendBatch(batch: Batch): Promise<void> {
+    const request = {
+      method: 'POST',
+      path: `${classPath}/batch`,
+      headers: { 'content-type': 'application/json' },
+      body: `{"calls":[${batch.map(({ json }) => json).join(',')}]}`,
+    };
+    const deserted = new AbortController();
+    for (const call of batch) call.onLeave = () => batch.every(({ signal }) => signal?.aborted) && deserted.abort();
+    let retryAfterMs = 0;
+    try {
+      const asCallers = { ...settings, credentials: async () => batch[0].credentials };
+      const { results } = await retrying(asCallers, request, { retries: 0, signal: deserted.signal }, (reply) => {
+        retryAfterMs = reply.retryAfterMs;
+        return answerOf<{ results: WireResult[] }>(reply, settings.url);
+      });
+      for (const [index, call] of batch.entries()) {
+        call.settle(outcomeOf(results[index] as WireResult));
+      }
+    } catch (error) {
+      if (deserted.signal.aborted) return;
+      // One bad call can spoil a request. Any other refusal is of the route, which an older gateway lacks.
+      const isBadCall = error instanceof SlateplaneError && error.status === 400;
+      if (!isTransient(error) && !isBadCall) noBatchesUntil = performance.now() + ASK_AGAIN_MS;
+      for (const call of batch) call.settle(isTransient(error) ? { error, retryAfterMs } : {});
+    }
+  }
+
+  function tryInCompany(json: string, credentials: Credentials, signal: AbortSignal | undefined): Promise<Outcome> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const call: Waiting = { json, credentials, signal, settle };
+      function leave(): void {
+        reject(signal?.reason);
+        call.onLeave?.();
+      }
+      function settle(outcome: Outcome): void {
+        signal?.removeEventListener('abort', leave);
+        resolve(outcome);
+      }
+      signal?.addEventListener('abort', leave);
+      gather(call);
+    });
+  }
+
+  return async (change, { signal, retries = settings.retries, ...options }) => {
+    const idempotency_key = idempotencyKey(options);
+    const alone = (own: Settings, left: number): Promise<unknown> => {
+      const route = routeOf(change);
+      return send(own, { ...route, path: classPath + route.path }, { signal, retries: left, idempotency_key });
+    };
+    // Only by closing its own request can a caller who leaves keep the gateway from leasing it the task.
+    const mayBeLeft = change.operation === 'claim' && signal !== undefined;
+    const json = JSON.stringify({ ...change, idempotency_key });
+    const mayShare = settings.batching && performance.now() >= noBatchesUntil && json.length <= LONGEST_CALL;
+    if (!mayShare || mayBeLeft) return alone(settings, retries);
+
+    // Asked for each call, since a token function may answer by who is calling.
+    const credentials = await settings.credentials();
+    const outcome = await tryInCompany(json, credentials, signal);
+    if ('answer' in outcome) return outcome.answer;
+    if (outcome.error === undefined) return alone(startingWith(credentials, settings), retries);
+    if (retries < 1 || !isTransient(outcome.error)) throw outcome.error;
+    await pauseBeforeRetry(0, outcome.retryAfterMs, signal);
+    return alone(settings, retries - 1);
+  };
+}
+
+function outcomeOf({ ok, error }: WireResult): Outcome {
+  if (!error) return { answer: ok };
+  const refusal = refusalOf(error);
+  // A batch's reply may lack room for all that a call's own would say, such as the values of a conflict.
+  const lacksValues = refusal.code === 'CONFLICT' && !refusal.details.stale?.every((each) => 'value' in each);
+  return lacksValues || refusal.code === 'TOO_LARGE' ? {} : { error: refusal };
+}
+
+/** Batches within the limit, each of calls with the same token. */
+function divide(calls: Waiting[]): Batch[] {
+  const batches: Batch[] = [];
+  const lastByToken = new Map<string | undefined, Batch>();
+  for (const call of calls) {
+    const token = call.credentials.authorization;
+    const last = lastByToken.get(token);
+    if (last && last.length < MOST_CALLS) last.push(call);
+    else {
+      const batch: Batch = [call];
+      batches.push(batch);
+      lastByToken.set(token, batch);
+    }
+  }
+  return batches;
+}
+
+/** Settings whose first request uses credentials that are already at hand. */
+function startingWith(credentials: Credentials, settings: Settings): Settings {
+  const unused = [credentials];
+  return { ...settings, credentials: async () => unused.pop() ?? settings.credentials() };
+}

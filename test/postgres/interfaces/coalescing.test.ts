@@ -1,0 +1,143 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { expect, test, vi } from 'vitest';
+import { eventually } from '../../support/eventually.ts';
+import { useGateway } from './fixture.ts';
+
+const gateway = useGateway();
+const fieldsOf = async (id) => (await gateway.client().class('jobs').get(id)).fields;
+const codesOf = async (calls) => (await Promise.allSettled(calls)).map(({ reason }) => reason?.code ?? 'OK');
+
+/** A client, and for each request that it makes, the number of calls in the batch or the last word of the route. */
+function watched(options = {}, send = fetch) {
+  const requests = [];
+  function spy(url, init) {
+    requests.push(url.endsWith('/batch') ? JSON.parse(init.body).calls.length : url.split('/').at(-1));
+    return send(url, init);
+  }
+  const client = gateway.client({ fetch: spy, ...options });
+  return { client, jobs: client.class('jobs'), requests };
+}
+
+test('changes that are made together share a request, and each has its own answer or error', async () => {
+  const { client, jobs, requests } = watched({
+    token: undefined,
+    tokenFile: gateway.file('token', gateway.keys.agent),
+  });
+  await jobs.create('shared', { count: 1 });
+  const [conflict, written, missing, lease] = await Promise.allSettled([
+    jobs.write('shared', { count: 2 }),
+    client.class('jobs').write('shared', { log: 'a' }),
+    jobs.write('absent', { log: 'b' }),
+    jobs.claim('shared', 'run'),
+  ]);
+  expect(requests).toEqual(['records', 4]);
+  const alone = await jobs.write('shared', { count: 2 }).catch((error) => error);
+  expect([conflict.reason.toJSON(), conflict.reason.status]).toEqual([alone.toJSON(), 409]);
+  expect(written.value).toEqual({ versions: { log: (await fieldsOf('shared')).log.version } });
+  expect([missing.reason.code, lease.value.owner]).toEqual(['NOT_FOUND', 'apikey:agent']);
+});
+
+test('a lone change waits for no timer, and batching can be turned off', async () => {
+  const send = vi.fn(async () => Response.json({ versions: {} }));
+  const lone = watched({}, send).jobs.write('a', { log: 1 });
+  for (let turn = 0; turn < 2; turn++) await new Promise(setImmediate);
+  expect(send).toHaveBeenCalledOnce();
+  await lone;
+
+  const { jobs, requests } = watched({ batching: false });
+  await Promise.all(['off-1', 'off-2'].map((id) => jobs.create(id)));
+  expect(requests).toEqual(['records', 'records']);
+});
+
+test('a call that the gateway cannot read spoils no other', async () => {
+  const { jobs } = watched();
+  await jobs.create('spoilt');
+  const nested = (depth) => (depth === 0 ? 1 : [nested(depth - 1)]);
+  const values = ['fine', 'a\0b', nested(64), nested(100)];
+  const codes = await codesOf(values.map((log) => jobs.write('spoilt', { log })));
+  expect(codes).toEqual(await codesOf(values.map((log) => watched().jobs.write('spoilt', { log }))));
+  expect(codes.map((code) => code === 'OK')).toEqual([true, false, true, false]);
+});
+
+test('many changes are divided, and large ones travel alone', async () => {
+  const { jobs, requests } = watched();
+  await Promise.all(Array.from({ length: 70 }, (_, index) => jobs.create(`many-${index}`)));
+  await Promise.all(Array.from({ length: 32 }, () => jobs.write('many-0', { log: '語'.repeat(7800) })));
+  await Promise.all(['a', 'b'].map((letter) => jobs.write('many-1', { note: letter.repeat(250_000) })));
+  expect(requests).toEqual([32, 32, 6, 32, 'many-1', 'many-1']);
+
+  // Together, these refusals would be larger than one reply.
+  const stale = () => jobs.write('many-1', [{ field: 'note', value: '', expected_version: 1 }]);
+  const refusals = await Promise.allSettled(Array.from({ length: 25 }, stale));
+  expect(refusals.map(({ reason }) => reason.details.stale[0].value.length)).toEqual(Array(25).fill(250_000));
+});
+
+test('when the reply to a batch is lost, each change is still made once', async () => {
+  let lost = 0;
+  const { jobs, requests } = watched({}, async (url, init) => {
+    const response = await fetch(url, init);
+    return url.endsWith('/batch') && ++lost ? Promise.reject(new TypeError('fetch failed')) : response;
+  });
+  await jobs.create('lost');
+  const options = [{}, { idempotency_key: ' mine ' }, { retries: 0 }];
+  expect(await codesOf(options.map((each, log) => jobs.write('lost', { log }, each)))).toEqual([
+    'OK',
+    'OK',
+    'UNREACHABLE',
+  ]);
+  expect(requests).toEqual(['records', 3, 'lost', 'lost']);
+  expect((await fieldsOf('lost')).log.count).toBe(3);
+});
+
+test('a signal ends its own call alone, before or after the batch has left', async () => {
+  const [early, late] = [new AbortController(), new AbortController()];
+  const { jobs, requests } = watched({}, (url, init) => {
+    late.abort({ code: 'LATE' });
+    return fetch(url, init);
+  });
+  const calls = [early, late, {}].map(({ signal }, index) => jobs.create(`signal-${index}`, {}, { signal }));
+  early.abort({ code: 'EARLY' });
+  expect(await codesOf(calls)).toEqual(['EARLY', 'LATE', 'OK']);
+  expect(requests).toEqual([2]);
+});
+
+test('a batch that all its callers have left is closed', async () => {
+  const stop = new AbortController();
+  const hang = vi.fn(() => new Promise(() => stop.abort({ code: 'LEFT' })));
+  const { jobs } = watched({}, hang);
+  expect(await codesOf(['a', 'b'].map((id) => jobs.create(id, {}, { signal: stop.signal })))).toEqual(['LEFT', 'LEFT']);
+  expect(hang.mock.calls[0][1].signal.aborted).toBe(true);
+});
+
+test('calls with different tokens never share a batch', async () => {
+  const caller = new AsyncLocalStorage();
+  const { jobs, requests } = watched({ token: () => gateway.keys[caller.getStore()] });
+  await caller.run('agent', () => jobs.create('whose'));
+  const names = ['agent', 'viewer', 'agent', 'viewer'];
+  const codes = await codesOf(names.map((name) => caller.run(name, () => jobs.write('whose', { log: name }))));
+  expect(codes).toEqual(['OK', 'FORBIDDEN', 'OK', 'FORBIDDEN']);
+  expect(requests).toEqual(['records', 2, 2]);
+});
+
+test('a pool claims and finishes for its workers together, and leases no more than it can run', async () => {
+  const { jobs, requests } = watched();
+  await Promise.all(Array.from({ length: 24 }, (_, index) => jobs.create(`pool-${index}`, { note: 'pool' })));
+  requests.length = 0;
+  let [started, open] = [0, () => {}];
+  const gate = new Promise((resolve) => {
+    open = resolve;
+  });
+  const pool = jobs.work('quick run', () => ++started && gate, {
+    where: { note: 'pool' },
+    concurrency: 8,
+    drain: true,
+    lease_seconds: 600,
+  });
+  const counts = async () => (await gateway.client().class('jobs').counts('quick run')).counts;
+  await eventually(() => expect(started).toBe(8));
+  expect((await counts()).held).toBe(8);
+  open();
+  await pool;
+  expect((await counts()).done).toBe(24);
+  expect(requests.length).toBeLessThanOrEqual(9);
+});
