@@ -28,6 +28,7 @@ export function defaultWorkerName(): string {
 /** Runs the command for one task after another, until a signal comes or `options.drain` ends it. */
 export async function runTasks(runner: Runner, options: WorkOptions): Promise<void> {
   const stopping = new AbortController();
+  const handedOn = new Set<string>();
   let cannotStart: Error | undefined;
   for (const name of ['SIGTERM', 'SIGINT', 'SIGHUP'] as const) {
     process.on(name, () => (stopping.signal.aborted ? process.exit(1) : stopping.abort()));
@@ -37,7 +38,7 @@ export async function runTasks(runner: Runner, options: WorkOptions): Promise<vo
   async function job(claim: Claim): Promise<void> {
     const input = `${JSON.stringify(await runner.records.get(claim.id, { fields: runner.fields }))}\n`;
     if (stopping.signal.aborted) return claim.release();
-    const lease = watchLease(runner, claim);
+    const lease = watchLease(runner, claim, () => handedOn.add(claim.id));
     const [program, ...args] = runner.command;
     const exit = await runInGroup(program, args, {
       input,
@@ -63,6 +64,7 @@ export async function runTasks(runner: Runner, options: WorkOptions): Promise<vo
 
   function onError(error: unknown, id?: string): void {
     if (id === undefined) notice(`slateplane: cannot claim a task: ${messageOf(error)}`);
+    else if (handedOn.delete(id)) report(id, 'released by the command');
     else if (hasCode(error, 'LEASE_LOST')) report(id, `the lease has ended: ${error.message}`);
     // The rest of the message is the command's standard error, which has been shown.
     else report(id, `failed: ${messageOf(error).split('\n')[0]}`);
@@ -73,7 +75,11 @@ export async function runTasks(runner: Runner, options: WorkOptions): Promise<vo
 }
 
 /** Hears at once that a lease was ended from outside, which the next renewal could take minutes to tell. */
-function watchLease({ records, task }: Runner, claim: Claim): { lost: AbortSignal; stop(): void } {
+function watchLease(
+  { records, task }: Runner,
+  claim: Claim,
+  onRelease: () => void,
+): { lost: AbortSignal; stop(): void } {
   const lost = new AbortController();
   const watching = new AbortController();
   const { signal } = watching;
@@ -84,7 +90,10 @@ function watchLease({ records, task }: Runner, claim: Claim): { lost: AbortSigna
     for await (const event of records.follow(claim.id, { field: task, signal })) {
       if (event.version <= claim.version) continue;
       // Only the holder can release, so the command has handed the task on, and may finish in peace.
-      if (event.action === 'release') return watching.abort();
+      if (event.action === 'release') {
+        onRelease();
+        return watching.abort();
+      }
       // The refusal says why the lease has ended.
       return void (await records.renew(claim.id, task, claim.version, { signal }));
     }

@@ -9,9 +9,12 @@ import { type CliOptions, spawnCli } from '../../support/built-cli.ts';
 import { startGateway, type TestGateway } from '../../support/gateway.ts';
 
 export const CLASS_FILE = join(import.meta.dirname, 'classes.yaml');
+export const WORK_FILE = join(import.meta.dirname, 'work.yaml');
+export const FINDING_FILE = join(import.meta.dirname, 'finding.yaml');
+export const CLI = join(import.meta.dirname, '../../../dist/cli/main.js');
 
-/** A gateway with the classes of classes.yaml for one test file. Calls are made as `apikey:agent` unless told otherwise. */
-export function useGateway(options = {}) {
+/** A gateway with the classes of a file, for one test file. Calls are made as `apikey:agent` unless told otherwise. */
+export function useGateway(options = {}, classFile = CLASS_FILE) {
   let running: TestGateway;
   const fixture = {
     url: '',
@@ -34,7 +37,7 @@ export function useGateway(options = {}) {
   beforeAll(async () => {
     fixture.folder = mkdtempSync(join(tmpdir(), 'slateplane-interfaces-'));
     running = await startGateway(inject('postgresUrl'), options);
-    await running.apply(...(await loadClassFiles([CLASS_FILE])).classes);
+    await running.apply(...(await loadClassFiles([classFile])).classes);
     fixture.url = running.url;
     for (const name of Object.keys(fixture.keys)) fixture.keys[name] = await running.key(name);
   });

@@ -2,16 +2,15 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { eventually } from '../../support/eventually.ts';
-import { useGateway } from './fixture.ts';
+import { CLI, useGateway } from './fixture.ts';
 
 const gateway = useGateway();
 const jobs = (options = {}) => gateway.client(options).class('jobs');
 const taskOf = async (id) => (await jobs().get(id)).fields.run;
-const MAIN = join(import.meta.dirname, '../../../dist/cli/main.js');
 
 /** Runs a shell script for the records whose note is `note`. It has a `slateplane` function, and its own folder as $0. */
 function startRunner(note, flags, script, env = {}) {
-  const withCommand = `slateplane() { "${process.execPath}" "${MAIN}" "$@"; }; ${script}`;
+  const withCommand = `slateplane() { "${process.execPath}" "${CLI}" "$@"; }; ${script}`;
   const args = ['task', 'run', 'jobs', 'run', '--where', `note=${note}`, ...flags];
   const runner = gateway.startCli([...args, '--', 'sh', '-c', withCommand, gateway.folder], { env });
   onTestFinished(() => void runner.child.kill());
