@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { coldStart, wake } from './contexts/responsiveness.ts';
 import { scale, sweep } from './contexts/scale.ts';
 import { contention, reads, writes } from './contexts/throughput.ts';
+import { peerRow } from './peers/run-row.ts';
 
 /** The rows that start clusters are programs of their own: a cluster goes down with the process that started it. */
 const program = (file: string) => () =>
@@ -18,6 +19,9 @@ const ROWS = {
   sweep,
   wake,
   'cold-start': coldStart,
+  etcd3: peerRow('etcd3'),
+  'graphile-worker': peerRow('graphile-worker'),
+  'pg-boss': peerRow('pg-boss'),
   'sync-latency': program('controller/sync-latency.ts'),
   'sync-throughput': program('controller/sync-throughput.ts'),
   'controller-memory': program('controller/memory.ts'),

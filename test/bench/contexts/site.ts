@@ -39,6 +39,8 @@ export async function startSite(records: number) {
     records,
     database,
     databaseUrl: postgres.url,
+    url: gateway.url,
+    key,
     open: gateway.open,
     addGateway,
     anyId: () => `r${Math.floor(Math.random() * records)}`,

@@ -11,7 +11,7 @@ import { CLASS, newNote, startSite, versionedWrite } from './site.ts';
 const RECORDS = 10_000;
 const clients = 16;
 
-async function startEtcd() {
+export async function startEtcd() {
   const program = await condaProgram('etcd', ['etcd']);
   if (!program) throw new Error('etcd comes from conda-forge: put micromamba on PATH.');
   const directory = mkdtempSync(join(tmpdir(), 'slateplane-etcd-'));
