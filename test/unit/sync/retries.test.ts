@@ -26,7 +26,7 @@ function behindFullQuota(resource, make, signal) {
   };
   const api = { get: async (_, at) => tenantObject(at), update: async (_, written) => written };
   const tenant = { name: 'dev', namespace: 'team', controls: context.controls, apiService: { ip: '10.96.0.2' } };
-  const sync = { tenant, host, api, context, signal, log: createLogger({ level: 'error', write() {} }) };
+  const sync = { tenant, host, api, context, signal, watched() {}, log: createLogger({ level: 'error', write() {} }) };
   const decisions = { record() {}, forgetSkip() {}, warned() {} };
   const queue = startPairQueue({ sync, decisions, datastore: { verifyIfInvalidated() {} } }, () => {});
   const kind = {
