@@ -21,7 +21,11 @@ export function addApplyCommand(program: Command): void {
     .action(async (files: string[], options: DataDirOptions) => {
       const classes = await loadPolicy(files);
       const { applyFileClasses } = await import('../../shared/store/apply-file-classes.ts');
-      const applied = await withDatabase(options, (database) => applyFileClasses(database, classes));
-      for (const { name, change } of applied) printOut(`class ${name} ${change}`);
+      const { fillIndexes } = await import('../../shared/store/fill-indexes.ts');
+      await withDatabase(options, async (database) => {
+        for (const { name, change } of await applyFileClasses(database, classes)) printOut(`class ${name} ${change}`);
+        if (!(await fillIndexes(database)))
+          printError('warning: a record is locked, so the sweep will finish the indexes');
+      });
     });
 }

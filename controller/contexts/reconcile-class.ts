@@ -1,5 +1,6 @@
 import { validateClass } from '../../shared/classes/validate-class.ts';
 import { countLiveRecords, fillQueues } from '../../shared/store/classes.ts';
+import { fillIndexes } from '../../shared/store/fill-indexes.ts';
 import type { ControllerContext } from '../runtime/controller-context.ts';
 import type { SharedState } from '../runtime/shared-state.ts';
 import { reportReadiness } from './class-status.ts';
@@ -73,6 +74,7 @@ async function reportOutage(
 async function fillSlice({ store, requeue }: ClassReconciler, name: string): Promise<void> {
   const deadline = performance.now() + FILL_SLICE_MS;
   await fillQueues(await store.open(), () => performance.now() > deadline);
+  await fillIndexes(await store.open(), () => performance.now() > deadline);
   requeue(name);
 }
 

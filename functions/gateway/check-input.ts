@@ -25,7 +25,8 @@ export function checkInput(operation: AnyOperation, input: unknown): void {
 function explain(operation: AnyOperation, issue: v.BaseIssue<unknown>): Refusal {
   const path = pathOf(issue);
   const last = issue.path?.at(-1);
-  if (issue.type === 'union') return invalidAt(path, 'must be {"field": ..., "value": ...} or "field:value".');
+  if (issue.type === 'union')
+    return invalidAt(path, 'must be {"field": ..., "value": ...}, with a known "op" or none, or "field:value".');
   if (last?.origin !== 'key') return invalidAt(path, `must be ${expectation(issue)}.`);
 
   if (issue.type === 'object_with_rest') return invalidAt(path, 'is required.');

@@ -1,9 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import type { HonoRequest } from 'hono';
 import { parseExactJson } from '../../shared/records/exact-json.ts';
+import { OPERATORS } from '../../shared/records/filters.ts';
 import { type InputPath, invalidAt } from '../../shared/records/input-path.ts';
 import { LIMITS } from '../../shared/records/limits.ts';
-import { Refusal } from '../../shared/records/refusal.ts';
+import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { type AnyOperation, takesBody } from './operations/operation.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
@@ -96,6 +97,11 @@ function fromQuery(operation: AnyOperation, query: string): Record<string, unkno
     const equals = pair.includes('=') ? pair.indexOf('=') : pair.length;
     const key = decode(pair.slice(0, equals), []);
     const text = pair.slice(equals + 1);
+    if (key.startsWith('where.') && 'where' in operation.input.entries) {
+      const terms = (values.get('where') as unknown[] | undefined) ?? [];
+      values.set('where', [...terms, termOf(key, decode(text, [key]))]);
+      continue;
+    }
     const schema = Object.hasOwn(operation.input.entries, key) ? operation.input.entries[key] : undefined;
     const type = schema && 'wrapped' in schema ? (schema.wrapped as { type: string }).type : schema?.type;
     if (type === 'array') {
@@ -105,6 +111,17 @@ function fromQuery(operation: AnyOperation, query: string): Record<string, unkno
     else values.set(key, scalar(decode(text, [key]), type));
   }
   return Object.fromEntries(values);
+}
+
+/** The term of `where.OP=field:value`. */
+function termOf(key: string, text: string): object {
+  const op = key.slice('where.'.length);
+  if (!OPERATORS.some((known) => known === op)) {
+    throw invalidAt([key], `is not a known key. After "where." comes one of: ${OPERATORS.join(', ')}.`);
+  }
+  const colon = text.indexOf(':');
+  if (colon < 0) throw invalidAt([key], `must have the form field:value, not ${quote(text)}.`);
+  return { field: text.slice(0, colon), op, value: text.slice(colon + 1) };
 }
 
 /** Text that is not of the type stays text, for the schema to refuse. */

@@ -33,6 +33,12 @@ export function explainRefusal(outcome: StoreRefusal, access: Access, id: string
       const advice = 'Retry when the sweep has finished that, or start from a list or with cursor=now.';
       return new Refusal('UNAVAILABLE', `Events from before the upgrade are still being indexed. ${advice}`);
     }
+    case 'index_unfinished': {
+      const cause = 'The records that are older than an index which this list needs are still being indexed';
+      return new Refusal('UNAVAILABLE', `${cause}, so it would miss some. Retry later.`);
+    }
+    case 'search_outdated':
+      return new Refusal('CURSOR_EXPIRED', 'Too many records have come to match since the first page. Search again.');
     case 'exists':
       return new Refusal('ALREADY_EXISTS', `There is already a ${record}. Read it and work on it, or use another id.`);
     case 'conflict':

@@ -21,11 +21,13 @@ export type ValueField = FieldBase & {
   mode: 'versioned' | 'soft';
   type: ValueType;
   enum?: unknown[];
+  index?: true;
+  search?: true;
   /** When one of these fields changes, this value is unset. */
   reliesOn?: string[];
   fencedBy?: string;
 };
-export type AppendField = FieldBase & { mode: 'append'; fencedBy?: string };
+export type AppendField = FieldBase & { mode: 'append'; fencedBy?: string; search?: true };
 export type TaskField = FieldBase & {
   mode: 'task';
   leaseSeconds: number;
@@ -62,6 +64,8 @@ export interface ContextClass {
   namespace: string;
   description?: string;
   idPattern?: string;
+  /** English unless set. */
+  searchLanguage?: string;
   minIdentityStrength: Strength;
   fields: Field[];
   roles: Role[];

@@ -5,6 +5,7 @@ import type { Finding } from './findings.ts';
 import { compileIdPattern } from './id-pattern.ts';
 import { describe, type Findings, quote, SpecValue } from './spec-value.ts';
 import { validateFields, validateStrength } from './validate-fields.ts';
+import { validateSearchLanguage } from './validate-indexes.ts';
 import { validateRoles } from './validate-roles.ts';
 import type { DeclaredFields } from './validate-rules.ts';
 
@@ -20,7 +21,16 @@ const METADATA_KEYS = [
   ...['creationTimestamp', 'deletionTimestamp', 'deletionGracePeriodSeconds', 'ownerReferences', 'finalizers'],
   'managedFields',
 ];
-const SPEC_KEYS = ['description', 'idPattern', 'minIdentityStrength', 'fields', 'roles', 'ttl', 'checkpoint'];
+const SPEC_KEYS = [
+  'description',
+  'idPattern',
+  'searchLanguage',
+  'minIdentityStrength',
+  'fields',
+  'roles',
+  'ttl',
+  'checkpoint',
+];
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const LONGEST_ID_PATTERN = 4096;
 
@@ -45,12 +55,18 @@ function readClass(root: SpecValue): ContextClass | undefined {
   const minIdentityStrength = validateStrength(spec.at('minIdentityStrength')) ?? 'shared-secret';
   const declared = validateFields(spec.at('fields'));
   const roles = validateRoles(spec.at('roles'), declared);
+  const searchLanguage = validateSearchLanguage(spec.at('searchLanguage'), declared);
   const ttl = validateTtl(spec.at('ttl'));
   const checkpoint = validateCheckpoint(spec.at('checkpoint'), roles, declared);
   const described = spec.description();
   if (name === undefined) return undefined;
   const fields = [...declared.values()].filter((field) => field !== undefined);
-  const optional = { ...described, ...(idPattern && { idPattern }), ...(ttl && { ttl }) };
+  const optional = {
+    ...described,
+    ...(idPattern && { idPattern }),
+    ...(searchLanguage && { searchLanguage }),
+    ...(ttl && { ttl }),
+  };
   return { name, namespace, minIdentityStrength, fields, roles, checkpoint, ...optional };
 }
 

@@ -2,12 +2,14 @@ import { STRENGTHS, type Strength } from '../identity/principal.ts';
 import { isMapping } from '../manifests/key-path.ts';
 import { type Field, hasType, VALUE_TYPES, type ValueType } from './context-class.ts';
 import { describe, isStorable, quote, quotingAdvice, type SpecValue, UNSTORABLE } from './spec-value.ts';
+import { INDEX_KEYS, validateIndexes } from './validate-indexes.ts';
 import { type DeclaredFields, TASK_RULE_KEYS, validateRules } from './validate-rules.ts';
 
 type Kind = { mode: 'versioned' | 'soft'; type: ValueType } | { mode: 'append' } | { mode: 'task' };
 
 const FIELD_KEYS = [
   ...TASK_RULE_KEYS,
+  ...INDEX_KEYS,
   'reliesOn',
   'description',
   'type',
@@ -40,6 +42,7 @@ export function validateFields(fields: SpecValue): DeclaredFields {
     else if (field) field.fencedBy = fence;
   }
   validateRules(entries, declared);
+  validateIndexes(entries, declared);
   return declared;
 }
 

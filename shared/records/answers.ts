@@ -81,7 +81,17 @@ export const recordSchema = v.object({
   fields: v.record(v.string(), v.union([appendState, taskState, valueState])),
   checkpoints: v.record(v.string(), checkpointSchema),
 });
-export const recordPageSchema = v.object({ records: v.array(recordSchema), next_cursor: v.nullable(v.string()) });
+const listedRecord = v.object({
+  ...recordSchema.entries,
+  updated_at: v.optional(v.pipe(time, v.description('With fields or order_by: the last change that you may read.'))),
+  snippet: v.optional(v.pipe(v.string(), v.description('With search: the text around a match.'))),
+  snippet_field: v.optional(v.string()),
+});
+export const recordPageSchema = v.object({
+  records: v.array(listedRecord),
+  next_cursor: v.nullable(v.string()),
+  history_cursor: v.pipe(v.string(), v.description("The class's history from here has every change since this page.")),
+});
 export const versionsSchema = v.object({ versions: v.record(v.string(), count) });
 export const releasedSchema = v.object({
   ...leaseSchema.entries,
@@ -132,6 +142,8 @@ const fieldDescription = v.object({
   evidence: v.optional(v.literal('required')),
   lease_seconds: v.optional(v.number()),
   fenced_by: v.optional(v.string()),
+  index: v.optional(v.literal(true)),
+  search: v.optional(v.literal(true)),
   relies_on: v.optional(names),
   priority_by: v.optional(v.string()),
   depends_on: v.optional(v.string()),
@@ -145,6 +157,7 @@ export const classSchema = v.object({
   namespace: v.string(),
   description: v.optional(v.string()),
   id_pattern: v.optional(v.string()),
+  search_language: v.optional(v.string()),
   min_identity_strength: strength,
   fields: v.record(v.string(), fieldDescription),
   ttl: v.nullable(

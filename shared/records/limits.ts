@@ -10,6 +10,10 @@ export const LIMITS = {
   claims: 100,
   dependencies: 1000,
   page: 500,
+  /** As much of a string as `sort_key` keeps. */
+  sortedCharacters: 500,
+  searchCharacters: 2000,
+  searchTerms: 64,
   replyBytes: 5_000_000,
   leaseSeconds: 24 * 3600,
   retryAfterSeconds: 365 * 24 * 3600,

@@ -1,17 +1,26 @@
 import type { Field } from '../classes/context-class.ts';
 import type { Strength } from '../identity/principal.ts';
-import { type Access, mayReadCheckpoint } from './access.ts';
+import { type Access, mayReadCheckpoint, scopedField } from './access.ts';
 import type { AppendState, CheckpointView, RecordView, TaskState, ValueState } from './answers.ts';
 import { checkpointSlot, type StoredRecord, type StoredSlot, slotOf, utc } from './slots.ts';
 import { viewTask } from './task-view.ts';
 
 type Slots = ReadonlyMap<string, StoredSlot>;
 
+/** The fields that a request names under `fields`. */
+export function namedFields(access: Access, names: string[]): Field[] {
+  return [...new Set(names.map((name, index) => scopedField(access, 'read', name, ['fields', index])))];
+}
+
 /** What `record_json` must fetch for `viewRecord`. */
-export function wantedContent(access: Access, fields: Field[]): { slots: string[]; with_tasks?: true } {
+export function wantedContent(
+  access: Access,
+  fields: Field[],
+  { checkpoints = true } = {},
+): { slots: string[]; with_tasks?: true } {
   const values = fields.filter(({ mode }) => mode !== 'task');
   return {
-    slots: [...values.map(slotOf), ...access.spec.roles.map(({ name }) => checkpointSlot(name))],
+    slots: [...values.map(slotOf), ...(checkpoints ? access.spec.roles : []).map(({ name }) => checkpointSlot(name))],
     with_tasks: values.length < fields.length || undefined,
   };
 }

@@ -1,6 +1,10 @@
 import type { ContextClass } from '../classes/context-class.ts';
 import { editClasses, fillQueues, listClasses, putClass, retireClass } from './classes.ts';
 import type { Database } from './database.ts';
+import { fillIndexes } from './fill-indexes.ts';
+
+/** A server that applies its classes must still start soon. Its sweep goes on with a large class. */
+const LONGEST_INDEXING_MS = 5000;
 
 export interface AppliedClass {
   name: string;
@@ -35,5 +39,7 @@ export async function applyFileClasses(database: Database, specs: ContextClass[]
     return changes;
   });
   await fillQueues(database);
+  const deadline = Date.now() + LONGEST_INDEXING_MS;
+  await fillIndexes(database, () => Date.now() > deadline);
   return applied;
 }

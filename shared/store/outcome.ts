@@ -5,7 +5,7 @@ import type { RoutineCall } from './routines/routine.ts';
 /** Why the stored state did not allow a call. */
 export type StoreRefusal =
   | { refused: 'mismatch' | 'missing' | 'exists' | 'too_large' }
-  | { refused: 'cursor_expired' | 'feed_unfinished' }
+  | { refused: 'cursor_expired' | 'feed_unfinished' | 'index_unfinished' | 'search_outdated' }
   | { refused: 'conflict'; stale: StoredStale[] }
   | { refused: 'lease_lost'; field: string | null; cancellation?: StoredError | null }
   | { refused: 'held'; field: string; lease: StoredLease }

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { fillQueues } from './classes.ts';
 import type { Database, Queryable } from './database.ts';
+import { fillIndexes } from './fill-indexes.ts';
 import { inTransaction } from './transaction.ts';
 
 const RECORDS_A_BATCH = 100;
@@ -71,6 +72,8 @@ export async function sweep(
   await repeat((sql) => sql`select slateplane.sweep_filtered_queues() as more`);
   await repeat((sql) => sql`select slateplane.forget_gone_records() as more`);
   await repeat((sql) => sql`select slateplane.fill_feed() as more`);
+  await repeat((sql) => sql`select slateplane.clear_indexes() as more`);
+  await fillIndexes(database, mustStop);
   const [oldest] = await database`
     select extract(epoch from now() - expires_at)::float8 as lag from slateplane.records
     where state <> 'archived' and expires_at <= now() order by expires_at limit 1`;

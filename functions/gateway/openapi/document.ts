@@ -2,6 +2,7 @@ import type { JsonSchema } from '@valibot/to-json-schema';
 import type { GenericSchema } from 'valibot';
 import manifest from '../../../package.json' with { type: 'json' };
 import { errorSchema } from '../../../shared/records/answers.ts';
+import type { Operator } from '../../../shared/records/filters.ts';
 import { REFUSAL_STATUS } from '../../../shared/records/refusal.ts';
 import { classHistory } from '../operations/feed.ts';
 import { OPERATIONS } from '../operations/index.ts';
@@ -71,7 +72,8 @@ function operationObject(operation: AnyOperation): object {
   );
   if (!takesBody(operation)) {
     const query = others.map(([name, schema]) => queryParameter(name, schema, required.includes(name)));
-    return { ...common, parameters: [...parameters, ...query, ...headers] };
+    const operators = 'where' in properties ? operatorParameters() : [];
+    return { ...common, parameters: [...parameters, ...query, ...operators, ...headers] };
   }
   const body = {
     ...object,
@@ -92,11 +94,27 @@ function parameter(name: string, place: string, { description, ...schema }: Json
 /** A list in a query holds only text: `fields=a,b`, and `where=a:1&where=b:2`. */
 function queryParameter(name: string, schema: JsonSchema, required: boolean): object {
   if (schema.type !== 'array') return parameter(name, 'query', schema, required);
-  const description = schema.description?.replace('{field, value} or ', '');
+  const description = name === 'where' ? `Each is field:value. ${schema.description}` : schema.description;
   return {
     ...parameter(name, 'query', { ...schema, description, items: { type: 'string' } }, required),
     explode: name !== 'fields',
   };
+}
+
+function operatorParameters(): object[] {
+  const meanings: Record<Exclude<Operator, 'eq'>, string> = {
+    in: 'is one of those in a JSON array',
+    gt: 'is greater',
+    gte: 'is greater or equal',
+    lt: 'is less',
+    lte: 'is less or equal',
+    contains: 'is an array with this element',
+    set: 'is set (true) or is not (false)',
+  };
+  return Object.entries(meanings).map(([op, meaning]) => {
+    const description = `Each is field:value. The field's value ${meaning}.`;
+    return queryParameter(`where.${op}`, { type: 'array', description }, false);
+  });
 }
 
 function responses(operation: AnyOperation): object {

@@ -2,9 +2,10 @@ import { batchOf } from './batch.ts';
 import { describeClass, listClasses, whoami } from './classes.ts';
 import { deleteRecord } from './deletion.ts';
 import { classHistory } from './feed.ts';
+import { listRecords } from './lists.ts';
 import type { AnyOperation } from './operation.ts';
 import { claimNext, countTasks } from './queue.ts';
-import { getRecord, history, listRecords } from './reads.ts';
+import { getRecord, history } from './reads.ts';
 import { cancel, claim, release, renew, reopen } from './tasks.ts';
 import { checkpoint, createRecord, write } from './writes.ts';
 

@@ -1,5 +1,8 @@
 import * as v from 'valibot';
+import type { Access } from '../../../shared/records/access.ts';
+import { OPERATORS, type Operator } from '../../../shared/records/filters.ts';
 import { DEFAULT_PAGE, LIMITS } from '../../../shared/records/limits.ts';
+import type { ArchiveArgs } from '../../../shared/store/routines/reads.ts';
 
 export const RECORD_PATH = '/v1/classes/{class}/records/{id}';
 
@@ -45,12 +48,27 @@ export const premises = v.optional(
   ),
 );
 
-export const where = v.optional(
-  v.pipe(
-    v.array(v.union([v.strictObject({ field: v.string(), value: v.unknown() }), v.string()])),
-    v.maxLength(LIMITS.filters),
-    v.description('Each is {field, value} or "field:value". All fields must match, each by any value given for it.'),
-  ),
+function terms<const Operators extends readonly Operator[]>(
+  operators: Operators,
+  meaning: string,
+  description: string,
+) {
+  const op = v.optional(described(v.picklist(operators), meaning));
+  return v.optional(
+    v.pipe(
+      v.array(v.union([v.strictObject({ field: v.string(), op, value: v.unknown() }), v.string()])),
+      v.maxLength(LIMITS.filters),
+      v.description(description),
+    ),
+  );
+}
+
+const ALL_MUST_MATCH = 'All fields must match, each by any value given for it.';
+export const where = terms(['eq', 'in'], 'Default eq. in takes an array of values.', ALL_MUST_MATCH);
+export const listWhere = terms(
+  OPERATORS,
+  'Default eq. in takes an array of values, and set true or false. The others need a field with an index.',
+  `${ALL_MUST_MATCH} A task's value is its state.`,
 );
 
 export const wait = v.optional(
@@ -80,3 +98,7 @@ export const source = {
   archived: v.optional(described(v.boolean(), 'Read expired, archived records in place of live ones.')),
   namespace: v.optional(described(v.string(), 'Only to read a deleted class whose name another namespace has taken.')),
 };
+
+export function archiveArgs(access: Access, archived: boolean | undefined): ArchiveArgs {
+  return archived ? { archived, archives: access.spec.ttl?.archive ?? false } : {};
+}

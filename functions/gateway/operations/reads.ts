@@ -1,42 +1,33 @@
 import * as v from 'valibot';
 import type { Field } from '../../../shared/classes/context-class.ts';
-import { fieldsFor, scopedField } from '../../../shared/records/access.ts';
-import { historySchema, type RecordView, recordPageSchema, recordSchema } from '../../../shared/records/answers.ts';
+import { fieldsFor } from '../../../shared/records/access.ts';
+import { historySchema, type RecordView, recordSchema } from '../../../shared/records/answers.ts';
 import { viewEvent, visibleSlots } from '../../../shared/records/event-view.ts';
-import { encodePosition } from '../../../shared/records/feed-position.ts';
-import { planFilters } from '../../../shared/records/filters.ts';
 import { checkId } from '../../../shared/records/ids.ts';
 import { invalidAt } from '../../../shared/records/input-path.ts';
 import { DEFAULT_PAGE } from '../../../shared/records/limits.ts';
-import { viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
+import { namedFields, viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
 import { recordTooLarge, shortenRecord, shorterLength } from '../../../shared/records/reply-size.ts';
 import type { StoredRecord } from '../../../shared/records/slots.ts';
 import { readArchivedHistory, readHistory, type StoredHistory } from '../../../shared/store/routines/history.ts';
-import { readPage, type StoredPage } from '../../../shared/store/routines/lists.ts';
-import { type ArchiveArgs, readArchivedRecord, readRecord } from '../../../shared/store/routines/reads.ts';
+import { readArchivedRecord, readRecord } from '../../../shared/store/routines/reads.ts';
 import type { ClassAccess } from '../caller.ts';
 import {
+  archiveArgs,
   BAD_CURSOR,
   className,
   described,
   eventOrder,
   page,
-  prefix,
   RECORD_PATH,
   recordId,
   source,
   wait,
-  where,
 } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
 
-function archiveArgs(access: ClassAccess, archived: boolean | undefined): ArchiveArgs {
-  return archived ? { archived, archives: access.spec.ttl?.archive ?? false } : {};
-}
-
 function chosenFields(access: ClassAccess, names: string[] | undefined): Field[] {
-  if (!names?.length) return fieldsFor(access, 'read');
-  return [...new Set(names.map((name, index) => scopedField(access, 'read', name, ['fields', index])))];
+  return names?.length ? namedFields(access, names) : fieldsFor(access, 'read');
 }
 
 /** The answers whose callers asked for as much as fits. */
@@ -74,53 +65,6 @@ export const getRecord: AnyOperation = defineOperation({
     return record;
   },
   shorten: (record, share) => shortenRecord(record, partialRecords.has(record), share),
-});
-
-const cursorAt = (id: string): string => Buffer.from(id).toString('base64url');
-
-function startOf(cursor: string, prefix: string): string {
-  const bytes = Buffer.from(cursor, 'base64url');
-  const id = bytes.toString();
-  if (cursorAt(id) !== cursor || id.includes('\0')) throw invalidAt(['cursor'], BAD_CURSOR);
-  return bytes.compare(Buffer.from(prefix)) > 0 ? id : prefix;
-}
-
-export const listRecords: AnyOperation = defineOperation({
-  name: 'list_records',
-  method: 'GET',
-  path: '/v1/classes/{class}/records',
-  description:
-    "Lists a class's records in the order of their ids, filtered by id prefix and by field values. A page may be " +
-    'short: there is more until next_cursor is null.',
-  input: v.strictObject({
-    class: className,
-    prefix,
-    where,
-    ...page,
-    ...source,
-  }),
-  output: v.object({ ...recordPageSchema.entries, history_cursor: v.string() }),
-  plan({ prefix = '', cursor = '', limit = DEFAULT_PAGE, ...input }, { caller }) {
-    const access = caller.forReading(input.class, input.namespace);
-    const search = { prefix, limit, start: startOf(cursor, prefix), filters: planFilters(access, input.where) };
-    const content = wantedContent(access, fieldsFor(access, 'read'));
-    return { call: readPage({ ...search, ...content, ...archiveArgs(access, input.archived) }), access };
-  },
-  answer({ records, next, head }: StoredPage, input, { caller }) {
-    const access = caller.forReading(input.class, input.namespace);
-    const fields = fieldsFor(access, 'read');
-    return {
-      records: records.map((one) => viewRecord(access, fields, one)),
-      next_cursor: next && cursorAt(next),
-      history_cursor: encodePosition(head),
-    };
-  },
-  shorten(answer, share) {
-    const [first, second] = answer.records;
-    if (first && !second) return shortenRecord(first, true, share);
-    const [next] = answer.records.splice(shorterLength(answer.records.length));
-    if (next) answer.next_cursor = cursorAt(next.id);
-  },
 });
 
 export const history: AnyOperation = defineOperation({

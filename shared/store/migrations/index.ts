@@ -11,6 +11,7 @@ import { routines } from './010-routines.ts';
 import { issuers } from './011-issuers.ts';
 import { feed, feedIndexes } from './012-feed.ts';
 import { work, workIndexes } from './013-work.ts';
+import { fieldIndexes, listIndexes } from './014-field-indexes.ts';
 import type { Migration } from './migration.ts';
 
 /**
@@ -31,4 +32,5 @@ export const MIGRATIONS: Migration[] = [
   { number: 11, name: 'issuers', sql: issuers },
   { number: 12, name: 'feed', sql: feed, indexes: feedIndexes },
   { number: 13, name: 'work', sql: work, indexes: workIndexes },
+  { number: 14, name: 'field-indexes', sql: fieldIndexes, indexes: listIndexes },
 ];

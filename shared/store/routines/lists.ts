@@ -1,29 +1,45 @@
 import type { FeedPosition } from '../../records/feed-position.ts';
-import type { Filter } from '../../records/filters.ts';
+import type { ListFilter } from '../../records/filters.ts';
+import type { Order, Place, Windows } from '../../records/list-order.ts';
+import type { StoredSnippet } from '../../records/search.ts';
 import type { StoredRecord } from '../../records/slots.ts';
 import { type ArchiveArgs, type ContentArgs, decodeRecord, type RecordRow } from './reads.ts';
 import { defineRoutine, type Routine } from './routine.ts';
 
-export interface ListArgs extends ContentArgs, ArchiveArgs {
+export interface ListArgs extends ContentArgs, ArchiveArgs, Place {
   prefix: string;
-  /** The least id of the page. */
-  start: string;
   limit: number;
-  filters: Filter[];
+  filters: ListFilter[];
+  order: Order;
+  with_updated_at?: boolean;
+  /** The slots whose changes count for that time, and for the order by it. */
+  visible?: string[];
+}
+
+interface Listing {
+  /** The record's place in the order. */
+  token: string;
+  updated_at?: string;
+  snippet?: StoredSnippet;
 }
 
 export interface StoredPage {
-  records: StoredRecord[];
-  /** The id at which the next page starts. */
+  records: (Listing & { record: StoredRecord })[];
+  /** The token at which the next page starts. */
   next: string | null;
+  /** For a search by rank. */
+  ranking?: { windows: Windows; next_windows: Windows | null; is_narrowed: boolean };
   head: FeedPosition;
 }
 
-export const readPage: Routine<ListArgs, StoredPage> = defineRoutine(
-  'list_records',
-  'alone',
-  (page: Omit<StoredPage, 'records'> & { records: RecordRow[] }) => ({
-    ...page,
-    records: page.records.map(decodeRecord),
-  }),
-);
+type PageRow = Omit<StoredPage, 'records'> & { records: (Listing & RecordRow)[] };
+
+export const readPage: Routine<ListArgs, StoredPage> = defineRoutine('list_records', 'alone', (page: PageRow) => ({
+  ...page,
+  records: page.records.map(({ token, updated_at, snippet, ...row }) => ({
+    token,
+    updated_at,
+    snippet,
+    record: decodeRecord(row),
+  })),
+}));

@@ -69,7 +69,7 @@ begin
     elsif octet_length(stored.body) <= room then
       content := stored.body;
     elsif starts_with(stored.slot, 'checkpoint:') then
-      content := concat('{', substring(left(stored.body, 4000) from '"by":"(?:[^"\\]|\\.)*"'), '}');
+      content := concat('{', substring(left(stored.body, 4000) from $r$"by":"(?:[^"\\]|\\.)*"$r$), '}');
     else
       content := null;
     end if;

@@ -4,6 +4,7 @@ import { createKey } from '../../../../shared/identity/api-keys.ts';
 import { editClasses, fillQueues, listClasses, putClass, retireClass } from '../../../../shared/store/classes.ts';
 import { connect, type Database } from '../../../../shared/store/database.ts';
 import { openEmbedded } from '../../../../shared/store/embedded/open-embedded.ts';
+import { fillIndexes } from '../../../../shared/store/fill-indexes.ts';
 import { migrate } from '../../../../shared/store/migrate.ts';
 import { classOf } from '../../../support/gateway.ts';
 import { httpCaller } from '../../../support/http-caller.ts';
@@ -56,6 +57,7 @@ function openDeployment({ url, databaseUrl, dataDir }) {
       const valid = classOf(name, { fields: FIELDS, roles: ROLES, ...spec, ...changed }, namespace);
       await editClasses(database, (sql) => putClass(sql, valid, 'file'));
       await fillQueues(database);
+      await fillIndexes(database);
     }
     await edit();
     const { key } = (await listClasses(database)).find((one) => one.name === name && one.namespace === namespace);
@@ -101,4 +103,19 @@ export const set = (field: string, value: unknown, more = {}) => ({ writes: [{ f
 /** Lets a held lease run out, without waiting for it. */
 export async function lapse(caller, id: string, version: number) {
   ok(await caller.post(`/records/${id}/tasks/fix/renew`, { version, lease_seconds: 0.000001 }));
+}
+
+/** The records of all pages of a list. */
+export async function allRecords(caller, query: string | URLSearchParams) {
+  const records = [];
+  for (let cursor = ''; cursor !== null; ) {
+    const page = ok(await caller.get(`/records?${query}&cursor=${cursor}`));
+    records.push(...page.records);
+    cursor = page.next_cursor;
+  }
+  return records;
+}
+
+export async function allIds(caller, query: string | URLSearchParams) {
+  return (await allRecords(caller, query)).map(({ id }) => id);
 }

@@ -1,0 +1,99 @@
+import * as v from 'valibot';
+import { fieldsFor } from '../../../shared/records/access.ts';
+import { recordPageSchema } from '../../../shared/records/answers.ts';
+import { visibleSlots } from '../../../shared/records/event-view.ts';
+import { encodePosition } from '../../../shared/records/feed-position.ts';
+import { type ListFilter, planListFilters } from '../../../shared/records/filters.ts';
+import { invalidAt } from '../../../shared/records/input-path.ts';
+import { DEFAULT_PAGE } from '../../../shared/records/limits.ts';
+import { decodePlace, encodePlace, type Order, type Place, planOrder } from '../../../shared/records/list-order.ts';
+import { namedFields, viewRecord, wantedContent } from '../../../shared/records/record-view.ts';
+import { shortenRecord, shorterLength } from '../../../shared/records/reply-size.ts';
+import { planSearch, viewSnippet } from '../../../shared/records/search.ts';
+import { utc } from '../../../shared/records/slots.ts';
+import { readPage, type StoredPage } from '../../../shared/store/routines/lists.ts';
+import { archiveArgs, BAD_CURSOR, className, described, listWhere, page, prefix, source } from './inputs.ts';
+import { type AnyOperation, defineOperation } from './operation.ts';
+
+const listInput = v.strictObject({
+  class: className,
+  prefix,
+  where: listWhere,
+  search: v.optional(
+    described(v.string(), 'Records with any of these words, best first. Quotes make a phrase, and -word excludes.'),
+  ),
+  order_by: v.optional(described(v.string(), 'An indexed field, @created or @updated. With - in front, descending.')),
+  fields: v.optional(
+    described(v.array(v.string()), 'Only these fields, and no checkpoints. Empty gives ids and times.'),
+  ),
+  ...page,
+  ...source,
+});
+type ListInput = v.InferOutput<typeof listInput>;
+
+/** The cursor at each record of an answer, for when it is shortened. */
+const recordCursors = new WeakMap<object, (index: number) => string>();
+
+function placeOf(input: ListInput, order: Order): Place {
+  const place = input.cursor ? decodePlace(input, order, input.cursor) : { start: '' };
+  if (!place) throw invalidAt(['cursor'], BAD_CURSOR);
+  const { prefix = '' } = input;
+  const isBeforePrefix = order.by === 'id' && Buffer.from(place.start).compare(Buffer.from(prefix)) < 0;
+  return isBeforePrefix ? { start: prefix } : place;
+}
+
+function checkForArchive(order: Order, filters: ListFilter[]): void {
+  if (order.by === 'id' && filters.every(({ kind = 'equal' }) => kind === 'equal' || kind === 'set')) return;
+  throw invalidAt(
+    ['archived'],
+    'takes no order_by, search, range, contains or task state: the archive has no indexes.',
+  );
+}
+
+export const listRecords: AnyOperation = defineOperation({
+  name: 'list_records',
+  method: 'GET',
+  path: '/v1/classes/{class}/records',
+  description:
+    "Finds a class's records by id prefix, field values, task states or words, in the order of their ids unless you " +
+    'give another. Name the fields that you need. A page may be short: there is more until next_cursor is null.',
+  input: listInput,
+  output: recordPageSchema,
+  plan(input, { caller }) {
+    const access = caller.forReading(input.class, input.namespace);
+    const { prefix = '', limit = DEFAULT_PAGE, fields, search } = input;
+    const filters = planListFilters(access, input.where);
+    if (search !== undefined) filters.push(planSearch(access, search));
+    const order = planOrder(access, input);
+    if (input.archived) checkForArchive(order, filters);
+    const content = fields
+      ? wantedContent(access, namedFields(access, fields), { checkpoints: false })
+      : wantedContent(access, fieldsFor(access, 'read'));
+    const times = fields || input.order_by ? { with_updated_at: true, visible: visibleSlots(access) } : {};
+    const selection = { prefix, limit, filters, order, ...placeOf(input, order) };
+    return { call: readPage({ ...selection, ...content, ...times, ...archiveArgs(access, input.archived) }), access };
+  },
+  answer({ records, next, ranking, head }: StoredPage, input, { caller }) {
+    const access = caller.forReading(input.class, input.namespace);
+    const fields = input.fields ? namedFields(access, input.fields) : fieldsFor(access, 'read');
+    const cursorAt = (start: string, windows = ranking?.windows): string =>
+      encodePlace(input, { start, windows, is_narrowed: ranking?.is_narrowed });
+    const answer = {
+      records: records.map(({ record, updated_at: updatedAt, snippet }) => ({
+        ...viewRecord(access, fields, record),
+        updated_at: updatedAt && utc(updatedAt),
+        ...(snippet && viewSnippet(snippet)),
+      })),
+      next_cursor: next === null ? null : cursorAt(next, ranking?.next_windows ?? undefined),
+      history_cursor: encodePosition(head),
+    };
+    recordCursors.set(answer, (index) => cursorAt(records[index]?.token ?? ''));
+    return answer;
+  },
+  shorten(answer, share) {
+    const [first, second] = answer.records;
+    if (first && !second) return shortenRecord(first, true, share);
+    answer.records.length = shorterLength(answer.records.length);
+    answer.next_cursor = recordCursors.get(answer)?.(answer.records.length) ?? null;
+  },
+});
