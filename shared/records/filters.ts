@@ -1,5 +1,6 @@
 import type { Field, ValueField } from '../classes/context-class.ts';
 import { type Access, scopedField } from './access.ts';
+import { TASK_STATES } from './answers.ts';
 import { parseExactJson } from './exact-json.ts';
 import { type InputPath, invalidAt } from './input-path.ts';
 import { isJsonText } from './json-text.ts';
@@ -28,8 +29,6 @@ export type ListFilter =
   | { kind: 'set'; slot: string; is_set: boolean }
   | { kind: 'state'; field: string; states: string[] }
   | { kind: 'search'; slots: string[]; wanted: string[]; unwanted: string[] };
-
-const STATES = ['ready', 'blocked', 'held', 'delayed', 'done', 'failed', 'cancelled'];
 
 interface Term {
   field: Field;
@@ -135,8 +134,11 @@ function equalFilter(terms: SameField): Filter {
 
 function stateFilter(terms: SameField): ListFilter {
   for (const term of terms) {
-    if (valuesOf(term).every((state) => STATES.includes(state as string))) continue;
-    throw invalidAt(term.at('value'), `must be a state of the task ${quote(term.field.name)}: ${STATES.join(', ')}.`);
+    if (valuesOf(term).every((state) => TASK_STATES.some((known) => known === state))) continue;
+    throw invalidAt(
+      term.at('value'),
+      `must be a state of the task ${quote(term.field.name)}: ${TASK_STATES.join(', ')}.`,
+    );
   }
   return { kind: 'state', field: terms[0].field.name, states: [...new Set(terms.flatMap(valuesOf) as string[])] };
 }

@@ -2,6 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
+import { find } from './contexts/finding.ts';
+import { feedIdle, feedLatency, feedWrites } from './contexts/following.ts';
 import { coldStart, wake } from './contexts/responsiveness.ts';
 import { scale, sweep } from './contexts/scale.ts';
 import { contention, reads, writes } from './contexts/throughput.ts';
@@ -18,6 +20,10 @@ const ROWS = {
   scale,
   sweep,
   wake,
+  'feed-latency': feedLatency,
+  'feed-idle': feedIdle,
+  'feed-writes': feedWrites,
+  find,
   'cold-start': coldStart,
   etcd3: peerRow('etcd3'),
   'graphile-worker': peerRow('graphile-worker'),

@@ -13,6 +13,15 @@ export const JOBS = classOf('jobs', {
   ttl: { after: '168h' },
 });
 
+export const INDEXED_JOBS = {
+  ...JOBS,
+  fields: JOBS.fields.map((field) => ({
+    ...field,
+    ...(field.name === 'batch' && { index: true as const }),
+    ...((field.name === 'note' || field.name === 'log') && { search: true as const }),
+  })),
+};
+
 const AUTHOR = '"by":"apikey:agent","strength":"shared-secret"';
 
 /**
@@ -46,4 +55,13 @@ export async function seedRecords(database: Database, { count, prefix = 'r', lif
   });
   await database`vacuum analyze`;
   await database`checkpoint`;
+}
+
+/** Gives each seeded record the note "printer case BATCH", without its event. */
+export async function addNotes(database: Database) {
+  await database`
+    insert into slateplane.slots (record_key, version, at, class_key, slot, id, digest, body)
+    select record_key, version, at, class_key, 'value:note', id, json,
+      '{"action":"write",' || ${AUTHOR}::text || ',"value":' || json || '}'
+    from slateplane.slots, concat('"printer case ', digest, '"') json where slot = 'value:batch'`;
 }

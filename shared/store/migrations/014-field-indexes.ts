@@ -26,7 +26,9 @@ create table slateplane.sort_entries (
   id text collate "C" not null,
   primary key (index_key, token) include (record_key, id)
 );
-create index sort_entries_by_record on slateplane.sort_entries (record_key, index_key);
+-- A query that adds 0 to these columns gets this index, and any other the primary key. Left the choice,
+-- the planner may walk all of a field's entries for one record's. The same holds for postings.
+create index sort_entries_by_record on slateplane.sort_entries ((record_key + 0), (index_key + 0));
 
 -- Where a word occurs. The version is that of an append field's entry, and 0 for a value.
 create table slateplane.postings (
@@ -37,7 +39,7 @@ create table slateplane.postings (
   positions int[] not null,
   primary key (index_key, word, record_key, version)
 );
-create index postings_by_record on slateplane.postings (record_key, index_key, version);
+create index postings_by_record on slateplane.postings ((record_key + 0), (index_key + 0), version);
 
 -- Records that went with more postings than one statement should delete.
 create table slateplane.records_to_unindex (record_key bigint primary key);

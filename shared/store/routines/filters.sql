@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:53:04.287Z (844a79ee). "npm run format" writes this line.
+-- Revised 2026-12-25T11:16:18.355Z (07ec1bca). "npm run format" writes this line.
 -- The filters of a list. Each has a slot and a kind:
 --   equal    digests: the value is one of these (a filter without a kind is this too)
 --   range    bounds: [[op, value], ...] all hold
@@ -51,7 +51,7 @@ create or replace function slateplane.sort_token(target bigint, sort_index int) 
 language plpgsql stable as $$
 begin
   return (select token from slateplane.sort_entries
-          where record_key = target and index_key between sort_index and sort_index order by index_key limit 1);
+          where record_key + 0 = target and index_key + 0 = sort_index limit 1);
 end $$;
 
 create or replace function slateplane.passes(target slateplane.records, filter jsonb) returns boolean

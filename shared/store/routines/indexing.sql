@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:53:04.287Z (f763d747). "npm run format" writes this line.
+-- Revised 2026-12-25T11:16:18.355Z (d8790246). "npm run format" writes this line.
 -- Keeps the field indexes in step with classes and records. These are triggers, so that writes,
 -- redactions and deletions by any release reach them.
 
@@ -22,7 +22,7 @@ begin
     return null;
   end if;
   -- Waits for creations under way, so that the filling finds every record that its trigger missed.
-  perform pg_advisory_xact_lock(334463, new.key);
+  perform slateplane.lock_class(new.key);
   insert into slateplane.field_indexes (class_key, slot, kind, setting, fill_from)
   select new.key, index->>0, index->>1, index->>2,
     (select min(key) from slateplane.records where class_key = new.key and state = 'live' and key > 0)
@@ -101,8 +101,7 @@ declare
   deleted int;
 begin
   delete from slateplane.postings
-  where ctid = any(array(select ctid from slateplane.postings where record_key = target
-                         order by record_key limit 2000));
+  where ctid = any(array(select ctid from slateplane.postings where record_key + 0 = target limit 2000));
   get diagnostics deleted = row_count;
   return deleted = 2000;
 end $$;
@@ -110,7 +109,7 @@ end $$;
 create or replace function slateplane.unindex_record() returns trigger language plpgsql
 set enable_seqscan = off set jit = off as $$
 begin
-  delete from slateplane.sort_entries where record_key = old.key;
+  delete from slateplane.sort_entries where record_key + 0 = old.key;
   if slateplane.delete_postings(old.key) then
     insert into slateplane.records_to_unindex values (old.key) on conflict do nothing;
   end if;

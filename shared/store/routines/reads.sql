@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:59:14.013Z (e7c1ecfe). "npm run format" writes this line.
+-- Revised 2026-12-25T11:07:44.454Z (0eb4e4aa). "npm run format" writes this line.
 -- Reading one record. Reads are stable, so all statements of one see the same snapshot.
 
 -- The live record of an id or, for an archived read, the newest one that is archived or is due to be.

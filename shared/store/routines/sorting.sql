@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:53:04.287Z (52f02186). "npm run format" writes this line.
+-- Revised 2026-12-25T11:16:18.355Z (e0b8eb6a). "npm run format" writes this line.
 -- The entries of fields with "index: true". A token is a key, then \x01\x01, then the record's id, so
 -- tokens compare as bytes in the order of value and id. A key is "1" and the encoded value, or "2"
 -- for a record that has no value of the field's type. An array has an entry for each element.
@@ -51,9 +51,8 @@ begin
   else
     tokens := array[slateplane.token_of(slateplane.sort_key(value), record_id)];
   end if;
-  -- Here and elsewhere, "+ 0" keeps the planner from walking a whole index in place of one record.
   delete from slateplane.sort_entries
-  where record_key = target and index_key + 0 = index.key and token not in (select unnest(tokens));
+  where record_key + 0 = target and index_key + 0 = index.key and token not in (select unnest(tokens));
   insert into slateplane.sort_entries (record_key, index_key, token, id)
   select target, index.key, unnest(tokens), record_id on conflict do nothing;
 end $$;

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:56:56.106Z (c0123b6c). "npm run format" writes this line.
+-- Revised 2026-12-25T11:16:18.355Z (533950dc). "npm run format" writes this line.
 -- How text becomes words, for the index and for a search alike.
 
 -- Lower case for every script, whatever the database's locale.
@@ -53,11 +53,8 @@ create or replace function slateplane.store_postings(
   index slateplane.field_indexes, target bigint, entry_version bigint, event_body text
 ) returns void language plpgsql as $$
 begin
-  -- The order keeps the planner to postings_by_record.
-  delete from slateplane.postings where ctid = any(array(
-    select ctid from slateplane.postings
-    where record_key = target and index_key = index.key and version between entry_version and entry_version
-    order by version));
+  delete from slateplane.postings
+  where record_key + 0 = target and index_key + 0 = index.key and version = entry_version;
   insert into slateplane.postings (record_key, version, index_key, word, positions)
   select target, entry_version, index.key, word, array_agg(place order by place)
   from slateplane.words_of(slateplane.text_of(event_body), index.setting) group by word;

@@ -6,12 +6,12 @@ import { median, percentile, report, rounded, sideBySide } from '../support/figu
 import { drive } from '../support/load.ts';
 import { CLASS, CLI, type Site, startSite, versionedWrite } from './site.ts';
 
-/** Median milliseconds of 300 calls, one at a time. */
-function latencyOf(site: Site, step) {
+/** Median milliseconds of some calls, one at a time. */
+export function latencyOf(site: Site, step, calls = 300) {
   return async () => {
     const connection = await site.open();
     const samples = [];
-    for (let call = 0; call < 300; call++) {
+    for (let call = 0; call < calls; call++) {
       const before = performance.now();
       await step(connection, 0);
       samples.push(performance.now() - before);

@@ -31,7 +31,8 @@ export async function startSite(records: number) {
       DATABASE_URL: postgres.url,
       ...env,
     });
-    return { ...server, open: () => openConnection(server.url, { authorization: `Bearer ${key}` }) };
+    const headers = { authorization: `Bearer ${key}` };
+    return { ...server, headers, open: () => openConnection(server.url, headers) };
   }
   const gateway = await addGateway();
 
@@ -53,11 +54,11 @@ export async function startSite(records: number) {
 }
 
 /** A step that makes one versioned write. Each client keeps to its own share of the records, so none conflicts. */
-export function versionedWrite({ records }: Site, clients: number) {
+export function versionedWrite({ records }: Site, clients: number, mark = '') {
   const versions = new Map<number, number>();
   return async (connection, client: number) => {
     const n = Math.floor(Math.random() * Math.floor(records / clients)) * clients + client;
-    const writes = [{ field: 'note', value: newNote(), expected_version: versions.get(n) ?? 0 }];
+    const writes = [{ field: 'note', value: mark + newNote(), expected_version: versions.get(n) ?? 0 }];
     versions.set(n, JSON.parse(await connection.send('PATCH', `${CLASS}/records/r${n}`, { writes })).versions.note);
   };
 }
