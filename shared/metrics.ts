@@ -1,6 +1,6 @@
-import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import { collectDefaultMetrics, Registry } from 'prom-client';
+import { bind } from './bind.ts';
 
 /** Every metric of this process. Long-running processes only: the function bundles must not import this file. */
 export const registry: Registry = new Registry();
@@ -13,6 +13,6 @@ export async function serveMetrics(host: string, port: number): Promise<Server> 
     const text = await registry.metrics();
     response.writeHead(200, { 'content-type': registry.contentType }).end(text);
   });
-  await once(server.listen(port, host), 'listening');
+  await bind(server, host, port);
   return server.unref();
 }

@@ -1,9 +1,8 @@
-import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { createAdaptorServer } from '@hono/node-server';
 import type { Hono } from 'hono';
-import { messageOf } from '../../shared/message-of.ts';
+import { bind } from '../../shared/bind.ts';
 
 const LONGEST_DRAIN_MS = 10_000;
 
@@ -17,9 +16,7 @@ export async function listen(app: Hono, host: string, port: number): Promise<Lis
   // Longer than a load balancer's usual 60 s, so that it is never the server that closes a connection in use.
   const serverOptions = { keepAliveTimeout: 75_000, requestTimeout: 60_000 };
   const server = createAdaptorServer({ fetch: app.fetch, hostname: host, serverOptions }) as Server;
-  await once(server.listen(port, host), 'listening').catch((error) => {
-    throw new Error(`Cannot listen on ${host} port ${port}: ${messageOf(error)}. Choose another --port or --host.`);
-  });
+  await bind(server, host, port);
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     async drain() {

@@ -1,9 +1,9 @@
 import { constants } from 'node:crypto';
-import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { createServer, type RequestOptions } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
+import { bind } from '../../shared/bind.ts';
 import type { Logger } from '../../shared/log.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import type { Pod } from '../kube/core-types.ts';
@@ -107,7 +107,7 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
   // The server forgets a socket once it is upgraded.
   const sockets = new Set<Socket>();
   server.on('connection', (socket: Socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
-  await once(server.listen({ host: options.host, port: options.port, signal }), 'listening');
+  await bind(server, options.host, options.port, signal);
   signal.addEventListener('abort', () => {
     for (const socket of sockets) socket.destroy();
   });

@@ -1,5 +1,5 @@
-import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
+import { bind } from '../../shared/bind.ts';
 import type { WatchHealth } from './watch-health.ts';
 
 export interface HealthOptions {
@@ -26,6 +26,6 @@ export async function serveHealth({ host, port, health, isLeader }: HealthOption
     const { status, body } = answer(request.url ?? '');
     response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
   });
-  await once(server.listen(port, host), 'listening');
+  await bind(server, host, port);
   return server;
 }
