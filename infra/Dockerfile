@@ -1,8 +1,8 @@
 # From the repository's root: docker build -f infra/Dockerfile -t slateplane .
-ARG NODE_IMAGE=node:24-bookworm-slim
+ARG NODE_IMAGE=docker.io/library/node:24-bookworm-slim
 
-# The bundle is the same for every architecture, so it is built once, natively.
-FROM --platform=$BUILDPLATFORM ${NODE_IMAGE} AS build
+# Nothing here needs BuildKit. The image is for the builder's architecture, or for the one that --platform names.
+FROM ${NODE_IMAGE} AS build
 WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
@@ -20,4 +20,4 @@ WORKDIR /data
 USER 1000:1000
 EXPOSE 8080
 ENTRYPOINT ["slateplane"]
-CMD ["serve", "--host=0.0.0.0"]
+CMD ["serve", "--host=::"]

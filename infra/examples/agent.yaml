@@ -83,7 +83,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: agent
-          image: node:24-bookworm-slim
+          image: docker.io/library/node:24-bookworm-slim
           command: [node, /agent/agent.mjs]
           env:
             - { name: SLATEPLANE_URL, value: "http://slateplane-gateway.slateplane-system.svc.cluster.local:8080" }

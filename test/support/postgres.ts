@@ -97,7 +97,9 @@ export async function findPostgres(): Promise<{ url: string; stop: () => Promise
   if (process.env.TEST_DATABASE_URL) return { url: process.env.TEST_DATABASE_URL, stop: async () => {} };
   if (!installedBin() && (await dockerAnswers())) {
     const { PostgreSqlContainer } = await import('@testcontainers/postgresql');
-    const container = await new PostgreSqlContainer('postgres:17').withCommand(['-c', 'max_connections=300']).start();
+    const container = await new PostgreSqlContainer('docker.io/library/postgres:17')
+      .withCommand(['-c', 'max_connections=300'])
+      .start();
     return { url: container.getConnectionUri(), stop: () => container.stop() };
   }
   return startPostgres();

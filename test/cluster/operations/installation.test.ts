@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from 'vitest';
-import { applyDatabaseSecret } from '../../support/cluster/install.ts';
+import { databaseSecret } from '../../../infra/trial/steps.ts';
 import {
   awaitRollout,
   databaseUrlInside,
@@ -135,7 +135,7 @@ describe.skipIf(!dir)('an installation on real pods', () => {
 
     await terminal.type(`psql "$DATABASE_URL" -c 'create database ${run}'`);
     onTestFinished(async () => {
-      await applyDatabaseSecret(cluster);
+      await cluster.apply(databaseSecret(databaseUrlInside));
       if (process.env.RIG_DIR) await inSystem('rollout', 'restart', 'deployment');
     });
     await terminal.follow('operating/operations.md', 'Restore Postgres', {

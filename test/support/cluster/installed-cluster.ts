@@ -1,12 +1,13 @@
 import { join } from 'node:path';
+import { DATABASE_HOST, databaseUrl, SYSTEM_NAMESPACE } from '../../../infra/trial/steps.ts';
 import { eventually } from '../eventually.ts';
 import { type Cluster, openCluster } from './cluster.ts';
 import { type RunOptions, runProgram } from './run-program.ts';
 import { projectRoot } from './tools.ts';
 
-export const systemNamespace = 'slateplane-system';
-const databaseAddress = { host: '10.240.0.1', port: 5432 };
-export const databaseUrlInside = `postgres://postgres@${databaseAddress.host}:${databaseAddress.port}/slateplane`;
+export const systemNamespace = SYSTEM_NAMESPACE;
+export const databasePassword = 'test-cluster';
+export const databaseUrlInside = databaseUrl(databasePassword);
 
 type Component = 'controller' | 'gateway' | 'worker';
 const selecting = (component: Component) => ['-n', systemNamespace, '-l', `app.kubernetes.io/component=${component}`];
@@ -39,14 +40,14 @@ export function openInstalledCluster(dir: string) {
   let database: ReturnType<Cluster['forward']> | undefined;
 
   /** The installation's database, as reached from outside the node while this process lives. */
-  async function databaseUrl() {
-    database ??= cluster.forward(databaseAddress.host, databaseAddress.port);
-    return `postgres://postgres@${(await database).address}/slateplane`;
+  async function databaseUrlOutside() {
+    database ??= cluster.forward(DATABASE_HOST, 5432);
+    return databaseUrl(databasePassword, (await database).address);
   }
 
   return {
     ...cluster,
-    databaseUrl,
+    databaseUrl: databaseUrlOutside,
     /** The component's pods, apart from those that are ending. */
     async pods(component: Component) {
       const { items } = await cluster.get('pods', ...selecting(component));
@@ -64,7 +65,7 @@ export function openInstalledCluster(dir: string) {
 
     /** Runs the built `slateplane` command as the cluster's admin, with the installation's database. */
     async slateplane(args: string[], options: RunOptions = {}) {
-      const env = { KUBECONFIG: cluster.kubeconfig, DATABASE_URL: await databaseUrl(), ...options.env };
+      const env = { KUBECONFIG: cluster.kubeconfig, DATABASE_URL: await databaseUrlOutside(), ...options.env };
       return runProgram(process.execPath, [join(projectRoot, 'dist/cli/main.js'), ...args], { ...options, env });
     },
   };

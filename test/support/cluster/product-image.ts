@@ -22,9 +22,9 @@ export async function loadProductImage(cluster: Cluster) {
     for (const entry of readdirSync(bundle, { recursive: true, withFileTypes: true })) {
       if (entry.isFile()) hash.update(readFileSync(join(entry.parentPath, entry.name)));
     }
-    const image = { name: 'localhost/slateplane', tag: `rig-${hash.digest('hex').slice(0, 12)}` };
+    const image = { repository: 'localhost/slateplane', tag: `dev-${hash.digest('hex').slice(0, 12)}` };
     const entrypoint = ['slateplane'];
-    await cluster.loadImage('slateplane', ['node', root], { tag: `${image.name}:${image.tag}`, entrypoint });
+    await cluster.loadImage('slateplane', ['node', root], { tag: `${image.repository}:${image.tag}`, entrypoint });
     return image;
   } finally {
     rmSync(root, { recursive: true });

@@ -33,7 +33,7 @@ export async function installPython() {
 
 async function startLocalStack() {
   const { LocalstackContainer } = await import('@testcontainers/localstack');
-  const container = await new LocalstackContainer('localstack/localstack:4.12')
+  const container = await new LocalstackContainer('docker.io/localstack/localstack:4.12')
     .withEnvironment({ DISABLE_EVENTS: '1', LAMBDA_IGNORE_ARCHITECTURE: '1' })
     // It starts a container for each function.
     .withBindMounts([{ source: '/var/run/docker.sock', target: '/var/run/docker.sock' }])

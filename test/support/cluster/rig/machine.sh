@@ -2,7 +2,7 @@
 # The first machine holds the control plane. The others are nested in it, and wired to its bridge lan0.
 
 # Machine rig-node-N has the address 10.240.0.N, and its pods have 10.244.N.x.
-address_of() { echo "${LAN_CIDR%.*}.${1##*-}"; }
+address_of() { echo "${FIRST_IP%.*}.${1##*-}"; }
 pod_prefix_of() { echo "${CLUSTER_CIDR%.*.*}.${1##*-}"; }
 
 # The name of a machine's network namespace and cgroup. Only the first one's are seen by other clusters.

@@ -11,7 +11,6 @@
 #   start-node NODE      start it again on the same disk, or add a new one: rig-node-2 to rig-node-9
 #   policies on|off      whether NetworkPolicies are enforced; they are at first
 #   image NAME [ITEM...] load localhost/NAME:rig = busybox + programs (with their libraries) + directory trees
-#   postgres             start Postgres on the first node, with the database "slateplane"
 #   stop-api, start-api  kill the API server, and start it again on the same data and port
 #   down                 stop the cluster and delete its data; programs and logs stay
 #
@@ -30,15 +29,15 @@ PKI=$RUN/pki
 MACHINE=${RIG_MACHINE:-}
 DISK=$RUN${MACHINE:+/machines/$MACHINE} LOG=$RIG_DIR/log${MACHINE:+/$MACHINE}
 PIDS=$DISK/pids
-FIRST=rig-node-1 FIRST_IP=10.240.0.1 LAN_CIDR=10.240.0.0/24 ENFORCER_PORT=9099
+FIRST=rig-node-1 FIRST_IP=10.240.0.1 ENFORCER_PORT=9099
 CLUSTER_CIDR=10.244.0.0/16 SVC_CIDR=10.96.0.0/16 API_SVC_IP=10.96.0.1 DNS_IP=10.96.0.10
 CALLER_PATH=$PATH
 export PATH=$BIN:$PATH:/usr/sbin:/sbin KUBECONFIG=$RUN/admin.conf KUBECACHEDIR=$RUN/cache
 
-for part in processes install pki control-plane machine node images postgres lifecycle; do source "$HERE/$part.sh"; done
+for part in processes install pki control-plane machine node images lifecycle; do source "$HERE/$part.sh"; done
 
 case ${1:-} in
-  check | install | up-api | up-node | exec | exec-on | stop-node | start-node | policies | image | postgres | \
+  check | install | up-api | up-node | exec | exec-on | stop-node | start-node | policies | image | \
     stop-api | start-api | down | _power-on | _boot | _join | _import-images)
     command=${1#_}
     "cmd_${command//-/_}" "${@:2}" ;;

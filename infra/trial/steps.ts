@@ -1,0 +1,105 @@
+// The steps of a trial that need no Docker. `npm run kind` and the test cluster both take them.
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { POSTGRES, postgresManifests } from './postgres.ts';
+
+export const SYSTEM_NAMESPACE = 'slateplane-system';
+export const DATABASE_HOST = `${POSTGRES}.${SYSTEM_NAMESPACE}.svc.cluster.local`;
+const PATIENTLY = '--timeout=8m';
+
+/** A cluster, and the programs to reach it with. */
+export interface Target {
+  kubeconfig: string;
+  kubectl: string;
+  helm: string;
+}
+
+export interface Image {
+  repository: string;
+  tag: string;
+}
+
+/** Gives a program's output. A failure throws, with what the program printed. */
+export async function run(program: string, args: string[], input = ''): Promise<string> {
+  const running = promisify(execFile)(program, args);
+  running.child.stdin?.on('error', () => {}).end(input);
+  return (await running).stdout.trim();
+}
+
+export function databaseUrl(password: string, address = `${DATABASE_HOST}:5432`): string {
+  return `postgres://postgres:${encodeURIComponent(password)}@${address}/slateplane`;
+}
+
+/** `password` counts only the first time, since Postgres keeps the one that it was created with. */
+export async function startPostgres(target: Target, password: string): Promise<void> {
+  await kubectl(target, ['apply', '-f', infraFile('namespace.yaml')]);
+  const stored = await inSystem(target, [
+    'get',
+    'secret',
+    POSTGRES,
+    '--ignore-not-found',
+    '-o=jsonpath={.data.password}',
+  ]);
+  const inForce = stored ? atob(stored) : password;
+  const items = [
+    secret(POSTGRES, { password: btoa(inForce) }),
+    databaseSecret(databaseUrl(inForce)),
+    ...postgresManifests(),
+  ];
+  await inSystem(target, ['apply', '--server-side', '--force-conflicts', '-f', '-'], {
+    apiVersion: 'v1',
+    kind: 'List',
+    items,
+  });
+  await inSystem(target, ['rollout', 'status', `statefulset/${POSTGRES}`, PATIENTLY]);
+}
+
+/** Where the chart looks for the database. */
+export function databaseSecret(url: string): object {
+  return secret('slateplane-database', { url: btoa(url) });
+}
+
+/** Installs or upgrades every component. `helmArgs` may set more values. */
+export async function installChart(target: Target, image: Image, helmArgs: string[] = []): Promise<void> {
+  const values = { image, gateway: { enabled: true, replicas: 1 }, worker: { enabled: true } };
+  const release = ['slateplane', infraFile('chart'), '--namespace', SYSTEM_NAMESPACE];
+  const args = ['upgrade', '--install', ...release, '--kubeconfig', target.kubeconfig, '--values', '-', ...helmArgs];
+  await run(target.helm, args, JSON.stringify(values));
+}
+
+export async function awaitInstallation(target: Target): Promise<void> {
+  await inSystem(target, ['rollout', 'status', 'deployment', PATIENTLY]);
+}
+
+/** The example classes, and the example tenant, which is `dev` in the namespace `team-dev`. */
+export async function applyExamples(target: Target): Promise<void> {
+  await kubectl(target, ['apply', '-f', infraFile('examples/contexts.yaml'), '-f', infraFile('examples/tenant.yaml')]);
+  const tenant = ['tenantcluster/dev', '--namespace', 'team-dev'];
+  try {
+    await kubectl(target, ['wait', '--for=condition=Ready', ...tenant, PATIENTLY]);
+  } catch (cause) {
+    const why = await kubectl(target, [
+      'get',
+      ...tenant,
+      '-o=jsonpath={.status.conditions[?(@.type=="Ready")].message}',
+    ]);
+    throw new Error(`The tenant did not turn Ready. ${why}`, { cause });
+  }
+}
+
+function secret(name: string, data: Record<string, string>): object {
+  return { apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace: SYSTEM_NAMESPACE }, data };
+}
+
+function kubectl(target: Target, args: string[], input?: object): Promise<string> {
+  return run(target.kubectl, ['--kubeconfig', target.kubeconfig, ...args], input && JSON.stringify(input));
+}
+
+function inSystem(target: Target, args: string[], input?: object): Promise<string> {
+  return kubectl(target, ['--namespace', SYSTEM_NAMESPACE, ...args], input);
+}
+
+function infraFile(path: string): string {
+  return join(import.meta.dirname, '..', path);
+}
