@@ -10,6 +10,7 @@ resources:
   - crds/tenantclusters.yaml
   - manifests/admission.yaml
   - manifests/controller.yaml
+  - manifests/network-probe.yaml
   - manifests/rbac-contexts.yaml
   - manifests/rbac-leader.yaml
   - manifests/rbac-tenants.yaml

@@ -29,6 +29,11 @@ export function addTenantOptions(command: Command): Command {
     )
     .addOption(serverOption('--cluster-domain <domain>', "the host's DNS domain").default('cluster.local'))
     .addOption(
+      serverOption('--dns-egress <where>', "where control planes and tenants' DNS may reach port 53")
+        .choices(['cluster', 'anywhere'])
+        .default('cluster'),
+    )
+    .addOption(
       serverOption('--service-cidr <ranges>', "the host's Service range, if it does not reveal it").argParser(ranges),
     )
     .addOption(

@@ -113,6 +113,9 @@ export interface Allowances {
   tolerations: string[];
   /** Prefixes. */
   annotations: string[];
+  nodeLabels?: string[];
+  runtimeClasses?: string[];
+  gateways?: string[];
 }
 
 /** Every control with its effective value. */
@@ -124,7 +127,9 @@ export interface Controls {
   runtimeClassName: string;
   blockHostPathVolumes: boolean;
   blockPrivilegedContainers: boolean;
+  blockCloudMetadata: boolean;
   apiFairness: 'tenant' | 'tenant-strict' | 'none';
+  maxDrainDelay?: string;
   allow: Allowances;
 }
 

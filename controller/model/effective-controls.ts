@@ -7,6 +7,7 @@ const BASELINE: Omit<Controls, 'allow'> = {
   runtimeClassName: '',
   blockHostPathVolumes: false,
   blockPrivilegedContainers: false,
+  blockCloudMetadata: true,
   apiFairness: 'tenant',
 };
 

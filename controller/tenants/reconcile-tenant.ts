@@ -75,6 +75,7 @@ export async function reconcileTenant(
     if (findings.health.phase === 'Ready') findings.health.reason = 'DeletionProtected';
   }
   findings.conditions.push(...syncConditions(reconciler, tenant, findings), ...admissionConditions(reconciler, group));
+  findings.conditions.push(...reconciler.network.conditions());
   await reportStatus(reconciler, tenant, findings);
   if (failure) throw failure;
 }

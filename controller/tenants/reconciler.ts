@@ -1,5 +1,6 @@
 import type { ControllerContext } from '../runtime/controller-context.ts';
 import type { AdmissionChecks } from './boundary/admission-checks.ts';
+import type { NetworkCheck } from './boundary/network-check.ts';
 import type { RestartPacer } from './control-plane/rollout.ts';
 import type { HostCache } from './host-cache.ts';
 import type { OwnedObjects } from './owned-objects.ts';
@@ -13,6 +14,7 @@ export interface Reconciler extends Pick<ControllerContext, 'host' | 'recordEven
   objects: OwnedObjects;
   sessions: TenantSessions;
   admission: AdmissionChecks;
+  network: NetworkCheck;
   pacer: RestartPacer;
   /** The host's Service ranges, or none if they cannot be told. It may probe in `namespace`. */
   hostServiceCIDRs(namespace: string): Promise<string[]>;

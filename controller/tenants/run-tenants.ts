@@ -14,6 +14,7 @@ import { TENANT_LABEL } from '../model/reverse-mapping.ts';
 import type { CreateSync } from '../model/synced-tenant.ts';
 import type { ControllerContext } from '../runtime/controller-context.ts';
 import { startAdmissionChecks } from './boundary/admission-checks.ts';
+import { startNetworkCheck } from './boundary/network-check.ts';
 import { createRestartPacer } from './control-plane/rollout.ts';
 import { serviceRangeFinder } from './control-plane/service-ranges.ts';
 import { type HostCache, startHostCache } from './host-cache.ts';
@@ -83,6 +84,7 @@ export async function runTenants(
     shared: context.shared,
     cache,
     admission,
+    network: startNetworkCheck(context, wake),
     installation: { ...settings, namespace: context.namespace, resolvers },
     objects: createOwnedObjects(host, cache),
     sessions: createSessions(context, { createSync, budgetMib: settings.syncCacheMib }, wake),

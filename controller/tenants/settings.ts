@@ -16,6 +16,8 @@ export interface TenantSettings {
   controlPlanePullSecrets?: string[];
   /** The host's. */
   clusterDomain: string;
+  /** Where control planes and tenants' DNS may send to port 53. */
+  dnsEgress?: 'cluster' | 'anywhere';
   /** The host's Service range, for a host that does not reveal it. */
   serviceCidr?: string;
   /** How many control planes may restart at once for a change that their own spec did not ask for. */

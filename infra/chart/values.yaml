@@ -1,5 +1,5 @@
 image:
-  # No image is published: build infra/Dockerfile and push it to a registry of yours.
+  # A release's chart names its published image. From a checkout, build infra/Dockerfile and give its full name.
   repository: slateplane
   # Empty means the chart's appVersion.
   tag: ""
@@ -75,6 +75,17 @@ worker:
   resources:
     requests: { cpu: 10m, memory: 96Mi }
     limits: { memory: 256Mi }
+  podAnnotations: {}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+
+# One small pod, by which the controller measures whether the cluster enforces NetworkPolicies.
+networkProbe:
+  enabled: true
+  resources:
+    requests: { cpu: 10m, memory: 48Mi }
+    limits: { memory: 128Mi }
   podAnnotations: {}
   priorityClassName: ""
   nodeSelector: {}

@@ -68,6 +68,11 @@ spec:
                       description: >-
                         Refuses privileged containers, init and ephemeral ones too. Default false at level baseline,
                         otherwise true.
+                    blockCloudMetadata:
+                      type: boolean
+                      description: >-
+                        Closes the cloud's metadata service to the tenant's pods, unless a rule of allow.egress
+                        names its address alone. Default true.
                     apiFairness:
                       type: string
                       description: >-

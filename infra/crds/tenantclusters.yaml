@@ -248,8 +248,8 @@ spec:
                 conditions:
                   type: array
                   description: >-
-                    Ready, Synced, ModeSupported, IsolationEnforced, SyncSupported, AdmissionHardening and
-                    ControllerRBACScoped.
+                    Ready, Synced, ModeSupported, IsolationEnforced, SyncSupported, AdmissionHardening,
+                    ControllerRBACScoped and NetworkEnforced.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
                   items:

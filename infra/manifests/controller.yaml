@@ -81,10 +81,21 @@ spec:
         - name: controller
           image: "slateplane:0.1.0"
           imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 50m
+              memory: 192Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           args:
             - controller
             - --kubelet-port=10250
-            - --host=0.0.0.0
+            - '--host=::'
             - --port=8081
             - --metrics-port=9090
           env:
@@ -132,14 +143,3 @@ spec:
               port: http
             periodSeconds: 5
             timeoutSeconds: 5
-          resources:
-            limits:
-              memory: 1Gi
-            requests:
-              cpu: 50m
-              memory: 192Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]

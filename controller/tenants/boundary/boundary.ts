@@ -13,6 +13,7 @@ import type { Controls, TenantCluster } from '../../model/crds.ts';
 import { WORKLOADS_LABEL } from '../../model/names.ts';
 import type { TenantGroup } from '../admit.ts';
 import type { Reconciler } from '../reconciler.ts';
+import { warnOfMixedRules } from './amazon-vpc.ts';
 import { controllerBinding, type NamespaceMarks, workloadMarks } from './namespaces.ts';
 import { possibleWorkloadPolicies, workloadPolicies } from './network-policies.ts';
 import { limitRange, resourceQuota } from './quota.ts';
@@ -61,7 +62,10 @@ export async function ensureBoundary(
     ...(controls.requireResourceRequests ? ['a ResourceQuota', 'a LimitRange'] : []),
     ...(runtimeClassName ? [`RuntimeClass ${runtimeClassName}`] : []),
   ];
-  const message = `In place for profile "${profile}": ${checked.join(', ')}. Whether the host's network plugin enforces NetworkPolicies was not checked.`;
+  const inPlace = `In place for profile "${profile}": ${checked.join(', ')}.`;
+  const warning = await warnOfMixedRules(reconciler, tenant, group);
+  if (warning) return { type, status: 'True', reason: warning.reason, message: `${inPlace} ${warning.message}` };
+  const message = `${inPlace} NetworkEnforced says whether the host enforces NetworkPolicies.`;
   return { type, status: 'True', reason: 'ControlsInPlace', message };
 }
 

@@ -1,4 +1,4 @@
-import { isIPv6 } from 'node:net';
+import { rangeOf } from '../../kube/cidr.ts';
 import type { AnyObject, ObjectMeta } from '../../kube/kube-object.ts';
 import type { Controls, EgressRule, IngressRule, NetworkPeer, NetworkPort, TenantCluster } from '../../model/crds.ts';
 import { type DistributionName, distributionOf } from '../../model/crds.ts';
@@ -7,9 +7,11 @@ import { namespaceLabels, tenantLabels } from '../../model/reverse-mapping.ts';
 import { ETCD_CLIENT_PORT, ETCD_PEER_PORT } from '../control-plane/etcd/manifests.ts';
 import { selectorOf } from '../control-plane/stateful-set.ts';
 import type { Installation } from '../settings.ts';
+import { withoutCloudMetadata } from './cloud-metadata.ts';
 
 const GATEWAY_PORT = 8080;
 const WORKLOAD_POLICIES = [
+  'allow-egress',
   'default-deny',
   'allow-platform',
   'allow-dns',
@@ -30,32 +32,37 @@ export function possibleWorkloadPolicies(tenant: names.TenantName): ObjectMeta[]
   return WORKLOAD_POLICIES.map((name) => workloadMetadata(tenant, name));
 }
 
-/** The policies around a tenant's pods. */
+/** The policies around a tenant's pods. Each isolates the pods that it selects, so the widest is made first. */
 export function workloadPolicies(tenant: TenantCluster, controls: Controls, installation: Installation): AnyObject[] {
   const { name, namespace } = tenant.metadata;
   const { egressPolicy } = tenant.spec.networking;
   const deniesIngress = controls.defaultDenyNetworkPolicy;
   const deniesEgress = egressPolicy === 'deny-by-default' || (deniesIngress && egressPolicy !== 'unrestricted');
-  if (!deniesIngress && !deniesEgress) return [];
+  const limitsEgress = deniesEgress || controls.blockCloudMetadata;
+  const opensOwnPods = egressPolicy === 'allow-same-tenant' || egressPolicy === 'unrestricted';
+  const guarded = (rule: EgressRule) => (controls.blockCloudMetadata ? withoutCloudMetadata(rule) : rule);
 
   const [pods, dnsPods] = [tenantLabels(name), namespaceLabels(name, 'kube-system')];
   const ownPods = peer(namespace, pods);
   const controlPlane = peer(names.controlPlaneNamespace(tenant.metadata), selectorOf(distributionOf(tenant)));
   const dnsPorts = bothProtocols(names.TENANT_DNS_PORT);
+
+  const policyIfAny = (key: PolicyName, selector: Labels, rules: Rules): AnyObject[] =>
+    Object.keys(rules).length > 0 ? [policy(workloadMetadata(tenant.metadata, key), selector, rules)] : [];
   // An exception for a direction that is open would close it to all else.
-  const within = (key: PolicyName, selector: Labels, { ingress = [], egress = [] }: Rules): AnyObject[] => {
-    const needed = (denied: boolean, rules: unknown[]) => denied && (key === 'default-deny' || rules.length > 0);
-    const rules = {
-      ...(needed(deniesIngress, ingress) && { ingress }),
-      ...(needed(deniesEgress, egress) && { egress }),
-    };
-    return Object.keys(rules).length > 0 ? [policy(workloadMetadata(tenant.metadata, key), selector, rules)] : [];
-  };
-  const opensOwnPods = egressPolicy === 'allow-same-tenant' || egressPolicy === 'unrestricted';
+  const allow = (key: PolicyName, selector: Labels, { ingress = [], egress = [] }: Rules) =>
+    policyIfAny(key, selector, {
+      ...(deniesIngress && ingress.length > 0 && { ingress }),
+      ...(limitsEgress && egress.length > 0 && { egress }),
+    });
 
   return [
-    ...within('default-deny', pods, {}),
-    ...within('allow-platform', pods, {
+    ...allow('allow-egress', pods, { egress: deniesEgress ? [] : [guarded({})] }),
+    ...policyIfAny('default-deny', pods, {
+      ...(deniesIngress && { ingress: [] }),
+      ...(deniesEgress && { egress: [] }),
+    }),
+    ...allow('allow-platform', pods, {
       ingress: [{ from: [controlPlane] }],
       egress: [
         { to: [peer(namespace, dnsPods)], ports: dnsPorts },
@@ -63,16 +70,16 @@ export function workloadPolicies(tenant: TenantCluster, controls: Controls, inst
         { to: [platformPeer(installation, 'gateway')], ports: [tcp(GATEWAY_PORT)] },
       ],
     }),
-    ...within('allow-dns', dnsPods, {
+    ...allow('allow-dns', dnsPods, {
       ingress: [{ from: [ownPods], ports: dnsPorts }],
       egress: [hostDns(installation)],
     }),
-    ...within(
+    ...allow(
       'allow-same-tenant',
       pods,
       opensOwnPods ? { ingress: [{ from: [ownPods] }], egress: [{ to: [ownPods] }] } : {},
     ),
-    ...within('allow-exceptions', pods, controls.allow),
+    ...allow('allow-exceptions', pods, { ingress: controls.allow.ingress, egress: controls.allow.egress.map(guarded) }),
   ];
 }
 
@@ -130,9 +137,13 @@ function platformPeer({ namespace }: Installation, component: string): NetworkPe
   return peer(namespace, { 'app.kubernetes.io/name': 'slateplane', 'app.kubernetes.io/component': component });
 }
 
-/** The addresses matter where a cache on each node answers in place of the pods in kube-system. */
-function hostDns({ resolvers }: Installation): EgressRule {
-  const addresses = resolvers.map((ip) => ({ ipBlock: { cidr: `${ip}/${isIPv6(ip) ? 128 : 32}` } }));
+/**
+ * The addresses matter where a cache on each node answers in place of the pods in kube-system.
+ * Cilium matches no address of a node with an `ipBlock`, and only a rule without peers reaches such a cache there.
+ */
+function hostDns({ resolvers, dnsEgress }: Installation): EgressRule {
+  if (dnsEgress === 'anywhere') return { ports: bothProtocols(53) };
+  const addresses = resolvers.map((ip) => ({ ipBlock: { cidr: rangeOf(ip) } }));
   return { to: [peer('kube-system'), ...addresses], ports: bothProtocols(53) };
 }
 

@@ -27,6 +27,7 @@ const TYPES = [
   'SyncSupported',
   'AdmissionHardening',
   'ControllerRBACScoped',
+  'NetworkEnforced',
 ];
 
 export function nextStatus(

@@ -28,12 +28,7 @@ spec:
       # A Service named slateplane-kubelet would otherwise set SLATEPLANE_KUBELET_PORT, which is a flag.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 40
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 1000
-        runAsGroup: 1000
-        seccompProfile:
-          type: RuntimeDefault
+      {{- include "slateplane.podSettings" (dict "root" .root "own" $own) | nindent 6 }}
       affinity:
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -43,17 +38,11 @@ spec:
                 labelSelector:
                   matchLabels:
                     {{- include "slateplane.selector" .component | nindent 20 }}
-      {{- range $key, $value := merge (pick $own "priorityClassName" "nodeSelector" "tolerations") (dict "imagePullSecrets" $values.image.pullSecrets) }}
-      {{- if $value }}
-      {{- toYaml (dict $key $value) | nindent 6 }}
-      {{- end }}
-      {{- end }}
       containers:
         - name: {{ .component }}
-          image: {{ printf "%s:%s" $values.image.repository (toString ($values.image.tag | default .root.Chart.AppVersion)) | quote }}
-          imagePullPolicy: {{ $values.image.pullPolicy }}
+          {{- include "slateplane.containerSettings" (dict "root" .root "own" $own) | nindent 10 }}
           args:
-            {{- $listen := list "--host=0.0.0.0" (printf "--port=%v" .port) (printf "--metrics-port=%v" $values.metrics.port) }}
+            {{- $listen := list "--host=::" (printf "--port=%v" .port) (printf "--metrics-port=%v" $values.metrics.port) }}
             {{- toYaml (concat .args $listen $own.args) | nindent 12 }}
           env:
             - name: DATABASE_URL
@@ -112,13 +101,6 @@ spec:
               exec:
                 command: [sleep, "5"]
           {{- end }}
-          resources:
-            {{- toYaml $own.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
       {{- with $values.database.caConfigMap }}
           volumeMounts:
             - name: database-ca

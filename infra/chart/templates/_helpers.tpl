@@ -16,3 +16,33 @@ namespace: {{ .root.Release.Namespace }}
 labels:
   {{- include "slateplane.selector" .component | nindent 2 }}
 {{- end }}
+
+{{/* What the pods of all components have. Takes root, and own: the component's values. */}}
+{{- define "slateplane.podSettings" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 1000
+  seccompProfile:
+    type: RuntimeDefault
+{{- $pullSecrets := dict "imagePullSecrets" .root.Values.image.pullSecrets }}
+{{- range $key, $value := merge (pick .own "priorityClassName" "nodeSelector" "tolerations") $pullSecrets }}
+{{- if $value }}
+{{ toYaml (dict $key $value) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* What the containers of all components have. Takes the same. */}}
+{{- define "slateplane.containerSettings" -}}
+{{- $image := .root.Values.image -}}
+image: {{ printf "%s:%s" $image.repository (toString ($image.tag | default .root.Chart.AppVersion)) | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+resources:
+  {{- toYaml .own.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+{{- end }}

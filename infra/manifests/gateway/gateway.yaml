@@ -81,9 +81,20 @@ spec:
         - name: gateway
           image: "slateplane:0.1.0"
           imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 50m
+              memory: 128Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           args:
             - serve
-            - --host=0.0.0.0
+            - '--host=::'
             - --port=8080
             - --metrics-port=9090
           env:
@@ -122,14 +133,3 @@ spec:
             preStop:
               exec:
                 command: [sleep, "5"]
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 50m
-              memory: 128Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]

@@ -47,9 +47,20 @@ spec:
         - name: worker
           image: "slateplane:0.1.0"
           imagePullPolicy: IfNotPresent
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 10m
+              memory: 96Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
           args:
             - worker
-            - --host=0.0.0.0
+            - '--host=::'
             - --port=8082
             - --metrics-port=9090
           env:
@@ -83,14 +94,3 @@ spec:
               port: http
             periodSeconds: 5
             timeoutSeconds: 5
-          resources:
-            limits:
-              memory: 256Mi
-            requests:
-              cpu: 10m
-              memory: 96Mi
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]

@@ -1,13 +1,17 @@
 import { readFileSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
 import { addTenantOptions } from '../../../cli/servers/tenant-options.ts';
 import { helmPath } from '../../../infra/helm.ts';
 import manifest from '../../../package.json' with { type: 'json' };
+import { startServer } from '../../support/built-cli.ts';
 import { runProgram } from '../../support/cluster/run-program.ts';
 import { projectRoot } from '../../support/cluster/tools.ts';
+import { freePort } from '../../support/programs.ts';
 
 const chart = join(projectRoot, 'infra/chart');
 
@@ -52,6 +56,21 @@ test('only the controller gets a Kubernetes token', async () => {
   expect(podOf(objects, 'controller').serviceAccountName).toBe('slateplane-controller');
   expect(podOf(objects, 'gateway').automountServiceAccountToken).toBe(false);
   expect(podOf(objects, 'worker').automountServiceAccountToken).toBe(false);
+  expect(podOf(objects, 'network-probe').automountServiceAccountToken).toBe(false);
+});
+
+test("the chart's --host serves requests and metrics on both address families", async () => {
+  const objects = await render({ gateway: { enabled: true }, worker: { enabled: true } });
+  const hostOf = (component) => podOf(objects, component).containers[0].args.find((arg) => arg.startsWith('--host'));
+  expect(['controller', 'worker'].map(hostOf)).toEqual(Array(2).fill(hostOf('gateway')));
+
+  const [dir, metricsPort] = [await mkdtemp(join(tmpdir(), 'slateplane-families-')), await freePort()];
+  const server = await startServer(['serve', hostOf('gateway'), `--metrics-port=${metricsPort}`, `--data-dir=${dir}`]);
+  onTestFinished(() => server.stop().then(() => rm(dir, { recursive: true })));
+  for (const address of ['127.0.0.1', '[::1]']) {
+    expect(await fetch(`http://${address}:${new URL(server.url).port}/healthz`)).toHaveProperty('status', 200);
+    expect(await fetch(`http://${address}:${metricsPort}/metrics`)).toHaveProperty('status', 200);
+  }
 });
 
 test('the gateway sweeps unless the worker does', async () => {

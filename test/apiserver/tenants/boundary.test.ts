@@ -1,6 +1,16 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../../support/eventually.ts';
-import { apply, applyTenant, clusterScoped, k3sContainer, objectsIn, provided, reportPod, unique } from './host.ts';
+import {
+  apply,
+  applyTenant,
+  cluster,
+  clusterScoped,
+  k3sContainer,
+  objectsIn,
+  provided,
+  reportPod,
+  unique,
+} from './host.ts';
 import { abandonTenants, readyTenant, startReconciler } from './reconciler.ts';
 
 const ENFORCE = 'pod-security.kubernetes.io/enforce';
@@ -39,7 +49,7 @@ describe.skipIf(!provided).concurrent("a tenant's boundary", () => {
       memory: '512Mi',
     });
 
-    await tenant.patchProfile(level('baseline', { requireResourceRequests: false }));
+    await tenant.patchProfile(level('baseline', { requireResourceRequests: false, blockCloudMetadata: false }));
     await eventually(async () => {
       for (const kind of ['NetworkPolicy', 'ResourceQuota', 'LimitRange'])
         expect(await tenant.own.names(kind)).toEqual([]);
@@ -47,6 +57,37 @@ describe.skipIf(!provided).concurrent("a tenant's boundary", () => {
     });
     expect(await tenant.labels()).toHaveProperty([ENFORCE], 'baseline');
     expect(await tenant.labels()).not.toHaveProperty(['tenantplane.io/block-host-path']);
+  });
+
+  test('keeps open egress from the metadata service, in a policy that the API stores as it was written', async () => {
+    const tenant = await readyTenant({ profile: level('baseline') });
+    const policy = () => tenant.own.get('NetworkPolicy', 'dev-allow-egress');
+    const before = await policy();
+    const closed = before.spec.egress[0].to.flatMap(({ ipBlock }) => ipBlock?.except ?? []);
+    expect(closed).toEqual(expect.arrayContaining(['169.254.169.254/32', 'fd00:ec2::254/128']));
+    await reconciler.reconcile(tenant);
+    expect(await policy()).toEqual(before);
+  });
+
+  test("warns tenants that share a namespace on a host with Amazon's VPC plugin", async () => {
+    const versions = [
+      { name: 'v1alpha1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
+    ];
+    const names = { kind: 'PolicyEndpoint', plural: 'policyendpoints' };
+    await cluster.apply({
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: 'policyendpoints.networking.k8s.aws' },
+      spec: { group: 'networking.k8s.aws', scope: 'Namespaced', names, versions },
+    });
+    await cluster.kubectl('wait', '--for=condition=Established', 'crd/policyendpoints.networking.k8s.aws');
+    const first = await applyTenant();
+    await first.reaches({ status: 'True', reason: 'ControlsInPlace' }, 'IsolationEnforced');
+
+    const reason = 'SharedNamespaceOnAmazonVPC';
+    const second = await applyTenant({ namespace: first.namespace, name: 'b' });
+    for (const tenant of [first, second]) await tenant.reaches({ status: 'True', reason }, 'IsolationEnforced');
+    await eventually(async () => expect(await first.warnings()).toContain(reason));
   });
 
   test('has each kind of drift undone', async () => {

@@ -47,7 +47,10 @@ describe.skipIf(!provided).concurrent('a control plane', () => {
       phase: 'Ready',
       endpoint: `https://api.${tenant.plane.name}.svc.cluster.local:443`,
     });
-    expect(status.conditions.map((condition) => condition.status)).toEqual(Array(7).fill('True'));
+    expect(status.conditions).toMatchObject([
+      ...Array(7).fill({ status: 'True' }),
+      { type: 'NetworkEnforced', status: 'Unknown', reason: 'NotInCluster' },
+    ]);
     expect((await adminOf(tenant)).server).toBe(status.endpoint);
     expect(reconciler.syncOf(tenant)).toMatchObject({
       serviceCIDR: '10.96.0.0/16',

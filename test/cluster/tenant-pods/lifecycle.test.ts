@@ -40,12 +40,12 @@ describe.skipIf(!host)('the example tenant', () => {
     await host.kubectl('delete', 'namespace', namespace, 'no-image', '--wait=false');
   });
 
-  test('has a kubeconfig that works with kubectl, and all seven conditions True', async () => {
+  test('has a kubeconfig that works with kubectl, and all eight conditions True', async () => {
     await tenant.kubectl('create', 'configmap', 'note', '--from-literal=text=kept');
     expect(await note()).toBe('kept');
     await eventually(async () => {
       const { conditions } = (await tenant.object()).status;
-      expect(conditions).toMatchObject(Array(7).fill({ status: 'True' }));
+      expect(conditions).toMatchObject(Array(8).fill({ status: 'True' }));
     }, PATIENTLY);
   });
 

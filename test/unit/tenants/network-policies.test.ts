@@ -1,4 +1,4 @@
-// No test cluster here enforces NetworkPolicies, so their meaning is checked by evaluating them as Kubernetes defines it.
+// Every profile's policies, judged by their documented meaning. No packet is sent.
 import { expect, test } from 'vitest';
 import { effectiveControls } from '../../../controller/model/effective-controls.ts';
 import { ownerLabels } from '../../../controller/model/names.ts';
@@ -8,6 +8,7 @@ import {
   etcdPolicy,
   workloadPolicies,
 } from '../../../controller/tenants/boundary/network-policies.ts';
+import { connects } from '../../support/cluster/rig/policy-meaning.ts';
 import { installation, tenantWith } from './fixtures.ts';
 
 const dev = tenantWith().metadata;
@@ -27,47 +28,34 @@ const PARTIES = {
   gateway: platform('gateway'),
   controller: platform('controller'),
   hostDns: { namespace: 'kube-system', labels: {} },
-  internet: { ip: '203.0.113.1' },
+  internet: { address: '203.0.113.1' },
+  internet6: { address: '2001:db8::1' },
+  metadata: { address: '169.254.169.254' },
+  metadata6: { address: 'fd00:ec2::254' },
+  nodeCache: { address: '169.254.20.10' },
 };
 
-const selects = (selector, labels) =>
-  Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => labels[key] === value);
-
-function isPeer(peer, party, home: string) {
-  if (peer.ipBlock || party.ip) return peer.ipBlock?.cidr === `${party.ip}/32`;
-  const inNamespace = peer.namespaceSelector
-    ? selects(peer.namespaceSelector, { 'kubernetes.io/metadata.name': party.namespace })
-    : party.namespace === home;
-  return inNamespace && selects(peer.podSelector, party.labels);
-}
-
-function allows(policies, type: string, self, other, port: number) {
-  const applying = policies.filter(
-    ({ metadata, spec }) =>
-      metadata.namespace === self.namespace &&
-      spec.policyTypes.includes(type) &&
-      selects(spec.podSelector, self.labels),
-  );
-  const opens = ({ ports, from, to, peers = from ?? to }) =>
-    (!ports || ports.some((entry) => entry.port === port)) &&
-    (!peers || peers.some((peer) => isPeer(peer, other, self.namespace)));
-  return applying.length === 0 || applying.some(({ spec }) => spec[type.toLowerCase()].some(opens));
-}
+const pods = Object.values(PARTIES).filter((party) => party.namespace);
+for (const [index, pod] of pods.entries()) pod.address = `10.0.0.${index + 1}`;
+const namespaceLabelsByName = Object.fromEntries(
+  pods.map(({ namespace }) => [namespace, { 'kubernetes.io/metadata.name': namespace }]),
+);
 
 /** Those of the flows, written `from>to:port`, that get through. */
-function open(flows: string[], level: string, egressPolicy?: string, allow = {}) {
+function open(flows: string[], level: string, egressPolicy?: string, controls = {}, settings = {}) {
+  const configured = { ...installation, ...settings };
   const policies = [
     ...workloadPolicies(
       tenantWith({ networking: { egressPolicy } }),
-      effectiveControls({ level, controls: { allow } }),
-      installation,
+      effectiveControls({ level, controls }),
+      configured,
     ),
-    apiServerPolicy(dev, 'k3s', installation),
-    etcdPolicy(dev, 'k3s', installation),
+    apiServerPolicy(dev, 'k3s', configured),
+    etcdPolicy(dev, 'k3s', configured),
   ];
   return flows.filter((flow) => {
     const [from, to, port] = flow.split(/[>:]/).map((word) => PARTIES[word] ?? Number(word));
-    return allows(policies, 'Egress', from, to, port) && allows(policies, 'Ingress', to, from, port);
+    return connects(from, to, { port }, { pods, policies, namespaceLabels: namespaceLabelsByName });
   });
 }
 
@@ -75,6 +63,7 @@ const NEEDED = ['pod>dns:1053', 'pod>api:6443', 'pod>gateway:8080', 'api>pod:944
 const AMONG = ['pod>sibling:80'];
 const OUT = [
   'pod>internet:443',
+  'pod>internet6:443',
   'pod>neighbour:80',
   'pod>namesake:80',
   'pod>otherApi:6443',
@@ -100,12 +89,51 @@ test.each([
 test('an exception opens its own flow, and closes nothing that was open', () => {
   const peers = [{ ipBlock: { cidr: '203.0.113.1/32' } }];
   const allow = { egress: [{ to: peers, ports: [{ port: 443 }] }], ingress: [{ from: peers }] };
-  expect(open([...ALL, 'pod>internet:80'], 'restricted', undefined, allow)).toEqual([
+  expect(open([...ALL, 'pod>internet:80'], 'restricted', undefined, { allow })).toEqual([
     ...NEEDED,
     'pod>internet:443',
     'internet>pod:80',
   ]);
-  expect(open(ALL, 'baseline', undefined, allow)).toEqual(ALL);
+  expect(open(ALL, 'baseline', undefined, { allow })).toEqual(ALL);
+});
+
+const METADATA = ['pod>metadata:80', 'pod>metadata6:80', 'dns>metadata:80', 'api>metadata:80', 'etcd>metadata:80'];
+
+test.each(['baseline', 'restricted', 'sandboxed'])("level %s closes the cloud's metadata service", (level) => {
+  for (const egressPolicy of [undefined, 'deny-by-default', 'allow-same-tenant', 'unrestricted']) {
+    expect(open(METADATA, level, egressPolicy)).toEqual([]);
+  }
+});
+
+const toRange = (cidr: string, except?: string[]) => ({ to: [{ ipBlock: { cidr, except } }] });
+
+test.each([
+  [{}, ['pod>internet:80', 'pod>internet6:80']],
+  [{ to: [], ports: [{ port: 80 }] }, ['pod>internet:80', 'pod>internet6:80']],
+  [toRange('0.0.0.0/0'), ['pod>internet:80']],
+  [toRange('0.0.0.0/0', ['169.254.0.0/16']), ['pod>internet:80']],
+  [toRange('::/0'), ['pod>internet6:80']],
+  [toRange('169.254.0.0/16'), []],
+  [toRange('fc00::/7'), []],
+  [toRange('169.254.169.254/32'), ['pod>metadata:80']],
+  [toRange('FD00:EC2:0::254/128'), ['pod>metadata6:80']],
+])('the exception %j opens the metadata service only if it is that address', (rule, expected) => {
+  const flows = ['pod>internet:80', 'pod>internet6:80', 'pod>metadata:80', 'pod>metadata6:80'];
+  expect(open(flows, 'restricted', undefined, { allow: { egress: [rule] } })).toEqual(expected);
+});
+
+test('a profile can open the metadata service to pods whose egress is open', () => {
+  const allow = { egress: [toRange('169.254.169.254/32')] };
+  expect(open(METADATA, 'baseline', undefined, { allow })).toEqual(['pod>metadata:80', 'dns>metadata:80']);
+  expect(open(METADATA, 'restricted', 'unrestricted', { blockCloudMetadata: false })).toEqual(METADATA.slice(0, 3));
+  expect(open(METADATA, 'restricted', undefined, { blockCloudMetadata: false })).toEqual([]);
+});
+
+test("with DNS egress anywhere, a node's cache needs no address, and a tenant's pods gain nothing", () => {
+  const needed = ['dns>nodeCache:53', 'api>nodeCache:53', 'etcd>nodeCache:53'];
+  const flows = [...needed, 'pod>nodeCache:53', 'pod>internet:53', 'dns>nodeCache:80'];
+  expect(open(flows, 'restricted')).toEqual([]);
+  expect(open(flows, 'restricted', undefined, {}, { dnsEgress: 'anywhere' })).toEqual(needed);
 });
 
 test("a tenant's API server reaches its etcd, DNS, the kubelet endpoint and its own pods, and nothing else", () => {

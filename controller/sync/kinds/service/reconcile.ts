@@ -2,13 +2,13 @@
 
 import { randomInt } from 'node:crypto';
 import type { V1ServiceSpec } from '@kubernetes/client-node';
+import { isInRange } from '../../../kube/cidr.ts';
 import type { Service } from '../../../kube/core-types.ts';
 import { hasStatus } from '../../../kube/kube-error.ts';
 import { SERVICES } from '../../../kube/resources.ts';
 import { withKeys } from '../../plan/crossing-metadata.ts';
 import type { Pair, PairIO } from '../../plan/kind-rules.ts';
 import { translated } from '../scope.ts';
-import { isInRange } from './address-ranges.ts';
 import { isAllowedType, translateService } from './translate.ts';
 
 /** Holds a Service's spec while it is between two addresses, so that a restart can finish the move. */
