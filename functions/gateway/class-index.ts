@@ -57,8 +57,7 @@ export function indexClasses({ version, classes }: Rules): ClassIndex {
       const cacheKey = JSON.stringify([key, ...roles.map(({ name }) => name)]);
       const known = accesses.get(cacheKey);
       if (known) return known;
-      const held = roles.map((role) => ({ ...role, identities: ['held'] }));
-      const access = { ...accessOf({ ...spec, roles: held }, 'held'), spec, key, deleted };
+      const access = { ...accessOf(spec, roles), key, deleted };
       accesses.set(cacheKey, access);
       return access;
     },

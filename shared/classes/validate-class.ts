@@ -1,8 +1,7 @@
 import { isMapping } from '../manifests/key-path.ts';
-import { messageOf } from '../message-of.ts';
 import type { ContextClass, Role } from './context-class.ts';
 import type { Finding } from './findings.ts';
-import { compileIdPattern } from './id-pattern.ts';
+import { idPatternProblem } from './id-pattern.ts';
 import { describe, type Findings, quote, SpecValue } from './spec-value.ts';
 import { validateFields, validateStrength } from './validate-fields.ts';
 import { validateSearchLanguage } from './validate-indexes.ts';
@@ -32,7 +31,9 @@ const SPEC_KEYS = [
   'checkpoint',
 ];
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
-const LONGEST_ID_PATTERN = 4096;
+const MOST_FIELDS = 5000;
+/** Each "*" in a role is stored as the list of all fields. */
+const MOST_FIELDS_TIMES_ROLES = 250_000;
 
 /** Judges a whole SharedContext object, from a file or from the cluster. It never throws. */
 export function validateClass(object: unknown): ClassVerdict {
@@ -50,7 +51,7 @@ function readClass(root: SpecValue): ContextClass | undefined {
   const { name, namespace } = validateMetadata(root.at('metadata'));
 
   const spec = root.at('spec').required();
-  if (!spec.hasOnly(SPEC_KEYS) || !spec.present) return undefined;
+  if (!spec.hasOnly(SPEC_KEYS) || !spec.present || !checkSize(spec)) return undefined;
   const idPattern = validateIdPattern(spec.at('idPattern'));
   const minIdentityStrength = validateStrength(spec.at('minIdentityStrength')) ?? 'shared-secret';
   const declared = validateFields(spec.at('fields'));
@@ -68,6 +69,16 @@ function readClass(root: SpecValue): ContextClass | undefined {
     ...(ttl && { ttl }),
   };
   return { name, namespace, minIdentityStrength, fields, roles, checkpoint, ...optional };
+}
+
+function checkSize(spec: SpecValue): boolean {
+  const count = ({ value }: SpecValue): number => (isMapping(value) ? Object.keys(value).length : 0);
+  const [fields, roles] = [count(spec.at('fields')), count(spec.at('roles'))];
+  if (fields > MOST_FIELDS) spec.at('fields').error(`has more than ${MOST_FIELDS} fields`);
+  else if (fields * roles > MOST_FIELDS_TIMES_ROLES) {
+    spec.at('roles').error(`${roles} roles times ${fields} fields is more than ${MOST_FIELDS_TIMES_ROLES}`);
+  } else return true;
+  return false;
 }
 
 /** Names follow Kubernetes' rules, so that a file that loads can also be applied to a cluster. */
@@ -91,13 +102,8 @@ function validateIdPattern(spec: SpecValue): string | undefined {
   const pattern = spec.text();
   if (pattern === undefined) return undefined;
   if (pattern === '') return spec.error('an empty pattern matches no id: remove the key to allow any id without "/"');
-  if (pattern.length > LONGEST_ID_PATTERN) return spec.error(`has more than ${LONGEST_ID_PATTERN} characters`);
-  try {
-    compileIdPattern(pattern);
-    return pattern;
-  } catch (error) {
-    return spec.error(`is not a Go (RE2) pattern: ${messageOf(error).replace('error parsing regexp: ', '')}`);
-  }
+  const problem = idPatternProblem(pattern);
+  return problem ? spec.error(problem) : pattern;
 }
 
 function validateTtl(ttl: SpecValue): ContextClass['ttl'] {

@@ -59,12 +59,15 @@ function validateScope(
   const names = [...fields.keys()];
   const applies = (name: string) => verb === 'read' || (fields.get(name)?.mode === 'task') === (verb !== 'write');
   const granted = new Map<string, SpecValue>();
+  let hasAll = false;
   for (const item of role.at(verb).items()) {
     if (item.value === '*') {
+      if (hasAll) continue;
+      hasAll = true;
       for (const name of names.filter(applies)) granted.set(name, item);
       continue;
     }
-    const name = item.oneOf(names, 'a field');
+    const name = typeof item.value === 'string' && fields.has(item.value) ? item.value : item.oneOf(names, 'a field');
     if (name === undefined) continue;
     if (applies(name)) granted.set(name, item);
     else if (verb === 'write') item.warn(`has no effect: ${quote(name)} is a task, which is claimed and never written`);

@@ -1,5 +1,4 @@
 import type { ContextClass, Field, Role } from '../classes/context-class.ts';
-import { matchesIdentity } from '../identity/patterns.ts';
 import { isAtLeast, type Strength } from '../identity/principal.ts';
 import { nearest } from '../nearest.ts';
 import { formatPath, type InputPath } from './input-path.ts';
@@ -16,8 +15,7 @@ export interface Access extends Record<Verb, ReadonlySet<string>> {
   fields: ReadonlyMap<string, Field>;
 }
 
-export function accessOf(spec: ContextClass, identity: string): Access {
-  const roles = spec.roles.filter((role) => role.identities.some((pattern) => matchesIdentity(pattern, identity)));
+export function accessOf(spec: ContextClass, roles: Role[]): Access {
   const scope = (verb: Verb): Set<string> => new Set(roles.flatMap((role) => role[verb] ?? []));
   return {
     spec,

@@ -176,7 +176,12 @@ export const classSchema = v.object({
   access: v.pipe(v.record(v.string(), scopes), v.description("Every role's scopes, over the fields in yours.")),
 });
 export const classListSchema = v.object({ classes: v.array(classSchema) });
-export const whoamiSchema = v.object({ identity: v.string(), strength, roles: v.record(v.string(), names) });
+export const whoamiSchema = v.object({
+  identity: v.string(),
+  strength,
+  groups: v.optional(names),
+  roles: v.record(v.string(), names),
+});
 
 const staleField = v.object({ ...premise.entries, value: v.optional(v.unknown()), by: v.optional(v.string()) });
 export const errorSchema = v.object({

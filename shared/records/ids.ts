@@ -3,8 +3,6 @@ import { type InputPath, invalidAt } from './input-path.ts';
 import { LIMITS } from './limits.ts';
 import { quote } from './refusal.ts';
 
-const compiled = new WeakMap<ContextClass, (id: string) => boolean>();
-
 /** What holds for an id in every class. */
 export function checkId(id: string, at: InputPath = ['id']): void {
   if (id === '') throw invalidAt(at, 'is empty.');
@@ -20,7 +18,8 @@ export async function checkNewId(spec: ContextClass, id: string): Promise<void> 
     return;
   }
   // The RE2 engine is large, and most processes never create a record.
-  const matches = compiled.get(spec) ?? (await import('../classes/id-pattern.ts')).compileIdPattern(spec.idPattern);
-  compiled.set(spec, matches);
-  if (!matches(id)) throw invalidAt(['id'], `${quote(id)} does not match the class's pattern ${spec.idPattern}`);
+  const { matchesIdPattern } = await import('../classes/id-pattern.ts');
+  if (!matchesIdPattern(spec.idPattern, id)) {
+    throw invalidAt(['id'], `${quote(id)} does not match the class's pattern ${spec.idPattern}`);
+  }
 }

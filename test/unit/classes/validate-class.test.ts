@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { formatFinding } from '../../../shared/classes/findings.ts';
-import { compileIdPattern } from '../../../shared/classes/id-pattern.ts';
+import { matchesIdPattern } from '../../../shared/classes/id-pattern.ts';
 import { validateClass } from '../../../shared/classes/validate-class.ts';
 
 const envelope = { apiVersion: 'kslate.dev/v1alpha1', kind: 'SharedContext', metadata: { name: 'c' } };
@@ -166,7 +166,7 @@ test.each([
   ['[[:alpha:]].', 'a😀', true],
   ['(a+)+b', 'a'.repeat(256), false],
 ])('the id pattern %s judges the whole of %j', (pattern, id, matches) => {
-  expect(compileIdPattern(pattern)(id)).toBe(matches);
+  expect(matchesIdPattern(pattern, id)).toBe(matches);
 });
 
 test('any value at any key gives errors or a class that can be stored', () => {

@@ -35,7 +35,9 @@ const field = (name: string, keys: object) => ({ fields: { ...FIELDS, [name]: { 
 const role = (keys: object) => ({ roles: { one: keys } });
 
 test('the class view shows the keys, but names no field that the caller may not read', () => {
-  const viewAs = (name: string) => viewClass(accessOf(judge().contextClass, `apikey:${name}`));
+  const spec = judge().contextClass;
+  const rolesOf = (name: string) => spec.roles.filter(({ identities }) => identities.includes(`apikey:${name}`));
+  const viewAs = (name: string) => viewClass(accessOf(spec, rolesOf(name)));
   expect(viewAs('lead')).toMatchObject({
     description: 'Changes to make.',
     role_descriptions: { lead: 'Plans.' },

@@ -27,7 +27,10 @@ test('a write is allowed just when some role of the caller may write it and some
       fc.constantFrom(...NAMES),
       (roles, field, premise) => {
         const spec = classOf('c', { fields, roles: Object.fromEntries(roles.map((one, index) => [`r${index}`, one])) });
-        const access = accessOf(spec, 'apikey:me');
+        const access = accessOf(
+          spec,
+          spec.roles.filter(({ identities }) => identities.includes('apikey:me')),
+        );
         const may = (verb, name) =>
           roles.some((one) => one.identities.includes('apikey:me') && one[verb].includes(name));
         let told = JSON.stringify(viewClass(access));
