@@ -1,15 +1,16 @@
 import { userInfo } from 'node:os';
-import { text as readText } from 'node:stream/consumers';
+import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
+import { decodeBytes } from '../../shared/manifests/decode-text.ts';
 import { afterRestore } from '../../shared/store/admin/after-restore.ts';
 import { listAudit, type Operator } from '../../shared/store/admin/audit.ts';
 import { deleteRecord } from '../../shared/store/admin/delete-record.ts';
 import { forceRelease } from '../../shared/store/admin/force-release.ts';
-import { redact } from '../../shared/store/admin/redact.ts';
+import { type RedactionOptions, redact } from '../../shared/store/admin/redact.ts';
 import { forgetCluster } from '../../shared/store/host-cluster.ts';
 import { type DataDirOptions, dataDirOption, withDatabase } from '../open-database.ts';
 import { wholeNumber } from '../server-option.ts';
-import { printOut } from '../terminal.ts';
+import { escapeLine, printOut } from '../terminal.ts';
 
 type AdminOptions = DataDirOptions & Operator & { namespace?: string; archived?: boolean };
 
@@ -22,6 +23,11 @@ function userName(): string {
     // A container's user may have no name.
     return `uid-${process.getuid?.()}`;
   }
+}
+
+/** However the file was saved. Line ends inside the text are kept as they are, since it must match exactly. */
+async function readPiped(): Promise<string> {
+  return decodeBytes(await buffer(process.stdin)).text.replace(/\r?\n$/, '');
 }
 
 export function addAdminCommand(program: Command): void {
@@ -53,12 +59,20 @@ export function addAdminCommand(program: Command): void {
 
   audited('redact', 'Replace a text in all values, history, checkpoints, evidence, stored replies and archives')
     .argument('[text]', 'default: standard input, which keeps it out of your shell history')
-    .action(async (given: string | undefined, options: AdminOptions) => {
-      const text = (given ?? '-') === '-' ? (await readText(process.stdin)).replace(/\r?\n$/, '') : String(given);
-      const { records, events, replies, ids } = await withDatabase(options, (database) =>
+    .option('--dry-run', 'change nothing, and list the records that would change')
+    .option('--class <name>', 'only in this class')
+    .option(...NAMESPACE)
+    .option('--id <id>', "only in this id's records, live and archived. It needs --class")
+    .option('--ignore-case', 'match upper and lower case alike')
+    .option('--whole-word', 'leave the text where it is part of a longer word or email address')
+    .action(async (given: string | undefined, options: DataDirOptions & RedactionOptions) => {
+      const text = given === undefined || given === '-' ? await readPiped() : given;
+      const { records, events, replies, ids, found } = await withDatabase(options, (database) =>
         redact(database, text, options),
       );
-      printOut(`redacted in records: ${records}, events: ${events}, stored replies: ${replies}`);
+      for (const record of found ?? []) printOut(escapeLine(`${record.class}/${record.id}`));
+      const verb = options.dryRun ? 'would redact' : 'redacted';
+      printOut(`${verb} in records: ${records}, events: ${events}, stored replies: ${replies}`);
       if (ids > 0) throw new Error(`The text is also in the id of ${ids} record(s). Remove those with delete-record.`);
     });
 

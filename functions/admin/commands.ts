@@ -34,6 +34,16 @@ const text = v.string();
 const flag = v.optional(v.boolean());
 const audited = { operator: v.optional(text), reason: v.optional(text) };
 const record = { class: text, namespace: v.optional(text), id: text, ...audited };
+const redaction = {
+  text,
+  class: v.optional(text),
+  namespace: v.optional(text),
+  id: v.optional(text),
+  dry_run: flag,
+  ignore_case: flag,
+  whole_word: flag,
+  ...audited,
+};
 const newIssuer = {
   name: text,
   url: text,
@@ -86,8 +96,11 @@ export const COMMANDS: ReadonlyMap<string, Command> = new Map(
     'admin delete-record': command({ ...record, archived: flag }, async (target, context) => ({
       deleted: await deleteRecord(context.database, target, operatorOf(target, context)),
     })),
-    'admin redact': command({ text, ...audited }, async (input, context) => {
-      const { ids, ...redacted } = await redact(context.database, input.text, operatorOf(input, context));
+    'admin redact': command(redaction, async (input, context) => {
+      const { dry_run: dryRun, ignore_case: ignoreCase, whole_word: wholeWord } = input;
+      const options = { ...input, ...operatorOf(input, context), dryRun, ignoreCase, wholeWord };
+      const { ids, ...redacted } = await redact(context.database, input.text, options);
+      if (dryRun) return { ...redacted, ids };
       if (ids === 0) return redacted;
       throw new Error(`The text was redacted, but is also in the id of ${ids} record(s). Delete those records.`);
     }),

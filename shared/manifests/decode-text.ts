@@ -3,11 +3,17 @@
  * encoding become U+FFFD and set `damaged`: in a comment they do no harm.
  */
 export function decodeText(bytes: Uint8Array): { text: string; damaged: boolean } {
+  const { text, damaged } = decodeBytes(bytes);
+  return { text: tidy(text), damaged };
+}
+
+/** The same, with the line ends that the file has. */
+export function decodeBytes(bytes: Uint8Array): { text: string; damaged: boolean } {
   const encoding = encodingOf(bytes);
   try {
-    return { text: tidy(new TextDecoder(encoding, { fatal: true }).decode(bytes)), damaged: false };
+    return { text: new TextDecoder(encoding, { fatal: true }).decode(bytes), damaged: false };
   } catch {
-    return { text: tidy(new TextDecoder(encoding).decode(bytes)), damaged: true };
+    return { text: new TextDecoder(encoding).decode(bytes), damaged: true };
   }
 }
 

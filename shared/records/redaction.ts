@@ -2,25 +2,49 @@ import type { EventBody } from './slots.ts';
 
 export const REDACTED = '[redacted]';
 
-/** The value without `text` in any string, key or number. */
-export function redactValue(value: unknown, text: string): unknown {
-  if (typeof value === 'string') return value.replaceAll(text, REDACTED);
-  if (typeof value === 'number') return String(value).includes(text) ? redactValue(String(value), text) : value;
-  if (Array.isArray(value)) return value.map((item) => redactValue(item, text));
+const WORD = '[\\p{L}\\p{M}\\p{N}_]';
+
+export interface Matching {
+  ignoreCase?: boolean;
+  wholeWord?: boolean;
+}
+
+/** Finds every occurrence of `text` that is to be redacted. */
+export function patternOf(text: string, { ignoreCase, wholeWord }: Matching = {}): RegExp {
+  const literal = text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+  // Inside an email address these signs do not end the word: jo.ann@example.com is not ann@example.com.
+  const joint = text.includes('@') ? '[.+-]?' : '';
+  const source = wholeWord ? `(?<!${WORD}${joint})${literal}(?!${joint}${WORD})` : literal;
+  return new RegExp(source, ignoreCase ? 'giu' : 'gu');
+}
+
+/** The value without a match in any string, key or number. */
+export function redactValue(value: unknown, pattern: RegExp): unknown {
+  if (typeof value === 'string') return value.replace(pattern, REDACTED);
+  if (typeof value === 'number') return String(value).search(pattern) < 0 ? value : redactValue(String(value), pattern);
+  if (Array.isArray(value)) return value.map((item) => redactValue(item, pattern));
   if (typeof value !== 'object' || value === null) return value;
   const taken = new Set(Object.keys(value));
   const entries = Object.entries(value).map(([key, child]) => {
-    let name = key.replaceAll(text, REDACTED);
+    let name = key.replace(pattern, REDACTED);
     // Two keys that become one would lose a value.
     while (name !== key && taken.has(name)) name += '*';
     taken.add(name);
-    return [name, redactValue(child, text)];
+    return [name, redactValue(child, pattern)];
   });
   return Object.fromEntries(entries);
 }
 
 /** Only what callers wrote: who did what, and when, stays. */
-export function redactEvent(event: EventBody, text: string): EventBody {
-  const evidence = event.evidence?.replaceAll(text, REDACTED);
-  return { ...event, value: redactValue(event.value, text), evidence };
+export function redactEvent(event: EventBody, pattern: RegExp): EventBody {
+  const evidence = event.evidence?.replace(pattern, REDACTED);
+  return { ...event, value: redactValue(event.value, pattern), evidence };
+}
+
+/** In a stored answer, what callers wrote lies in events, wherever those are. */
+export function redactEventsIn(answer: unknown, pattern: RegExp): unknown {
+  if (Array.isArray(answer)) return answer.map((item) => redactEventsIn(item, pattern));
+  if (typeof answer !== 'object' || answer === null) return answer;
+  if ('action' in answer && 'by' in answer) return redactEvent(answer as EventBody, pattern);
+  return Object.fromEntries(Object.entries(answer).map(([key, child]) => [key, redactEventsIn(child, pattern)]));
 }

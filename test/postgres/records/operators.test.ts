@@ -62,6 +62,52 @@ onEveryDeployment(({ newClass, database }) => {
     }
   });
 
+  test('a redaction can be tried out, kept to a class or an id, and match by word and in any case', async () => {
+    const [one, other] = [await newClass(), await newClass()];
+    const address = `änn@${unique('example')}.com`;
+    const summary = `${address}. jo${address} jo.${address} ${address}.au <${address.toUpperCase()}>`;
+    for (const id of ['a', 'b']) for (const each of [one, other]) await each.create(id, { summary });
+    const summaryOf = async ({ lead }, id: string) => ok(await lead.get(`/records/${id}`)).fields.summary.value;
+    const run = (options: object) => redact(database(), address, { ...who, ...options });
+
+    const found = ['a', 'b'].map((id) => ({ class: one.name, id }));
+    expect(await run({ class: one.name, dryRun: true })).toEqual({ records: 2, events: 2, replies: 0, ids: 0, found });
+    expect(await summaryOf(one, 'a')).toBe(summary);
+
+    expect(await run({ class: one.name, id: 'a', wholeWord: true, ignoreCase: true })).toMatchObject({ records: 1 });
+    const others = `jo${address} jo.${address} ${address}.au`;
+    expect([await summaryOf(one, 'a'), await summaryOf(one, 'b')]).toEqual([
+      `[redacted]. ${others} <[redacted]>`,
+      summary,
+    ]);
+    await run({ class: one.name });
+    expect(await summaryOf(one, 'b')).toBe(summary.replaceAll(address, '[redacted]'));
+    expect(await summaryOf(other, 'b')).toBe(summary);
+
+    await other.create('c', { summary: address.toUpperCase() });
+    expect(await run({ class: other.name, id: 'c', ignoreCase: true })).toMatchObject({ events: 1 });
+    await expect(run({ id: 'a' })).rejects.toThrow('needs a class');
+    await expect(run({ class: one.name, id: 'absent' })).rejects.toThrow('no record "absent"');
+  });
+
+  test('a long history is redacted in many short transactions, and noted once', async () => {
+    const { name, key, lead, create } = await newClass();
+    const secret = unique('secret');
+    await create('a', { findings: secret });
+    await database()`
+      select count(slateplane.add_event(record_key, slot, body, at)) from slateplane.events, generate_series(1, 5200)
+      where class_key = ${key} and slot = 'append:findings'`;
+    expect(await redact(database(), secret, { ...who, class: name })).toMatchObject({ records: 1, events: 5201 });
+    const transactions = await database()`
+      select count(*)::int as rows from slateplane.events
+      where class_key = ${key} and slot = 'append:findings' and body like '%[redacted]%' group by xmin::text`;
+    expect(Math.max(...transactions.map(({ rows }) => rows))).toBe(200);
+    expect(await tablesHolding(database(), secret)).toEqual([]);
+    const notes = await database()`select from slateplane.events where class_key = ${key} and body like '%"admin"%'`;
+    expect(notes).toHaveLength(1);
+    ok(await lead.get('/records/a'));
+  });
+
   test('a redacted text is left in no table, and everything around it stays', async () => {
     const { name, lead, create, expire } = await newClass(archiving);
     const mark = unique('s');
