@@ -7,8 +7,10 @@ export interface Rate {
 export interface TokenBucket {
   /** Takes a token if there is one. */
   tryTake(): boolean;
-  /** Takes the next token, in order of arrival, and gives the milliseconds to wait until it is due. */
-  reserve(): number;
+  /** Takes the next tokens, in order of arrival, and gives the milliseconds to wait until they are due. */
+  reserve(count?: number): number;
+  /** More has been reserved than has come due. */
+  isInDebt(): boolean;
   /** A full bucket is the same as a new one, so it need not be kept. */
   isFull(): boolean;
 }
@@ -33,10 +35,14 @@ export function createTokenBucket(rate: Rate, now: () => number = () => performa
       tokens -= 1;
       return true;
     },
-    reserve() {
+    reserve(count = 1) {
       refill();
-      tokens -= 1;
+      tokens -= count;
       return Math.max(0, (-tokens / perSecond) * 1000);
+    },
+    isInDebt() {
+      refill();
+      return tokens < 0;
     },
     isFull() {
       refill();

@@ -17,6 +17,8 @@ export async function listen(app: Hono, host: string, port: number): Promise<Lis
   const serverOptions = { keepAliveTimeout: 75_000, requestTimeout: 60_000 };
   const server = createAdaptorServer({ fetch: app.fetch, hostname: host, serverOptions }) as Server;
   await bind(server, host, port);
+  // A stream writes at least every 25 s, so a connection that is silent for this long has stopped reading.
+  server.setTimeout(90_000);
   return {
     url: `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     async drain() {

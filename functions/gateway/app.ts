@@ -1,5 +1,6 @@
 import { Hono } from 'hono';
 import { healthRoutes } from '../../shared/health-routes.ts';
+import { LIMITS } from '../../shared/records/limits.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { bearerToken, headerText, requestDecoder, splitUrl } from './decode-request.ts';
 import { type StreamOptions, streamFeed } from './event-stream.ts';
@@ -9,6 +10,7 @@ import { classHistory, type FeedInput } from './operations/feed.ts';
 import { OPERATIONS } from './operations/index.ts';
 import type { AnyOperation } from './operations/operation.ts';
 import { createResponder, type Handler, jsonResponse, type Observer } from './respond.ts';
+import { createTraffic, receive, type Traffic } from './traffic.ts';
 
 export interface GatewayAppOptions extends GatewayOptions, StreamOptions, McpOptions {
   /** Called at the end of each request, for metrics. */
@@ -18,15 +20,16 @@ export interface GatewayAppOptions extends GatewayOptions, StreamOptions, McpOpt
 /** The gateway's routes. It knows nothing of the platform that serves it. */
 export function createGatewayApp(options: GatewayAppOptions): Hono {
   const gateway = createGateway(options);
-  const respond = createResponder(options.log, options.observe);
+  const traffic = createTraffic(options.rateLimit ?? LIMITS.requestsPerSecond);
+  const respond = createResponder(options.log, traffic, options.observe);
   const app = new Hono({ getPath: (request) => splitUrl(request.url)[0] });
 
   app.route('/', healthRoutes(options.database, options.log));
   for (const operation of OPERATIONS) {
     const path = operation.path.replace(/\{(\w+)\}/g, ':$1');
-    app.on(operation.method, path, respond(operation.name, operationHandler(gateway, operation, options)));
+    app.on(operation.method, path, respond(operation.name, operationHandler(gateway, traffic, operation, options)));
   }
-  addMcpRoutes(app, gateway, respond, options);
+  addMcpRoutes(app, gateway, traffic, respond, options);
   // These two load their code on first use, which keeps it out of a cold start.
   app.get(
     '/openapi.json',
@@ -50,12 +53,18 @@ export function createGatewayApp(options: GatewayAppOptions): Hono {
   return app;
 }
 
-function operationHandler(gateway: Gateway, operation: AnyOperation, options: StreamOptions): Handler {
+function operationHandler(
+  gateway: Gateway,
+  traffic: Traffic,
+  operation: AnyOperation,
+  options: StreamOptions,
+): Handler {
   const decode = requestDecoder(operation);
   return async (request, report) => {
     const token = bearerToken(request);
     report.identity = (await gateway.admit(token)).identity;
-    const input = await decode(request);
+    traffic.admit(report.identity, operation);
+    const input = await receive(traffic, report.identity, request, () => decode(request));
     const call = {
       token,
       worker: headerText(request, 'slateplane-worker') || undefined,

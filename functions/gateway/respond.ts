@@ -1,8 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import type { ServerResponse } from 'node:http';
 import type { HonoRequest } from 'hono';
 import type { Logger } from '../../shared/log.ts';
-import { messageOf } from '../../shared/message-of.ts';
 import { REFUSAL_STATUS, Refusal } from '../../shared/records/refusal.ts';
+import { describeDatabaseError } from '../../shared/store/errors.ts';
+import { FREE_BYTES, replyDropped, type Traffic } from './traffic.ts';
+
+/** How long a client may take to read a large reply. */
+const LONGEST_DELIVERY_MS = 60_000;
 
 /** What is logged and counted of a request. A handler fills in what it learns. */
 export interface RequestReport {
@@ -13,16 +18,25 @@ export interface RequestReport {
   identity?: string;
   /** `OK`, or the code of the refusal. */
   code: string;
+  /** Of the JSON that is sent, in characters. */
+  bytes?: number;
   /** The cause of an UNAVAILABLE or of a fault. */
   error?: string;
 }
 
 export type Observer = (report: RequestReport, seconds: number) => void;
 export type Handler = (request: HonoRequest, report: RequestReport) => Promise<Response>;
-export type Responder = (operation: string, handler: Handler) => (c: { req: HonoRequest }) => Promise<Response>;
+export type Responder = (operation: string, handler: Handler) => (c: RequestContext) => Promise<Response>;
+
+interface RequestContext {
+  req: HonoRequest;
+  /** Node's server gives its response here. Lambda has none, and takes each reply at once. */
+  env?: { outgoing?: ServerResponse };
+}
 
 export function jsonResponse(json: string | null, status: number, report: RequestReport): Response {
   const headers: Record<string, string> = { 'cache-control': 'no-store', 'x-request-id': report.requestId };
+  report.bytes = json?.length;
   if (json !== null) headers['content-type'] = 'application/json';
   if (status === 401) headers['www-authenticate'] = 'Bearer';
   if (status === 429 || status === 503) headers['retry-after'] = '1';
@@ -33,19 +47,40 @@ export function jsonResponse(json: string | null, status: number, report: Reques
 export function reportError(error: unknown, report: RequestReport): [status: number, json: string] {
   if (error instanceof Refusal) {
     report.code = error.code;
-    report.error = error.cause === undefined ? undefined : messageOf(error.cause);
+    report.error = error.cause === undefined ? undefined : describeDatabaseError(error.cause);
     return [REFUSAL_STATUS[error.code], JSON.stringify(error)];
   }
   report.code = 'INTERNAL';
-  report.error = error instanceof Error ? error.stack : String(error);
+  report.error =
+    error instanceof Error ? error.stack?.replace(error.message, () => describeDatabaseError(error)) : String(error);
   const message = `The gateway has a fault. Report it with the request id ${report.requestId}.`;
   return [500, JSON.stringify({ error: { code: report.code, message } })];
 }
 
+/** Counts a large reply against its caller, and as held in memory until the caller has read it. */
+function meter(traffic: Traffic, { identity, bytes = 0 }: RequestReport, outgoing: ServerResponse | undefined): void {
+  if (identity === undefined || bytes <= FREE_BYTES) return;
+  traffic.countReply(identity, bytes);
+  // The request's socket: a reply that waits behind another one has none yet, and hears of no close.
+  const socket = outgoing?.req.socket;
+  if (!outgoing || !socket || socket.destroyed) return;
+  const release = traffic.hold(identity, bytes);
+  if (!release) throw replyDropped();
+  const deadline = setTimeout(() => socket.resetAndDestroy(), LONGEST_DELIVERY_MS).unref();
+  const end = (): void => {
+    clearTimeout(deadline);
+    outgoing.off('finish', end);
+    socket.off('close', end);
+    release();
+  };
+  outgoing.on('finish', end);
+  socket.on('close', end);
+}
+
 /** Wraps handlers so that each request has an id and one log line, and each refusal becomes its response. */
-export function createResponder(log: Logger, observe?: Observer): Responder {
+export function createResponder(log: Logger, traffic: Traffic, observe?: Observer): Responder {
   return (operation, handler) =>
-    async ({ req: request }) => {
+    async ({ req: request, env }) => {
       const started = performance.now();
       const given = request.header('x-request-id');
       const requestId = given && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
@@ -53,6 +88,7 @@ export function createResponder(log: Logger, observe?: Observer): Responder {
       let response: Response;
       try {
         response = await handler(request, report);
+        meter(traffic, report, env?.outgoing);
       } catch (error) {
         const [status, json] = reportError(error, report);
         response = jsonResponse(json, status, report);

@@ -2,6 +2,7 @@ import type { Hono } from 'hono';
 import type { Database } from '../../../shared/store/database.ts';
 import type { Gateway } from '../gateway.ts';
 import type { Responder } from '../respond.ts';
+import type { Traffic } from '../traffic.ts';
 import { allowOrigins } from './origins.ts';
 import { challenge, METADATA_PATH, recentIssuers, serveResourceMetadata } from './resource-metadata.ts';
 
@@ -13,13 +14,19 @@ export interface McpOptions {
 
 const ENDPOINTS = ['/mcp', '/mcp/classes/:class'];
 
-export function addMcpRoutes(app: Hono, gateway: Gateway, respond: Responder, options: McpOptions): void {
+export function addMcpRoutes(
+  app: Hono,
+  gateway: Gateway,
+  traffic: Traffic,
+  respond: Responder,
+  options: McpOptions,
+): void {
   const { allowedOrigins = [] } = options;
   const issuers = recentIssuers(options.database);
   const serve = respond('mcp', async (request, report) => {
     // Loaded on first use, which keeps the SDK out of a cold start.
     const { serveMcp } = await import('./serve-mcp.ts');
-    return serveMcp(gateway, request, report, allowedOrigins);
+    return serveMcp(gateway, traffic, request, report, allowedOrigins);
   });
   const describe = respond('oauth_metadata', (request, report) => serveResourceMetadata(issuers, request, report));
   const crossOrigin = allowOrigins(allowedOrigins);

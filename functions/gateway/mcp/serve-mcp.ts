@@ -10,6 +10,7 @@ import type { Gateway } from '../gateway.ts';
 import { whoami } from '../operations/classes.ts';
 import type { AnyOperation } from '../operations/operation.ts';
 import { jsonResponse, type RequestReport, reportError } from '../respond.ts';
+import { receive, type Traffic } from '../traffic.ts';
 import { callTool } from './call-tool.ts';
 import { cancel, cancellable } from './cancellations.ts';
 import { classToolset } from './class-tools/toolset.ts';
@@ -22,6 +23,7 @@ import { generalToolset, type Toolset } from './tools.ts';
 /** Stateless Streamable HTTP. A bad token is an HTTP 401, as MCP requires; any other refusal of a tool is its result. */
 export async function serveMcp(
   gateway: Gateway,
+  traffic: Traffic,
   request: HonoRequest,
   report: RequestReport,
   allowedOrigins: string[],
@@ -41,7 +43,7 @@ export async function serveMcp(
   };
   report.identity = (await gateway.admit(token).catch(refuseLater))?.identity;
 
-  const text = await readBody(request);
+  const text = await receive(traffic, report.identity ?? 'unidentified', request, () => readBody(request));
   let message: unknown;
   try {
     message = JSON.parse(text);
@@ -77,6 +79,7 @@ export async function serveMcp(
     const notes = new Set<string>();
     try {
       if (refusal) throw refusal;
+      traffic.admit(report.identity ?? '', tool.operation);
       const idempotencyKey = headerText(request, 'idempotency-key') || undefined;
       const host = { token, identity: report.identity ?? '', worker, idempotencyKey, fence };
       const { json, leases } = await cancellable(
