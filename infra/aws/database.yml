@@ -178,8 +178,13 @@ Resources:
       SubnetIds: !Ref SubnetIds
       SecurityGroupIds: [!Ref EndpointSecurityGroup]
 
-# serverless.yml reads these.
 Outputs:
+  # A restore needs these two.
+  SubnetGroupName:
+    Value: !Ref SubnetGroup
+  ProxySecurityGroupId:
+    Value: !Ref ProxySecurityGroup
+  # serverless.yml reads the rest.
   Host:
     Value: !GetAtt Proxy.Endpoint
   SecretArn:
