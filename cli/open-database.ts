@@ -1,7 +1,8 @@
 import type { Option } from 'commander';
-import { messageOf } from '../shared/message-of.ts';
+import { createLogger } from '../shared/log.ts';
 import type { Database } from '../shared/store/database.ts';
 import type { DatabaseUser, OpenDatabase } from '../shared/store/embedded/open-embedded.ts';
+import { describeDatabaseError } from '../shared/store/errors.ts';
 import { serverOption } from './server-option.ts';
 import { printError } from './terminal.ts';
 
@@ -31,7 +32,10 @@ export async function openDatabase(
   }
   if (dataDir) printError('warning: DATABASE_URL is set, so the data directory is not used');
   const { connect } = await import('../shared/store/database.ts');
-  const database = connect(url, { timeoutSeconds });
+  const { followLogin, readLoginFile } = await import('../shared/store/login.ts');
+  const loginFile = process.env.SLATEPLANE_DB_LOGIN_FILE;
+  const driver = loginFile ? followLogin(() => readLoginFile(loginFile, url), createLogger()) : {};
+  const database = connect(url, { timeoutSeconds, driver });
   return { database, close: () => database.end({ timeout: 2 }), isEmbedded: false };
 }
 
@@ -56,6 +60,6 @@ export async function migrateForServer(database: Database, isEmbedded: boolean):
 async function migrateOrExplain(database: Database): Promise<string[]> {
   const { migrate } = await import('../shared/store/migrate.ts');
   return migrate(database).catch((error) => {
-    throw new Error(`The database cannot be used: ${messageOf(error)}`);
+    throw new Error(`The database cannot be used: ${describeDatabaseError(error)}`);
   });
 }

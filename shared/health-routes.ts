@@ -1,43 +1,67 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Hono } from 'hono';
 import type { Logger } from './log.ts';
-import { messageOf } from './message-of.ts';
 import { Refusal } from './records/refusal.ts';
 import type { Database } from './store/database.ts';
+import { describeDatabaseError, describeOutage, outageOf, readOnlyError, reconnectIfReadOnly } from './store/errors.ts';
 import { migrate } from './store/migrate.ts';
 import { watchProblems } from './store/watch-health.ts';
 
 const LONGEST_CHECK_MS = 4000;
+/** Anyone may ask, so those who ask within this time share one check. */
+const BETWEEN_CHECKS_MS = 50;
+
+interface Problems {
+  database: string[];
+  watches: string[];
+}
 
 async function giveUp(): Promise<never> {
   await delay(LONGEST_CHECK_MS, undefined, { ref: false });
   throw new Error(`no answer in ${LONGEST_CHECK_MS} ms`);
 }
 
-/** /healthz says that the process runs. /readyz, that the database answers and the controller's watches work. */
+async function checkWritable(database: Database): Promise<void> {
+  const [server] = await database`
+    select pg_is_in_recovery() as is_standby, current_setting('transaction_read_only') as read_only`;
+  if (server?.read_only === 'off') return;
+  const cause = server?.is_standby ? 'it is a standby' : 'default_transaction_read_only is on';
+  reconnectIfReadOnly(database, readOnlyError(cause));
+}
+
+/** /healthz says that the process runs. /readyz, that the database takes writes and the controller's watches work. */
 export function healthRoutes(database: Database, log: Logger): Hono {
   let migrated = false;
+  let checkedAt = -Infinity;
+  let nextCheck: Promise<Problems> | undefined;
+
   async function askDatabase(): Promise<string[]> {
+    await checkWritable(database);
     if (!migrated) await migrate(database);
     migrated = true;
     return watchProblems(database);
   }
 
-  async function problems(includeWatches: boolean): Promise<string[]> {
+  async function check(): Promise<Problems> {
+    await delay(Math.max(0, checkedAt + BETWEEN_CHECKS_MS - performance.now()));
+    nextCheck = undefined;
+    checkedAt = performance.now();
     try {
-      const found = await Promise.race([askDatabase(), giveUp()]);
-      return includeWatches ? found : [];
+      return { database: [], watches: await Promise.race([askDatabase(), giveUp()]) };
     } catch (error) {
-      // Anyone may call this route, and the driver's message names the host and the user.
-      log.warn('the database does not answer', { error: messageOf(error) });
-      return ['the database does not answer'];
+      const outage = outageOf(error);
+      const problem = outage ? describeOutage(outage) : 'the database cannot be used';
+      log.warn(problem, { error: describeDatabaseError(error) });
+      return { database: [problem], watches: [] };
     }
   }
 
   return new Hono()
     .get('/healthz', (c) => c.json({ status: 'ok' }))
     .get('/readyz', async (c) => {
-      const found = await problems(!c.req.queries('exclude')?.includes('watch'));
+      nextCheck ??= check();
+      const problems = await nextCheck;
+      const found = [...problems.database, ...(c.req.queries('exclude')?.includes('watch') ? [] : problems.watches)];
       if (found.length === 0) return c.json({ status: 'ok' });
       return c.json(new Refusal('UNAVAILABLE', found.join('; ')).toJSON(), 503, { 'retry-after': '1' });
     });

@@ -3,6 +3,7 @@ import { createGatewayApp } from '../../functions/gateway/app.ts';
 import { runSweepLoop } from '../../functions/sweep/sweep-loop.ts';
 import { applyFileClasses } from '../../shared/store/apply-file-classes.ts';
 import { switchFromEnvironment } from '../../shared/store/database.ts';
+import { readDatabaseUrl } from '../../shared/store/database-url.ts';
 import { loadPolicy } from '../admin/apply.ts';
 import { DEFAULT_DATA_DIR, migrateForServer, openDatabase } from '../open-database.ts';
 import { createBufferedLogger } from './buffered-log.ts';
@@ -30,7 +31,7 @@ export async function runGateway(options: ServeOptions, signal: AbortSignal): Pr
       rateLimit,
       audience,
       allowedOrigins: options.allowedOrigins,
-      listen: !isEmbedded && switchFromEnvironment('SLATEPLANE_DB_LISTEN'),
+      listen: !isEmbedded && wantsListen(),
       stopping: signal,
       observe: metrics?.observeRequest,
     });
@@ -48,6 +49,11 @@ export async function runGateway(options: ServeOptions, signal: AbortSignal): Pr
   } finally {
     await close();
   }
+}
+
+function wantsListen(): boolean {
+  const { isPooled } = readDatabaseUrl(process.env.DATABASE_URL?.trim() ?? '');
+  return switchFromEnvironment('SLATEPLANE_DB_LISTEN', !isPooled);
 }
 
 async function startMetrics(

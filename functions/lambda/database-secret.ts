@@ -1,13 +1,9 @@
 import { AwsClient } from 'aws4fetch';
 import { messageOf } from '../../shared/message-of.ts';
+import { type DatabaseLogin, loginInJson } from '../../shared/store/login.ts';
 
 /** It is read while a connection opens, which has three seconds in all. */
 const LONGEST_READ_MS = 2000;
-
-export interface DatabaseLogin {
-  username: string;
-  password: string;
-}
 
 /** Where AWS's own SDKs would send the call. */
 export function secretsManagerUrl(region: string, environment: NodeJS.ProcessEnv): string {
@@ -43,8 +39,8 @@ export async function readDatabaseSecret(arn: string): Promise<DatabaseLogin> {
 
 function loginIn(answer: string, arn: string): DatabaseLogin {
   try {
-    const { username, password } = JSON.parse(JSON.parse(answer).SecretString);
-    if (typeof username === 'string' && typeof password === 'string') return { username, password };
+    const login = loginInJson(JSON.parse(answer).SecretString);
+    if (login) return login;
   } catch {
     // The parser's message would quote the secret.
   }

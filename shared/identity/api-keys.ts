@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { sha256 } from '../records/values.ts';
-import type { Queryable } from '../store/database.ts';
+import type { Database } from '../store/database.ts';
+import { inTransaction } from '../store/transaction.ts';
 
 export interface ApiKey {
   id: string;
@@ -19,7 +20,7 @@ export function generateKey(): string {
 
 /** Stores the hash of `key` for the identity `apikey:<name>`. Registering the same pair again changes nothing. */
 export async function createKey(
-  sql: Queryable,
+  database: Database,
   name: string,
   key: string = generateKey(),
 ): Promise<{ id: string; key: string }> {
@@ -33,17 +34,22 @@ export async function createKey(
     throw new Error('A key has 20 to 512 random, visible ASCII characters, and is not a JWT.');
   }
   const hash = sha256(key);
-  await sql`
-    insert into slateplane.api_keys (id, name, hash) values (${randomBytes(6).toString('hex')}, ${name}, ${hash})
-    on conflict (hash) do nothing`;
-  const [row] = await sql`select id, name, revoked_at from slateplane.api_keys where hash = ${hash}`;
+  const [row] = await inTransaction(database, async (sql) => {
+    await sql`
+      insert into slateplane.api_keys (id, name, hash) values (${randomBytes(6).toString('hex')}, ${name}, ${hash})
+      on conflict (hash) do nothing`;
+    return sql`select id, name, revoked_at from slateplane.api_keys where hash = ${hash}`;
+  });
   if (row?.revoked_at) throw new Error(`That key was revoked (id ${row.id}), and stays so. Make a new one.`);
   if (row?.name !== name) throw new Error(`That key is already registered for "${row?.name}".`);
   return { id: row.id, key };
 }
 
-export async function listKeys(sql: Queryable): Promise<ApiKey[]> {
-  const rows = await sql`select id, name, created_at, revoked_at from slateplane.api_keys order by name, created_at`;
+export async function listKeys(database: Database): Promise<ApiKey[]> {
+  const rows = await inTransaction(
+    database,
+    (sql) => sql`select id, name, created_at, revoked_at from slateplane.api_keys order by name, created_at`,
+  );
   return rows.map(({ id, name, created_at: created, revoked_at: revoked }) => ({
     id,
     name,
@@ -53,9 +59,12 @@ export async function listKeys(sql: Queryable): Promise<ApiKey[]> {
 }
 
 /** Gives the key's name. */
-export async function revokeKey(sql: Queryable, id: string): Promise<string> {
-  const [row] = await sql`
-    update slateplane.api_keys set revoked_at = coalesce(revoked_at, now()) where id = ${id} returning name`;
+export async function revokeKey(database: Database, id: string): Promise<string> {
+  const [row] = await inTransaction(
+    database,
+    (sql) => sql`
+      update slateplane.api_keys set revoked_at = coalesce(revoked_at, now()) where id = ${id} returning name`,
+  );
   // The argument is not repeated: it may be the key itself.
   if (!row) throw new Error('No key has that id. "slateplane key list" shows the ids.');
   return row.name;

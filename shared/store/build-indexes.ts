@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Database, Queryable } from './database.ts';
 import type { Index } from './migrations/migration.ts';
-import { inTransaction } from './transaction.ts';
+import { inTransaction, runUnlimited } from './transaction.ts';
 
 /** An index on a smaller table is built at once, which blocks writes for a few milliseconds. */
 const SMALL_TABLE_BYTES = 256 * 1024;
@@ -55,8 +55,8 @@ async function build(database: Database, { name, definition, replaces }: Pending
   const [existing] = await database`
     select indisvalid as valid from pg_index where indexrelid = to_regclass(${`slateplane.${name}`})`;
   // A build that was interrupted leaves an index that no query uses.
-  if (existing && !existing.valid) await database.unsafe(`drop index concurrently if exists slateplane.${name}`);
-  if (!existing?.valid) await database.unsafe(`create index concurrently ${definition}`);
-  if (replaces) await database.unsafe(`drop index concurrently if exists slateplane.${replaces}`);
+  if (existing && !existing.valid) await runUnlimited(database, `drop index concurrently if exists slateplane.${name}`);
+  if (!existing?.valid) await runUnlimited(database, `create index concurrently ${definition}`);
+  if (replaces) await runUnlimited(database, `drop index concurrently if exists slateplane.${replaces}`);
   await inTransaction(database, (sql) => sql`delete from slateplane.pending_indexes where name = ${name}`);
 }

@@ -1,4 +1,7 @@
 import postgres from 'postgres';
+import { messageOf } from '../message-of.ts';
+import { readDatabaseUrl, UNREADABLE_URL } from './database-url.ts';
+import { CONNECTION_SETTINGS } from './settings.ts';
 
 export type Database = postgres.Sql;
 /** A pool, or a transaction on it. */
@@ -17,12 +20,10 @@ export interface DatabaseOptions {
 
 /** Opens a pool, which connects on first use. `SLATEPLANE_DB_POOL` and `SLATEPLANE_DB_PREPARE` give the defaults. */
 export function connect(url: string, options: DatabaseOptions = {}): Database {
-  if (!/^postgres(ql)?:\/\//.test(url)) {
-    throw new Error('DATABASE_URL must have the form postgres://USER:PASSWORD@HOST:PORT/DATABASE.');
-  }
+  const address = readDatabaseUrl(url);
   const settings = {
     max: options.poolSize ?? poolSizeFromEnvironment(),
-    prepare: options.prepare ?? switchFromEnvironment('SLATEPLANE_DB_PREPARE'),
+    prepare: options.prepare ?? switchFromEnvironment('SLATEPLANE_DB_PREPARE', !address.isPooled),
     // A statement that waits for a row lock would stall any that were pipelined behind it.
     max_pipeline: 1,
     connect_timeout: 3,
@@ -32,20 +33,23 @@ export function connect(url: string, options: DatabaseOptions = {}): Database {
     idle_timeout: 300,
     fetch_types: false,
     onnotice: () => {},
-    connection: { application_name: 'slateplane' },
+    // During a failover the address may lead to a standby, which a connection would stay with.
+    target_session_attrs: 'primary' as const,
+    connection: { application_name: 'slateplane', ...CONNECTION_SETTINGS },
     ...options.driver,
   };
   try {
-    return postgres(url, settings);
-  } catch {
-    // The driver's error would carry the URL, and its password, into a log.
-    throw new Error('DATABASE_URL cannot be read. Percent-encode any of @ : / ? # % in its user name and password.');
+    return postgres(address.url, settings);
+  } catch (error) {
+    const { code, path } = error as NodeJS.ErrnoException;
+    if (path) throw new Error(`DATABASE_URL names the certificate or key ${path}, which cannot be read (${code}).`);
+    // That error would carry the URL, and its password, into a log.
+    throw new Error(code === 'ERR_INVALID_URL' ? UNREADABLE_URL : `DATABASE_URL cannot be used: ${messageOf(error)}.`);
   }
 }
 
-/** On unless the variable says `false`. */
-export function switchFromEnvironment(name: string): boolean {
-  const text = process.env[name] || 'true';
+export function switchFromEnvironment(name: string, otherwise = true): boolean {
+  const text = process.env[name] || String(otherwise);
   if (text !== 'true' && text !== 'false') throw new Error(`${name} is "${text}"; use true or false.`);
   return text === 'true';
 }

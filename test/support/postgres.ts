@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { execFileSync, spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -6,6 +7,8 @@ import type { Socket } from 'node:net';
 import { tmpdir, userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import postgres from 'postgres';
+import { cacheDir } from './cluster/tools.ts';
+import { eventually } from './eventually.ts';
 import { condaProgram, findProgram, freePort, run } from './programs.ts';
 
 const HOW_TO_GET = 'Install Postgres 15 or later, Docker or micromamba, or set TEST_DATABASE_URL.';
@@ -31,20 +34,37 @@ function installedBin() {
   return initdb && dirname(realpathSync(initdb));
 }
 
+/** Root's cache is closed to the user that the server runs as. */
+function openPrefix(name: string) {
+  return join(process.getuid?.() === 0 ? tmpdir() : cacheDir, `slateplane-${name}-${userInfo().username}`);
+}
+
+/** The programs of the newest Postgres on conda-forge, or undefined without micromamba. */
+export async function newestPostgresBin() {
+  const initdb = await condaProgram('initdb', ['postgresql'], openPrefix('newest-postgres'));
+  return initdb && dirname(initdb);
+}
+
 /** The folder with initdb, pg_ctl, pg_dump and the rest. */
 export async function postgresBin() {
   const installed = installedBin();
   if (installed) return installed;
-  // Root's cache is closed to the user that the server runs as.
-  const prefix = process.getuid?.() === 0 ? join(tmpdir(), `slateplane-postgres-${userInfo().username}`) : undefined;
-  const initdb = await condaProgram('initdb', ['postgresql'], prefix);
+  const initdb = await condaProgram('initdb', ['postgresql'], openPrefix('postgres'));
   if (!initdb) throw new Error(`No Postgres was found. ${HOW_TO_GET}`);
   return dirname(initdb);
 }
 
+interface PostgresOptions {
+  fsync?: boolean;
+  settings?: Record<string, string>;
+  /** The URL of a primary, to copy and then follow by streaming. */
+  standbyOf?: string;
+  bin?: string;
+}
+
 /** A server of the caller's own, which it may stop, crash and start again. */
-export async function startPostgres({ fsync = false, settings = {} as Record<string, string> } = {}) {
-  const bin = await postgresBin();
+export async function startPostgres(options: PostgresOptions = {}) {
+  const { fsync = false, settings = {}, standbyOf, bin = await postgresBin() } = options;
   const directory = mkdtempSync(join(tmpdir(), 'slateplane-pg-'));
   const user = unprivileged();
   if (user.uid) chownSync(directory, user.uid, user.gid as number);
@@ -58,11 +78,14 @@ export async function startPostgres({ fsync = false, settings = {} as Record<str
     program('pg_ctl', '-w', '-t', '120', '-l', join(directory, 'log'), '-o', flags.join(' '), 'start');
   const halt = (mode: string) => program('pg_ctl', '-w', '-m', mode, 'stop');
 
-  await program('initdb', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync');
+  if (standbyOf)
+    await program('pg_basebackup', '-d', standbyOf, '--write-recovery-conf', '--checkpoint=fast', '--no-sync');
+  else await program('initdb', '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync');
   await start();
   const guard = stopWithThisProcess(join(bin, 'pg_ctl'), directory, user);
+  const url = `postgres://postgres@127.0.0.1:${port}/postgres`;
   return {
-    url: `postgres://postgres@127.0.0.1:${port}/postgres`,
+    url,
     port,
     bin,
     directory,
@@ -70,6 +93,20 @@ export async function startPostgres({ fsync = false, settings = {} as Record<str
     shutDown: () => halt('fast'),
     /** No checkpoint and no goodbye: the next start recovers from the log. */
     crash: () => halt('immediate'),
+    promote: () => program('pg_ctl', '-w', '-t', '120', 'promote'),
+    /** Changes the server's defaults under its sessions, as an operator's reload does. Null resets one. */
+    async configure(defaults: Record<string, string | null>) {
+      const sql = postgres(url, { max: 1, connection: { statement_timeout: 0, default_transaction_read_only: false } });
+      for (const [name, value] of Object.entries(defaults)) {
+        await sql.unsafe(value === null ? `alter system reset ${name}` : `alter system set ${name} = ${value}`);
+      }
+      const loadTime = async () => (await sql`select extract(epoch from pg_conf_load_time())::text as at`)[0].at;
+      const before = await loadTime();
+      await sql`select pg_reload_conf()`;
+      await eventually(async () => assert.notEqual(await loadTime(), before));
+      // The checkpointer must have read them too: it tells sessions that there is a synchronous standby.
+      await sql`checkpoint`.finally(() => sql.end());
+    },
     async stop() {
       guard.ref();
       guard.stdin.end();

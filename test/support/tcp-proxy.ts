@@ -69,6 +69,10 @@ export async function proxyDatabase(databaseUrl: string) {
     url: url.href,
     roundTrips: () => roundTrips,
     become,
+    /** New connections go to this port, as when a failover moves an address. */
+    leadTo(port: number) {
+      target.port = port;
+    },
     /** Cuts the connection of the next statement that matches, after its commit and before its reply. */
     loseReply(next: Trap) {
       trap = next;

@@ -1,4 +1,5 @@
 import type { Database } from '../database.ts';
+import { inTransaction } from '../transaction.ts';
 import { addAuditEntry, adminEvent, type Operator } from './audit.ts';
 
 export interface RestoreReport {
@@ -11,7 +12,7 @@ export interface RestoreReport {
  * lease. The jump follows the clock, at 100,000 versions a second, so that restoring one backup twice repeats nothing.
  */
 export async function afterRestore(database: Database, who: Operator): Promise<RestoreReport> {
-  return database.begin(async (sql) => {
+  return inTransaction(database, async (sql) => {
     await sql`lock table slateplane.records in exclusive mode`;
     const [counter] = await sql`
       select setval('slateplane.versions', greatest(nextval('slateplane.versions') + 1000000000,

@@ -1,5 +1,6 @@
 import type { EventBody } from '../../records/slots.ts';
-import type { Queryable } from '../database.ts';
+import type { Database, Queryable } from '../database.ts';
+import { inTransaction } from '../transaction.ts';
 
 /** Who acts, by their own word: database access is what authorises them. */
 export interface Operator {
@@ -21,8 +22,11 @@ export async function addAuditEntry(sql: Queryable, who: Operator, action: strin
 }
 
 /** The last `limit` entries, oldest first. */
-export async function listAudit(sql: Queryable, limit: number): Promise<AuditEntry[]> {
-  const rows = await sql`select * from slateplane.audit order by key desc limit ${limit}::int`;
+export async function listAudit(database: Database, limit: number): Promise<AuditEntry[]> {
+  const rows = await inTransaction(
+    database,
+    (sql) => sql`select * from slateplane.audit order by key desc limit ${limit}::int`,
+  );
   return rows
     .map(({ at, operator, action, details }) => ({
       at: at.toISOString(),

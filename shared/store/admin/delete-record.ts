@@ -1,5 +1,6 @@
 import { quote } from '../../records/refusal.ts';
 import type { Database } from '../database.ts';
+import { inTransaction } from '../transaction.ts';
 import { addAuditEntry, type Operator } from './audit.ts';
 import { findClass, type RecordAddress } from './find-class.ts';
 
@@ -10,7 +11,7 @@ export async function deleteRecord(
   who: Operator,
 ): Promise<number> {
   const { id, archived = false } = target;
-  return database.begin(async (sql) => {
+  return inTransaction(database, async (sql) => {
     const { key: classKey, name, namespace } = await findClass(sql, target);
     const which = archived
       ? sql`(state = 'archived' or state <> 'archived' and expires_at <= now())`

@@ -1,5 +1,6 @@
 import { quote } from '../../records/refusal.ts';
 import type { Database } from '../database.ts';
+import { inTransaction } from '../transaction.ts';
 import { addAuditEntry, adminEvent, type Operator } from './audit.ts';
 import { findClass, type RecordAddress } from './find-class.ts';
 
@@ -10,7 +11,7 @@ export async function forceRelease(
   who: Operator,
 ): Promise<string> {
   const { id, field } = task;
-  return database.begin(async (sql) => {
+  return inTransaction(database, async (sql) => {
     const { key, name, namespace } = await findClass(sql, task);
     const [record] = await sql`select slateplane.lock_record(${key}::int, ${id}, skip_locked => false) as key`;
     if (!record?.key) throw new Error(`There is no record ${quote(id)} in the class ${quote(name)}.`);

@@ -5,9 +5,9 @@ import { messageOf } from '../../message-of.ts';
 import { connect, type Database } from '../database.ts';
 import { type HostedBackend, hostBackend } from './host-backend.ts';
 import { lockBySocket, socketPathIn } from './socket-lock.ts';
+import { startUpkeep } from './upkeep.ts';
 
 const LONGEST_WAIT_MS = 60_000;
-const VACUUM_EVERY_MS = 10 * 60_000;
 
 /** A directory has one server at most. Commands use the database of whichever process runs it, or run it themselves. */
 export type DatabaseUser = 'server' | 'command';
@@ -32,10 +32,10 @@ export async function openEmbedded(dataDir: string, user: DatabaseUser): Promise
     driver: { path: socket.path, ssl: false, connect_timeout: 60, idle_timeout: 0, max_lifetime: null },
   });
   let backend: HostedBackend | undefined;
-  let vacuuming: NodeJS.Timeout | undefined;
+  let stopUpkeep: (() => void) | undefined;
 
   async function close(): Promise<void> {
-    clearInterval(vacuuming);
+    stopUpkeep?.();
     await database.end({ timeout: 5 });
     if (backend) await rm(serverMark, { force: true });
     await backend?.close(user === 'server' ? 'cut' : 'wait');
@@ -68,7 +68,6 @@ export async function openEmbedded(dataDir: string, user: DatabaseUser): Promise
     await close();
     throw error;
   }
-  // A lone backend has no autovacuum.
-  if (backend) vacuuming = setInterval(() => database`vacuum analyze`.catch(() => {}), VACUUM_EVERY_MS).unref();
+  if (backend) stopUpkeep = startUpkeep(database);
   return { database, close };
 }

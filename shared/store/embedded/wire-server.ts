@@ -1,7 +1,17 @@
 import type { Socket } from 'node:net';
 
 /** Takes whole messages of Postgres's wire protocol, and gives the replies. */
-export type Backend = (messages: Uint8Array) => Promise<Uint8Array>;
+export type Backend = (messages: Uint8Array) => Promise<Buffer>;
+
+/** The backend has crashed, and with it any transaction. `code` is an SQLSTATE. */
+export class BackendDown extends Error {
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
 
 const PROTOCOL_3 = 196608;
 const CANCEL_REQUEST = 80877102;
@@ -12,6 +22,21 @@ function message(type: string, body: string): Buffer {
   return bytes;
 }
 
+function errorMessage({ code, message: text }: BackendDown): Buffer {
+  return message('E', `SFATAL\0VFATAL\0C${code}\0M${Buffer.from(text).toString('latin1')}\0\0`);
+}
+
+/** The error among these replies after which the backend is of no more use, if there is one. */
+export function fatalErrorIn(replies: Buffer): BackendDown | undefined {
+  for (let at = 0; at + 5 <= replies.length; at += 1 + replies.readInt32BE(at + 1)) {
+    if (replies.toString('latin1', at, at + 1) !== 'E') continue;
+    const fields = replies.toString('utf8', at + 5, at + 1 + replies.readInt32BE(at + 1)).split('\0');
+    const field = (type: string): string => fields.find((one) => one.startsWith(type))?.slice(1) ?? '';
+    if (field('V') === 'PANIC') return new BackendDown(field('C'), field('M'));
+  }
+  return undefined;
+}
+
 const IDLE = message('Z', 'I');
 const ABANDON = Buffer.concat([message('Q', 'rollback\0'), message('S', ''), message('Q', 'rollback\0')]);
 
@@ -20,6 +45,8 @@ function greeting(serverVersion: string): Buffer {
     server_version: serverVersion,
     client_encoding: 'UTF8',
     DateStyle: 'ISO, MDY',
+    default_transaction_read_only: 'off',
+    in_hot_standby: 'off',
     integer_datetimes: 'on',
     standard_conforming_strings: 'on',
   };
@@ -48,7 +75,10 @@ export function shareBackend(backend: Backend, serverVersion: string): (socket: 
     try {
       for await (const batch of batchesFrom(socket, greeting(serverVersion))) {
         release ??= await takeBackend();
-        const reply = Buffer.from(await backend(batch.bytes));
+        const reply = await backend(batch.bytes).catch((error) => {
+          if (error instanceof BackendDown) socket.write(errorMessage(error));
+          throw error;
+        });
         socket.write(reply);
         if (batch.isComplete && reply.subarray(-IDLE.length).equals(IDLE)) {
           release();
@@ -56,7 +86,7 @@ export function shareBackend(backend: Backend, serverVersion: string): (socket: 
         }
       }
     } catch {
-      // The client went away in the middle, and sees that as its own error.
+      // The client has been told, or went away in the middle and sees that as its own error.
     } finally {
       socket.destroy();
       if (release) await backend(ABANDON).finally(release);

@@ -5,8 +5,8 @@ import { secretsManagerUrl } from '../../../functions/lambda/database-secret.ts'
 import { eventually } from '../../support/eventually.ts';
 import { type StandInFunction, startFunction } from '../../support/lambda-function.ts';
 import { startPostgres } from '../../support/postgres.ts';
+import { startTlsPostgres, type TlsPostgres } from '../../support/tls-postgres.ts';
 import { offlineEnvironment } from './support/emulator.ts';
-import { startTlsPostgres, type TlsPostgres } from './support/tls-postgres.ts';
 
 const PASSWORD = 'correct-horse';
 const secretOf = (SecretString: string) => ({ status: 200, body: { SecretString } });

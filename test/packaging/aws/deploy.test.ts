@@ -9,6 +9,7 @@ import { httpCaller } from '../../support/http-caller.ts';
 import { installedNode24, type StandInFunction, startFunction } from '../../support/lambda-function.ts';
 import { serveFunctionUrl } from '../../support/lambda-gateway.ts';
 import { condaProgram, run } from '../../support/programs.ts';
+import { startTlsPostgres, type TlsPostgres } from '../../support/tls-postgres.ts';
 import { type Emulator, installPython, offlineEnvironment, startEmulator } from './support/emulator.ts';
 import {
   copyService,
@@ -18,7 +19,6 @@ import {
   lintTemplates,
   type Service,
 } from './support/service.ts';
-import { startTlsPostgres, type TlsPostgres } from './support/tls-postgres.ts';
 
 const PASSWORD = 'p@ss:/w%rd?#';
 const secretOf = (password: string) => JSON.stringify({ username: 'slateplane', password });

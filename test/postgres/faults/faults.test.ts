@@ -1,15 +1,14 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { startPostgres } from '../../support/postgres.ts';
-import type { Postgres } from './support/deployment.ts';
 import { ROUND } from './support/faults.ts';
 import { callsOf, editionDuring, isOk, type Journal } from './support/journal.ts';
 import { alterWrites } from './support/mutants.ts';
+import { type ReplicatedPostgres, startReplicatedPostgres } from './support/replicated-postgres.ts';
 import { type RunOptions, runFaults } from './support/run-faults.ts';
 import { checkJournal } from './workloads/index.ts';
 
-let postgres: Postgres;
+let postgres: ReplicatedPostgres;
 beforeAll(async () => {
-  postgres = await startPostgres({ fsync: true });
+  postgres = await startReplicatedPostgres();
 });
 afterAll(() => postgres?.stop());
 

@@ -5,8 +5,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
 import { wholeNumber } from '../../../cli/server-option.ts';
-import { startPostgres } from '../../support/postgres.ts';
 import type { Journal } from './support/journal.ts';
+import { startReplicatedPostgres } from './support/replicated-postgres.ts';
 import { runFaults } from './support/run-faults.ts';
 import { checkJournal } from './workloads/index.ts';
 
@@ -37,7 +37,7 @@ function printCounts() {
 }
 
 console.log(`Seed ${seed}`);
-const postgres = await startPostgres({ fsync: true });
+const postgres = await startReplicatedPostgres();
 // Postgres is a daemon, and would outlive an interrupted run.
 process.once('SIGINT', () => postgres.stop().finally(() => process.exit(130)));
 try {

@@ -3,16 +3,16 @@ import { connect } from '../../../../shared/store/database.ts';
 import { migrate } from '../../../../shared/store/migrate.ts';
 import { startServer } from '../../../support/built-cli.ts';
 import { httpCaller } from '../../../support/http-caller.ts';
-import { createDatabase, type startPostgres } from '../../../support/postgres.ts';
+import { createDatabase } from '../../../support/postgres.ts';
 import { proxyDatabase } from '../../../support/tcp-proxy.ts';
 import { IDENTITY } from './classes.ts';
-
-export type Postgres = Awaited<ReturnType<typeof startPostgres>>;
+import type { ReplicatedPostgres } from './replicated-postgres.ts';
 
 /** A fresh database, and built gateways that each reach it through a proxy of their own. */
-export async function deploy(postgres: Postgres, gatewayCount: number) {
-  const { url } = await createDatabase(postgres.url);
-  const database = connect(url, { timeoutSeconds: 60, driver: { connect_timeout: 60 } });
+export async function deploy(postgres: ReplicatedPostgres, gatewayCount: number) {
+  const { url } = await createDatabase(postgres.primary.url);
+  const ownProxy = await proxyDatabase(url);
+  const database = connect(ownProxy.url, { timeoutSeconds: 60, driver: { connect_timeout: 60 } });
   await migrate(database);
   const { key } = await createKey(database, IDENTITY);
 
@@ -40,12 +40,17 @@ export async function deploy(postgres: Postgres, gatewayCount: number) {
     postgres,
     database,
     gateways,
+    /** Moves the database's address, for everyone. */
+    leadTo(port: number) {
+      for (const proxy of [ownProxy, ...gateways.map((gateway) => gateway.proxy)]) proxy.leadTo(port);
+    },
     /** One for each gateway that is running. */
     callers: () => gateways.flatMap((gateway) => gateway.url() ?? []).map((url) => httpCaller(url, key)),
     async stop() {
       await Promise.all(gateways.map((gateway) => gateway.kill()));
       for (const { proxy } of gateways) proxy.stop();
       await database.end({ timeout: 1 });
+      ownProxy.stop();
     },
   };
 }

@@ -1,3 +1,4 @@
+import assert from 'node:assert';
 import { applyFileClasses } from '../../../../shared/store/apply-file-classes.ts';
 import { sweep } from '../../../../shared/store/sweep.ts';
 import { eventually } from '../../../support/eventually.ts';
@@ -56,9 +57,18 @@ export const FAULTS = {
   },
 
   async 'Postgres crashed'({ deployment: { postgres, database } }: Stage) {
-    await postgres.crash();
-    await postgres.start();
+    await postgres.primary.crash();
+    await postgres.primary.start();
     await eventually(() => database`select 1`);
+  },
+
+  async 'a failover to a streaming replica'({ deployment }: Stage) {
+    await deployment.postgres.failOver(async (standbyPort) => {
+      deployment.leadTo(standbyPort);
+      // Each gateway tries the address while it leads to a standby, and must not call that ready.
+      for (const caller of deployment.callers()) assert.equal((await caller.get('/readyz')).status, 503);
+    });
+    await eventually(() => deployment.database`select 1`);
   },
 
   async 'a class edit racing sweeps'(stage: Stage) {

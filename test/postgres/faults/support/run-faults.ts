@@ -4,10 +4,11 @@ import { eventually } from '../../../support/eventually.ts';
 import { WORKLOADS } from '../workloads/index.ts';
 import { LASTING } from './classes.ts';
 import { type Client, createClient, type Setting } from './client.ts';
-import { deploy, type Postgres } from './deployment.ts';
+import { deploy } from './deployment.ts';
 import { createDice } from './dice.ts';
 import { editClasses, FAULTS, type Fault, ROUND, type Stage } from './faults.ts';
 import type { Journal } from './journal.ts';
+import type { ReplicatedPostgres } from './replicated-postgres.ts';
 
 /** Only a run that is stuck takes this long over one fault. */
 const STUCK_MS = 240_000;
@@ -26,7 +27,7 @@ export interface RunOptions {
 }
 
 /** Runs every workload under faults, and writes what its clients see in `journal`. */
-export async function runFaults(postgres: Postgres, journal: Journal, options: RunOptions) {
+export async function runFaults(postgres: ReplicatedPostgres, journal: Journal, options: RunOptions) {
   const deployment = await deploy(postgres, options.gateways ?? 3);
   const failure = new AbortController();
   const setting: Setting = { seed: options.seed, deployment, journal, signal: failure.signal };

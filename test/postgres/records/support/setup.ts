@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { startServer } from '../../../support/built-cli.ts';
 import { serveLambdaGateway } from '../../../support/lambda-gateway.ts';
 import { startPgBouncer } from '../../../support/pgbouncer.ts';
-import { createDatabase, findPostgres } from '../../../support/postgres.ts';
+import { createDatabase, findPostgres, newestPostgresBin, startPostgres } from '../../../support/postgres.ts';
 
 /** Starts the built gateway in each of the ways that it is deployed. RECORDS_ON=NAME picks one. */
 export default async function setup(project) {
@@ -26,6 +26,13 @@ export default async function setup(project) {
   const deployments = {
     async postgres() {
       const databaseUrl = await newDatabase();
+      return { databaseUrl, url: await serve({ DATABASE_URL: databaseUrl }) };
+    },
+    async 'newest-postgres'() {
+      const bin = await newestPostgresBin();
+      if (!bin && process.env.CI === 'true') throw new Error('The newest Postgres needs micromamba on PATH.');
+      if (!bin) return void console.warn('Skipping the tests on the newest Postgres: micromamba is not on PATH.');
+      const { url: databaseUrl } = await createDatabase(own(await startPostgres({ bin })).url);
       return { databaseUrl, url: await serve({ DATABASE_URL: databaseUrl }) };
     },
     async embedded() {

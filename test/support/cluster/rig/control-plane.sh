@@ -17,14 +17,16 @@ start_etcd() {
 
 start_api_server() {
   # Endpoints may not be loopback addresses, so without a node the "kubernetes" Service gets none.
-  local flags=(--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none)
+  local flags=(--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none
+    --service-account-issuer="https://127.0.0.1:$(api_port)")
   [[ $(mode) == api ]] || flags=(--bind-address=0.0.0.0 --advertise-address="$FIRST_IP"
+    --service-account-issuer=https://kubernetes.default.svc.cluster.local
     --kubelet-preferred-address-types=InternalIP --kubelet-certificate-authority="$PKI/ca.crt"
     --kubelet-client-certificate="$PKI/admin.crt" --kubelet-client-key="$PKI/admin.key")
   spawn apiserver kube-apiserver --etcd-servers="$(etcd_url)" --secure-port="$(api_port)" --profiling=false \
     --tls-cert-file="$PKI/apiserver.crt" --tls-private-key-file="$PKI/apiserver.key" --client-ca-file="$PKI/ca.crt" \
     --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction --allow-privileged \
-    --service-cluster-ip-range="$SVC_CIDR" --service-account-issuer=https://kubernetes.default.svc.cluster.local \
+    --service-cluster-ip-range="$SVC_CIDR" \
     --service-account-key-file="$PKI/sa.key" --service-account-signing-key-file="$PKI/sa.key" "${flags[@]}"
   await "the API server" api_ready
 }

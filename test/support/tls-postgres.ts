@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import postgres from 'postgres';
-import { BRIEF_FREEZE_MS } from '../../../../functions/lambda/freeze-guard.ts';
-import { startPostgres, unprivileged } from '../../../support/postgres.ts';
-import { run } from '../../../support/programs.ts';
+import { BRIEF_FREEZE_MS } from '../../functions/lambda/freeze-guard.ts';
+import { startPostgres, unprivileged } from './postgres.ts';
+import { run } from './programs.ts';
 
 /** Like RDS: TLS and SCRAM only, and an owner who is no superuser. Its certificate names 127.0.0.1 alone. */
 export async function startTlsPostgres(password: string) {
