@@ -1,4 +1,6 @@
 /** Each call may take two advisory locks, and the server has room for only some thousands. */
+import { outageOf } from './errors.ts';
+
 const MOST_CALLS = 64;
 const MOST_CHARACTERS = 200_000;
 
@@ -8,6 +10,8 @@ interface Queued<Outcome> {
   lock: string | undefined;
   /** It found that lock taken, so next time it waits for it. */
   mustWait: boolean;
+  /** Its batch met a fault in the SQL, which may be another call's. */
+  isSuspect?: boolean;
   resolve(outcome: Outcome): void;
   reject(error: unknown): void;
 }
@@ -45,6 +49,10 @@ export function createBatcher<Outcome extends { refused?: string }>(
         line.push(call);
         continue;
       }
+      if (call.isSuspect) {
+        void send([call]);
+        continue;
+      }
       characters += call.json.length;
       if (batch.push(call) < MOST_CALLS && characters < MOST_CHARACTERS) continue;
       void send(batch);
@@ -67,9 +75,12 @@ export function createBatcher<Outcome extends { refused?: string }>(
         else enqueue({ ...call, mustWait: outcome !== undefined });
       }
     } catch (error) {
-      // Those behind would only wait as long again for the same end.
-      settleLine = (call) => call.reject(error);
-      batch.forEach(settleLine);
+      if (outageOf(error)) {
+        // Those behind would only wait as long again for the same end.
+        settleLine = (call) => call.reject(error);
+        batch.forEach(settleLine);
+      } else if (batch.length === 1) batch[0]?.reject(error);
+      else for (const call of batch) enqueue({ ...call, isSuspect: true });
     }
     for (const lock of locks) {
       lines.get(lock)?.forEach(settleLine);

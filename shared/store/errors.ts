@@ -1,5 +1,5 @@
+import type postgres from 'postgres';
 import { messageOf } from '../message-of.ts';
-import type { Database } from './database.ts';
 
 /** Why the database cannot serve for now. Unlike a fault in the SQL, each can pass with no change here. */
 export type Outage = 'disk-full' | 'read-only' | 'login-refused' | 'busy' | 'no-answer';
@@ -63,10 +63,10 @@ export function readOnlyError(cause: string): Error {
   return Object.assign(new Error(`The database is read-only: ${cause}.`), { code: READ_ONLY });
 }
 
-const reconnectedAt = new WeakMap<Database, number>();
+const reconnectedAt = new WeakMap<postgres.Sql, number>();
 
 /** A connection stays with its server and its defaults. A new one may find the primary, or find it writable again. */
-export function reconnectIfReadOnly(database: Database, error: unknown): never {
+export function reconnectIfReadOnly(database: postgres.Sql, error: unknown): never {
   const isDue = performance.now() - (reconnectedAt.get(database) ?? -Infinity) > BETWEEN_RECONNECTS_MS;
   if (isDue && outageOf(error) === 'read-only') {
     reconnectedAt.set(database, performance.now());

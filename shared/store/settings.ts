@@ -2,6 +2,7 @@
  * No guarantee rests on a default of the server, and a pooler has no sessions to keep a SET in. So
  * what the SQL relies on is set for each transaction, or found to be so already.
  */
+import { readOnlyError } from './errors.ts';
 
 /** Poolers pass these on from a connection's start, and refuse most others. */
 export const CONNECTION_SETTINGS = { DateStyle: 'ISO, MDY', TimeZone: 'UTC', standard_conforming_strings: 'on' };
@@ -54,3 +55,8 @@ export const PIN_SETTINGS = `
     ('synchronous_commit', pg_catalog.replace(pg_catalog.current_setting('synchronous_commit'), 'off', 'on'))
   ) settings (name, value)
   where pg_catalog.current_setting(name, true) is not null`;
+
+/** Takes the rows of `PIN_SETTINGS`. A pooler may lead an old connection to a standby, whose reads are out of date. */
+export function refuseStandby([pinned]: readonly Record<string, unknown>[]): void {
+  if (pinned?.is_standby) throw readOnlyError('it is a standby');
+}

@@ -11,23 +11,27 @@ export async function deleteRecord(
   who: Operator,
 ): Promise<number> {
   const { id, archived = false } = target;
-  return inTransaction(database, async (sql) => {
+  const keys = await inTransaction(database, async (sql) => {
     const { key: classKey, name, namespace } = await findClass(sql, target);
     const which = archived
       ? sql`(state = 'archived' or state <> 'archived' and expires_at <= now())`
       : sql`state = 'live' and (expires_at is null or expires_at > now())`;
     const deleted = await sql`
-      delete from slateplane.records where class_key = ${classKey} and id = ${id} and ${which} returning key`;
+      select key from slateplane.records where class_key = ${classKey} and id = ${id} and ${which}
+      order by key for no key update`;
     if (deleted.length === 0) {
       const advice = archived ? '' : ' For one that has expired, add --archived.';
       throw new Error(`There is no ${archived ? 'archived' : 'live'} record ${quote(id)} in ${quote(name)}.${advice}`);
     }
-    for (const { key } of deleted) {
-      for (const table of ['events', 'slots', 'tasks', 'replies']) {
-        await sql`delete from slateplane.${sql(table)} where record_key = ${key}`;
-      }
-    }
+    await sql`select slateplane.share_class(${classKey}::int, skip_locked => false)`;
+    for (const { key } of deleted) await sql`select slateplane.erase_records(array[${key}::bigint])`;
     await addAuditEntry(sql, who, 'delete-record', { class: name, namespace, id, archived, records: deleted.length });
-    return deleted.length;
+    return deleted.map(({ key }): string => key);
   });
+  // The rest of a long history goes now, in short batches that hold up nobody.
+  for (const key of keys) {
+    const purge = () => inTransaction(database, (sql) => sql`select slateplane.purge_record(${key}::bigint) as done`);
+    while (!(await purge())[0]?.done);
+  }
+  return keys.length;
 }

@@ -100,7 +100,9 @@ async function underLock<Result>(
   if (options.dryRun) return change(database, false);
   const started = performance.now();
   const result = await inTransaction(database, async (sql) => {
-    const locked = await sql`select from slateplane.records where key = ${recordKey} for no key update`;
+    const locked = await sql`select class_key from slateplane.records where key = ${recordKey} for no key update`;
+    for (const record of locked)
+      await sql`select slateplane.share_class(${record.class_key}::int, skip_locked => false)`;
     return change(sql, locked.length > 0);
   });
   // Resting as long as it worked leaves the record to its callers half of the time.
@@ -125,6 +127,12 @@ async function redactSlots(sql: Queryable, { recordKey, rows }: Batch, { pattern
           archived_digest = case when archived_digest is not null then ${digest} end,
           version = slateplane.add_event(record_key, class_key, slot, ${change}, clock_timestamp())
       where ${thisSlot}`;
+    // Queues, dependencies and approvals follow the new value, as after any write.
+    const writes = JSON.stringify([{ slot, body: change }]);
+    await sql`
+      select slateplane.apply_rules(jsonb_build_object('class', class_key, 'writes', ${writes}::text::jsonb), key)
+      from slateplane.records
+      where key = ${recordKey} and state = 'live' and (expires_at <= clock_timestamp()) is not true`;
   }
 }
 

@@ -3,7 +3,7 @@ import { listAudit } from '../../../shared/store/admin/audit.ts';
 import { deleteRecord } from '../../../shared/store/admin/delete-record.ts';
 import { forceRelease } from '../../../shared/store/admin/force-release.ts';
 import { redact } from '../../../shared/store/admin/redact.ts';
-import { ok, onEveryDeployment, refusal, set, unique } from './support/deployments.ts';
+import { FIELDS, ok, onEveryDeployment, ROLES, refusal, set, unique } from './support/deployments.ts';
 
 const who = { operator: 'oncall', reason: 'ticket 7' };
 const archiving = { ttl: { after: '1h', onExpire: 'archive' } };
@@ -105,7 +105,19 @@ onEveryDeployment(({ newClass, database }) => {
     expect(await tablesHolding(database(), secret)).toEqual([]);
     const notes = await database()`select from slateplane.events where class_key = ${key} and body like '%"admin"%'`;
     expect(notes).toHaveLength(1);
-    ok(await lead.get('/records/a'));
+
+    await deleteRecord(database(), { class: name, id: 'a' }, who);
+    expect(await database()`select from slateplane.events where class_key = ${key} and record_key > 0`).toEqual([]);
+    expect(refusal(await lead.get('/records/a'))).toBe('404 NOT_FOUND');
+  });
+
+  test('a redacted value unsets what relied on it', async () => {
+    const fields = { payee: FIELDS.cause, approved: { type: 'boolean', mode: 'versioned', reliesOn: ['payee'] } };
+    const { name, lead, create } = await newClass({ fields, roles: { lead: ROLES.lead } });
+    const { version } = (await create('a', { payee: 'to ann@example.com' })).payee;
+    ok(await lead.patch('/records/a', { ...set('approved', true), premises: [{ field: 'payee', version }] }));
+    await redact(database(), 'ann@example.com', { ...who, class: name });
+    expect(ok(await lead.get('/records/a')).fields.approved).not.toHaveProperty('value');
   });
 
   test('a redacted text is left in no table, and everything around it stays', async () => {

@@ -71,6 +71,8 @@ export const FAULTS = {
     await eventually(() => deployment.database`select 1`);
   },
 
+  "the server's defaults changed": ({ deployment }: Stage) => deployment.postgres.switchDefaults(),
+
   async 'a class edit racing sweeps'(stage: Stage) {
     let swept = 0;
     async function keepSweeping() {
