@@ -32,9 +32,9 @@ export async function openDatabase(
   }
   if (dataDir) printError('warning: DATABASE_URL is set, so the data directory is not used');
   const { connect } = await import('../shared/store/database.ts');
-  const { followLogin, readLoginFile } = await import('../shared/store/login.ts');
+  const { followLoginFile } = await import('../shared/store/login.ts');
   const loginFile = process.env.SLATEPLANE_DB_LOGIN_FILE;
-  const driver = loginFile ? followLogin(() => readLoginFile(loginFile, url), createLogger()) : {};
+  const driver = loginFile ? followLoginFile(loginFile, url, createLogger()) : {};
   const database = connect(url, { timeoutSeconds, driver });
   return { database, close: () => database.end({ timeout: 2 }), isEmbedded: false };
 }

@@ -30,9 +30,11 @@ export type Responder = (operation: string, handler: Handler) => (c: RequestCont
 
 interface RequestContext {
   req: HonoRequest;
-  /** Node's server gives its response here. Lambda has none, and takes each reply at once. */
-  env?: { outgoing?: ServerResponse };
+  env: unknown;
 }
+
+/** Node's server gives its response as `env`. Lambda has none, and takes each reply at once. */
+type NodeBindings = { outgoing?: ServerResponse } | undefined;
 
 export function jsonResponse(json: string | null, status: number, report: RequestReport): Response {
   const headers: Record<string, string> = { 'cache-control': 'no-store', 'x-request-id': report.requestId };
@@ -88,7 +90,7 @@ export function createResponder(log: Logger, traffic: Traffic, observe?: Observe
       let response: Response;
       try {
         response = await handler(request, report);
-        meter(traffic, report, env?.outgoing);
+        meter(traffic, report, (env as NodeBindings)?.outgoing);
       } catch (error) {
         const [status, json] = reportError(error, report);
         response = jsonResponse(json, status, report);

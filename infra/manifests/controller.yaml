@@ -105,6 +105,8 @@ spec:
                   name: "slateplane-database"
                   key: "url"
                   optional: true
+            - name: SLATEPLANE_DB_LOGIN_FILE
+              value: /etc/slateplane/login/url
             - name: POD_IP
               valueFrom:
                 fieldRef:
@@ -143,3 +145,15 @@ spec:
               port: http
             periodSeconds: 5
             timeoutSeconds: 5
+          volumeMounts:
+            - name: database-login
+              mountPath: /etc/slateplane/login
+              readOnly: true
+      volumes:
+        - name: database-login
+          secret:
+            secretName: "slateplane-database"
+            optional: true
+            items:
+              - key: "url"
+                path: url

@@ -1,10 +1,8 @@
 import { readFile } from 'node:fs/promises';
-import postgres from 'postgres';
 import type { Logger } from '../log.ts';
 import { decodeText } from '../manifests/decode-text.ts';
 import { messageOf } from '../message-of.ts';
-import type { DatabaseOptions } from './database.ts';
-import { readDatabaseUrl } from './database-url.ts';
+import { connect, type DatabaseOptions } from './database.ts';
 
 export interface DatabaseLogin {
   username: string;
@@ -12,8 +10,12 @@ export interface DatabaseLogin {
 }
 
 /** Options with which each new connection reads the login again, so that no rotation finds an old password here. */
-export function followLogin(read: () => Promise<DatabaseLogin>, log: Logger): DatabaseOptions['driver'] {
-  let login: DatabaseLogin | undefined;
+export function followLogin(
+  read: () => Promise<DatabaseLogin>,
+  log: Logger,
+  first?: DatabaseLogin,
+): DatabaseOptions['driver'] {
+  let login = first;
   return {
     // The driver asks for the user first, and only once the server has proved who it is.
     async user() {
@@ -27,6 +29,11 @@ export function followLogin(read: () => Promise<DatabaseLogin>, log: Logger): Da
     },
     password: () => login?.password ?? '',
   };
+}
+
+/** Until the file can be used, the login is that of `url`. */
+export function followLoginFile(file: string, url: string, log: Logger): DatabaseOptions['driver'] {
+  return followLogin(() => readLoginFile(file, url), log, partsOf(url).login);
 }
 
 /** The login in a secret as Secrets Manager keeps it for RDS, if it is one. */
@@ -56,6 +63,6 @@ export async function readLoginFile(file: string, url: string): Promise<Database
 
 function partsOf(url: string): { login: DatabaseLogin; address: string } {
   // A pool does not connect until it is used.
-  const { user, pass, host, port, database } = postgres(readDatabaseUrl(url).url).options;
+  const { user, pass, host, port, database } = connect(url).options;
   return { login: { username: String(user), password: String(pass) }, address: JSON.stringify([host, port, database]) };
 }

@@ -44,6 +44,11 @@ spec:
           args:
             {{- $listen := list "--host=::" (printf "--port=%v" .port) (printf "--metrics-port=%v" $values.metrics.port) }}
             {{- toYaml (concat .args $listen $own.args) | nindent 12 }}
+          {{- /* The Secret is also mounted, so that a rotation needs no restart, unless another URL is given. */}}
+          {{- $followsSecret := true }}
+          {{- range $own.env }}
+          {{- if eq .name "DATABASE_URL" }}{{ $followsSecret = false }}{{ end }}
+          {{- end }}
           env:
             - name: DATABASE_URL
               valueFrom:
@@ -51,6 +56,10 @@ spec:
                   name: {{ $values.database.secretName | quote }}
                   key: {{ $values.database.secretKey | quote }}
                   optional: {{ $isController }}
+            {{- if $followsSecret }}
+            - name: SLATEPLANE_DB_LOGIN_FILE
+              value: /etc/slateplane/login/url
+            {{- end }}
             {{- if $values.database.caConfigMap }}
             - name: NODE_EXTRA_CA_CERTS
               value: /etc/slateplane/database/ca.crt
@@ -101,16 +110,28 @@ spec:
               exec:
                 command: [sleep, "5"]
           {{- end }}
-      {{- with $values.database.caConfigMap }}
           volumeMounts:
+            - name: database-login
+              mountPath: /etc/slateplane/login
+              readOnly: true
+            {{- if $values.database.caConfigMap }}
             - name: database-ca
               mountPath: /etc/slateplane/database
               readOnly: true
+            {{- end }}
       volumes:
+        - name: database-login
+          secret:
+            secretName: {{ $values.database.secretName | quote }}
+            optional: true
+            items:
+              - key: {{ $values.database.secretKey | quote }}
+                path: url
+        {{- with $values.database.caConfigMap }}
         - name: database-ca
           configMap:
             name: {{ . | quote }}
-      {{- end }}
+        {{- end }}
 {{- if gt (int $own.replicas) 1 }}
 ---
 apiVersion: policy/v1

@@ -104,6 +104,8 @@ spec:
                   name: "slateplane-database"
                   key: "url"
                   optional: false
+            - name: SLATEPLANE_DB_LOGIN_FILE
+              value: /etc/slateplane/login/url
           ports:
             - name: http
               containerPort: 8080
@@ -133,3 +135,15 @@ spec:
             preStop:
               exec:
                 command: [sleep, "5"]
+          volumeMounts:
+            - name: database-login
+              mountPath: /etc/slateplane/login
+              readOnly: true
+      volumes:
+        - name: database-login
+          secret:
+            secretName: "slateplane-database"
+            optional: true
+            items:
+              - key: "url"
+                path: url

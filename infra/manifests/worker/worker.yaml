@@ -70,6 +70,8 @@ spec:
                   name: "slateplane-database"
                   key: "url"
                   optional: false
+            - name: SLATEPLANE_DB_LOGIN_FILE
+              value: /etc/slateplane/login/url
           ports:
             - name: http
               containerPort: 8082
@@ -94,3 +96,15 @@ spec:
               port: http
             periodSeconds: 5
             timeoutSeconds: 5
+          volumeMounts:
+            - name: database-login
+              mountPath: /etc/slateplane/login
+              readOnly: true
+      volumes:
+        - name: database-login
+          secret:
+            secretName: "slateplane-database"
+            optional: true
+            items:
+              - key: "url"
+                path: url

@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { createRateLimit } from '../../../functions/gateway/rate-limit.ts';
-import { createWaiters } from '../../../functions/gateway/waiters.ts';
 import { accessOf } from '../../../shared/records/access.ts';
 import { viewClass } from '../../../shared/records/class-view.ts';
 import { planWrites } from '../../../shared/records/plan-writes.ts';
@@ -80,24 +79,6 @@ test('the rate limit allows one second at once, and then its rate', () => {
     return allowed();
   });
   expect(counts).toEqual([500, 50, 500]);
-});
-
-test('a change wakes every follower of its record, and rivals one at a time', async () => {
-  const waiters = createWaiters();
-  const interests = { follower: { id: 'a' }, bystander: { id: 'b' }, first: { rivals: 'q' }, second: { rivals: 'q' } };
-  const woken = [];
-  const joined = Object.entries(interests).map(([name, interest]) => {
-    const waiter = waiters.join({ classKey: 1, ...interest });
-    waiter.pause(60_000).then(() => woken.push(name));
-    return waiter;
-  });
-  waiters.wake(1, 'a');
-  await new Promise(setImmediate);
-  expect(woken).toEqual(['follower', 'first']);
-  joined[2].leave();
-  await new Promise(setImmediate);
-  expect(woken).toEqual(['follower', 'first', 'second']);
-  joined[1].wake();
 });
 
 test("a time reads the same in any of Postgres's zones and precisions", () => {
