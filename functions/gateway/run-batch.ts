@@ -1,5 +1,6 @@
 import { LIMITS } from '../../shared/records/limits.ts';
 import { REFUSAL_STATUS, Refusal } from '../../shared/records/refusal.ts';
+import { MOST_CALLS } from '../../shared/store/batcher.ts';
 import type { Outcome } from '../../shared/store/outcome.ts';
 import type { AddressedCall, CallRunner } from '../../shared/store/run-call.ts';
 import {
@@ -169,6 +170,7 @@ function withIndex(error: unknown, index: number): unknown {
  * Splits the calls into runs that can be sent together without changing what they do. Changes to
  * one record keep their order on the way. A read, a creation and other changes travel apart, so on
  * one record they need separate stages. A call that names no record has a stage to itself.
+ * A stage is no longer than a statement, so a large batch takes one connection at a time.
  */
 function stagesOf(members: Member[]): Member[][] {
   const stages: Member[][] = [];
@@ -180,7 +182,7 @@ function stagesOf(members: Member[]): Member[][] {
     const isRead = !isChange(member.operation);
     const way = isRead ? 'read' : member.operation.name === 'create_record' || archived ? 'creation' : 'change';
     const fits = id !== undefined && (wayOfRecord.get(id) ?? way) === way && reads < MOST_READS_AT_ONCE;
-    if (!isOpen || !fits) {
+    if (!isOpen || !fits || stages.at(-1)?.length === MOST_CALLS) {
       stages.push([]);
       wayOfRecord = new Map();
       reads = 0;

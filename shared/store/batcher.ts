@@ -1,7 +1,7 @@
-/** Each call may take two advisory locks, and the server has room for only some thousands. */
 import { outageOf } from './errors.ts';
 
-const MOST_CALLS = 64;
+/** Each call may take two advisory locks, and the server has room for only some thousands. */
+export const MOST_CALLS = 64;
 const MOST_CHARACTERS = 200_000;
 
 interface Queued<Outcome> {

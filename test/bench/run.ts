@@ -7,6 +7,7 @@ import { feedIdle, feedLatency, feedWrites } from './contexts/following.ts';
 import { coldStart, wake } from './contexts/responsiveness.ts';
 import { scale, sweep } from './contexts/scale.ts';
 import { contention, reads, writes } from './contexts/throughput.ts';
+import { fanOut, plainWrites, queueScale } from './contexts/work.ts';
 import { peerRow } from './peers/run-row.ts';
 
 /** The rows that start clusters are programs of their own: a cluster goes down with the process that started it. */
@@ -24,6 +25,9 @@ const ROWS = {
   'feed-idle': feedIdle,
   'feed-writes': feedWrites,
   find,
+  'plain-writes': plainWrites,
+  'queue-scale': queueScale,
+  'fan-out': fanOut,
   'cold-start': coldStart,
   etcd3: peerRow('etcd3'),
   'graphile-worker': peerRow('graphile-worker'),

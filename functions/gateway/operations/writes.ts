@@ -53,7 +53,9 @@ export const createRecord: AnyOperation = defineOperation({
       tasks: spec.fields.filter(({ mode }) => mode === 'task').map(({ name }) => name),
       ttl: spec.ttl?.seconds,
       archives: spec.ttl?.archive ?? false,
-      ...wantedContent(access, fieldsFor(access, 'read')),
+      slots: wantedContent(access, fieldsFor(access, 'read')).slots,
+      // A new record's tasks are ready, unless they wait for something.
+      with_tasks: spec.fields.some((field) => field.mode === 'task' && (field.dependsOn ?? field.after) !== undefined),
     };
     return { call: addRecord(args), access, id, leavesChores: plan.dependencies !== undefined };
   },

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:38:38.704Z (ee7ef308). "npm run format" writes this line.
+-- Revised 2026-12-25T11:25:05.457Z (4d233b6b). "npm run format" writes this line.
 -- A chore is work that a commit leaves for afterwards, because it may be large, needs other
 -- records' locks, or must see what committed at the same time. The gateway that made the change
 -- does it before it answers. If that one dies, claim-next and the sweep do it.
@@ -93,11 +93,17 @@ end $$;
 create or replace function slateplane.catch_up(wanted_class int, wanted_field text) returns void
 language plpgsql as $$
 declare
-  chore_keys bigint[] := array(
-    select key from slateplane.chores
-    where class_key = wanted_class and (field = wanted_field or kind = 'record') limit 200);
+  moment timestamptz := clock_timestamp();
+  has_due boolean;
+  chore_keys bigint[];
 begin
-  perform slateplane.requeue_due(wanted_class, wanted_field, slateplane.end_of_slice());
+  select
+    exists (select from slateplane.tasks
+            where class_key = wanted_class and field = wanted_field and due_at <= moment and not archived),
+    array(select key from slateplane.chores
+          where class_key = wanted_class and (field = wanted_field or kind = 'record') limit 200)
+  into has_due, chore_keys;
+  if has_due then perform slateplane.requeue_due(wanted_class, wanted_field, slateplane.end_of_slice()); end if;
   if chore_keys <> '{}' then perform slateplane.do_chores(chore_keys, slateplane.end_of_slice()); end if;
 end $$;
 

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:38:38.704Z (91af5f2b). "npm run format" writes this line.
+-- Revised 2026-12-25T11:25:05.457Z (f168f524). "npm run format" writes this line.
 -- The keys of a class that the database enforces itself, and how they reach its records.
 
 -- The part of a spec that release 0.1.0 does not know, or null if it has none.
@@ -113,18 +113,15 @@ create or replace function slateplane.idle_expiry(
   from slateplane.tasks where record_key = target
 $$;
 
--- What follows from a call's change to a locked record. For a class without rules that is one look
--- at a small table.
-create or replace function slateplane.apply_rules(call jsonb, target bigint) returns void
-language plpgsql as $$
+-- What follows from a call's change to a locked record. Callers select it from class_rules, so for a
+-- class without rules it costs one look at that small table.
+create or replace function slateplane.apply_rules(
+  call jsonb, target bigint, wanted_class int, idle float8
+) returns void language plpgsql as $$
 declare
-  wanted_class int := call->'class';
-  idle float8;
   changed text[];
   rule slateplane.task_rules;
 begin
-  select idle_seconds into idle from slateplane.class_rules where class_key = wanted_class;
-  if not found then return; end if;
   if idle is not null then
     update slateplane.records set expires_at = slateplane.idle_expiry(key, clock_timestamp(), idle)
     where key = target;

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:38:38.704Z (24da3f37). "npm run format" writes this line.
+-- Revised 2026-12-25T11:25:05.457Z (383b8474). "npm run format" writes this line.
 -- claim-next. A task's place in the queue is its rank and then its record's key.
 
 -- The first ready task after a place that may match the call. Each filter skips ahead in the index
@@ -101,7 +101,7 @@ declare
   is_last_try boolean := (call->'is_last_try')::boolean is true;
   most_steps int := case when not is_last_try then 50 end;
   deadline timestamptz := clock_timestamp() + interval '100 milliseconds';
-  queue slateplane.filtered_queues := slateplane.filtered_queue_for(call);
+  queue slateplane.filtered_queues;
   hashes bigint[];
   at_rank float8 := '-infinity';
   at_key bigint := 0;
@@ -110,6 +110,9 @@ declare
   bytes bigint := 0;
 begin
   is_unfinished := false;
+  if call->'filters' <> '[]' or (call->'max_attempts')::int < 2147483647 then
+    queue := slateplane.filtered_queue_for(call);
+  end if;
   if queue.key is not null and queue.filled_to is null then
     hashes := slateplane.filter_hashes(call->'filters');
   end if;

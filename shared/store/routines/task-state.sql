@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:38:38.704Z (fa3c1dc1). "npm run format" writes this line.
+-- Revised 2026-12-25T11:25:05.457Z (ccf35d16). "npm run format" writes this line.
 -- A task's row says what was true when it was last settled. Since then its lease may have lapsed,
 -- its delay ended or its dependencies finished. task_at works out what is true now, for readers,
 -- and settle_task stores that, for the queue.
@@ -55,6 +55,10 @@ create or replace function slateplane.task_at(
   task slateplane.tasks, rule slateplane.task_rules, moment timestamptz
 ) returns slateplane.tasks language plpgsql stable as $$
 begin
+  -- The usual case, with nothing to work out.
+  if rule.field is null and task.owner is null and task.due_at is null and task.stopped is null then
+    return task;
+  end if;
   task := slateplane.task_after_time(task, rule, moment);
   if slateplane.stage_of(task) in ('ready', 'delayed', 'blocked') then
     task.stopped := case when slateplane.is_blocked(task, rule) then 'blocked' end;
@@ -248,7 +252,8 @@ begin
     where stage is not null;
   end if;
   if 'ready' in (stage_before, stage_after) then
-    perform slateplane.update_queue_entries(task, is_ready => stage_after is not distinct from 'ready');
+    perform slateplane.update_queue_entries(task, is_ready => stage_after is not distinct from 'ready')
+    from slateplane.class_rules where class_key = task.class_key;
   end if;
   return null;
 end $$;

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:38:38.704Z (f0a32e6b). "npm run format" writes this line.
+-- Revised 2026-12-25T11:25:05.457Z (e49947d1). "npm run format" writes this line.
 -- The calls on one record's task.
 
 create or replace function slateplane.lease_json(record_id text, task slateplane.tasks) returns text
@@ -25,7 +25,8 @@ begin
   task.due_at := task.lease_until;
   task.attempts := task.attempts + 1;
   perform slateplane.save_task(task);
-  perform slateplane.apply_rules(call, task.record_key);
+  perform slateplane.apply_rules(call, task.record_key, class_key, idle_seconds)
+  from slateplane.class_rules where class_key = task.class_key;
   return task;
 end $$;
 
@@ -67,7 +68,10 @@ begin
 
   task := slateplane.task_at(task, rule, moment);
   perform slateplane.save_task(task);
-  if task.done <> was_done then perform slateplane.pass_on_done(task, rule); end if;
+  if task.done <> was_done then
+    perform slateplane.pass_on_done(task, rule) from slateplane.class_rules
+    where class_key = task.class_key;
+  end if;
   return task;
 end $$;
 
@@ -111,7 +115,8 @@ $$;
 create or replace function slateplane.finish_task_change(call jsonb, task slateplane.tasks)
 returns text language plpgsql as $$
 begin
-  perform slateplane.apply_rules(call, task.record_key);
+  perform slateplane.apply_rules(call, task.record_key, class_key, idle_seconds)
+  from slateplane.class_rules where class_key = task.class_key;
   return slateplane.finish_change(call, task.record_key, slateplane.lease_json(call->>'id', task));
 end $$;
 
@@ -196,7 +201,8 @@ begin
   for i in 1 .. cardinality(others) loop
     perform slateplane.reopen(others[i], call->>'reopen_event');
   end loop;
-  perform slateplane.apply_rules(call, target);
+  perform slateplane.apply_rules(call, target, class_key, idle_seconds)
+  from slateplane.class_rules where class_key = task.class_key;
   answer := '{"versions":' || versions || ',' || substr(slateplane.lease_json(call->>'id', task), 2);
   return slateplane.finish_change(call, target, answer);
 end $$;

@@ -1,6 +1,6 @@
--- Revised 2026-12-25T10:38:38.704Z (0a44291c). "npm run format" writes this line.
--- Null if every field that the call relies on is at the version that it names.
-create or replace function slateplane.check_premises(call jsonb, target bigint) returns text
+-- Revised 2026-12-25T11:25:05.457Z (75a36df8). "npm run format" writes this line.
+-- The refusal that lists each field that is not at the version on which the call relies.
+create or replace function slateplane.refuse_conflict(call jsonb, target bigint) returns text
 language plpgsql as $$
 declare
   premise jsonb;
@@ -29,6 +29,8 @@ create or replace function slateplane.check_writes(call jsonb, target bigint, mo
 returns text language plpgsql as $$
 declare
   fence jsonb;
+  premise jsonb;
+  actual bigint;
   refusal text;
   missing json;
 begin
@@ -38,8 +40,14 @@ begin
       target, fence->>'field', call->>'owner', (fence->'version')::bigint, moment);
     if refusal is not null then return refusal; end if;
   end loop;
-  refusal := slateplane.check_premises(call, target);
-  if refusal is not null then return refusal; end if;
+  for i in 0 .. jsonb_array_length(call->'premises') - 1 loop
+    premise := call->'premises'->i;
+    select version into actual from slateplane.slots
+    where record_key = target and slot = premise->>'slot';
+    if coalesce(actual, 0) <> (premise->'version')::bigint then
+      return slateplane.refuse_conflict(call, target);
+    end if;
+  end loop;
   if call->'checkpoints' is not null then
     select json_agg(role) into missing from jsonb_array_elements_text(call->'checkpoints') role
     where (select true from slateplane.slots
@@ -89,6 +97,7 @@ end $$;
 -- Fields and checkpoints alike.
 create or replace function slateplane.write_record(call jsonb) returns text language plpgsql as $$
 declare
+  wanted_class int := call->'class';
   target bigint := slateplane.lock_record(call);
   moment timestamptz := clock_timestamp();
   refusal text;
@@ -98,7 +107,8 @@ begin
   refusal := slateplane.check_writes(call, target, moment);
   if refusal is not null then return refusal; end if;
   versions := slateplane.apply_writes(call, target, moment);
-  perform slateplane.apply_rules(call, target);
+  perform slateplane.apply_rules(call, target, class_key, idle_seconds)
+  from slateplane.class_rules where class_key = wanted_class;
   return slateplane.finish_change(call, target,
     '{"versions":' || versions || ',"at":' || to_json(moment) || '}');
 end $$;

@@ -4,6 +4,15 @@ export const IDENTITY = 'prover';
 
 const roles = { all: { identities: [`apikey:${IDENTITY}`], read: ['*'], write: ['*'], claim: ['*'] } };
 
+const PLANNED_FIELDS = {
+  needs: { type: 'array', mode: 'soft' },
+  note: { type: 'string', mode: 'soft' },
+  amount: { type: 'integer', mode: 'soft' },
+  approval: { type: 'integer', mode: 'soft', reliesOn: ['amount'] },
+  build: { type: 'task', lease: '1h', dependsOn: 'needs' },
+  review: { type: 'task', lease: '1h' },
+};
+
 /** Class edits go back and forth between two editions. The narrow one has fewer fields, and archives nothing. */
 export function classesOf(edition: 'wide' | 'narrow') {
   const isWide = edition === 'wide';
@@ -19,8 +28,10 @@ export function classesOf(edition: 'wide' | 'narrow') {
     ...(isWide && { extra: { type: 'append' }, extra_job: { type: 'task' } }),
   };
   const ttl = { after: '300ms', ...(isWide && { onExpire: 'archive' }) };
-  return [classOf('lasting', { fields, roles }), classOf('brief', { fields, roles, ttl })];
+  const planned = classOf('planned', { fields: PLANNED_FIELDS, roles });
+  return [classOf('lasting', { fields, roles }), classOf('brief', { fields, roles, ttl }), planned];
 }
 
 export const LASTING = '/v1/classes/lasting/records';
+export const PLANNED = '/v1/classes/planned';
 export const BRIEF = '/v1/classes/brief/records';

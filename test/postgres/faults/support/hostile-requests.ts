@@ -11,7 +11,9 @@ export const FUZZED_CLASS = classOf('fuzzed', {
     job: { type: 'task', lease: '1ms' },
     held: { type: 'task', lease: '24h' },
   },
-  roles: { all: { identities: ['apikey:fuzzer'], read: ['*'], write: ['*'], claim: ['*'] } },
+  roles: {
+    all: { identities: ['apikey:fuzzer'], read: ['*'], write: ['*'], claim: ['*'], manage: ['*'], delete: true },
+  },
 });
 
 /** JSON text that is sent as it is spelt. */
@@ -87,10 +89,41 @@ export function soundCalls() {
     list_records: { class: 'fuzzed', prefix: 'o', where: ['count:1'], limit: 5, cursor: 'bw', ...source },
     write: { ...record, writes, premises },
     claim: { ...record, ...claim },
-    claim_next: { class: 'fuzzed', ...claim, where: [{ field: 'count', value: 1 }], max_attempts: 9999, wait: 0 },
+    claim_next: {
+      class: 'fuzzed',
+      ...claim,
+      where: [{ field: 'count', value: 1 }],
+      max_attempts: 9999,
+      fields: ['text'],
+      limit: 2,
+      wait: 0,
+    },
     renew: { ...record, field: 'held', version: HELD, lease_seconds: 3600 },
-    release: { ...record, field: 'held', version: HELD, done: false, retry_after_seconds: 1 },
+    release: {
+      ...record,
+      field: 'held',
+      version: HELD,
+      done: false,
+      failed: true,
+      evidence: 'seen',
+      retry_after_seconds: 1,
+      writes,
+      premises,
+      reopen: ['job'],
+    },
     reopen: { ...record, field: 'job', version: 0 },
+    cancel: { ...record, field: 'job', version: 0, evidence: 'seen' },
+    count_tasks: { class: 'fuzzed', field: 'job' },
+    delete_record: { ...record, archived: false, version: 0 },
+    batch: {
+      class: 'fuzzed',
+      atomic: true,
+      calls: [
+        { operation: 'write', id: 'one', writes, worker: 'a' },
+        { operation: 'get_record', id: 'one' },
+      ],
+    },
+    class_history: { class: 'fuzzed', prefix: 'o', field: 'text', cursor: 'now', limit: 5, wait: 0 },
     checkpoint: { ...record, role: 'all', sections: { goal: 'a' }, premises },
     history: { ...record, field: 'text', cursor: '0', limit: 5, wait: 0, ...source },
   };

@@ -45,7 +45,7 @@ export function routeRequest({ method, path }: AnyOperation, input: unknown, hea
     delete rest[name];
     return segment;
   });
-  if (method !== 'GET') return rawRequest(method, target, headers, toJson(rest));
+  if (method !== 'GET' && method !== 'DELETE') return rawRequest(method, target, headers, toJson(rest));
   const pairs = Object.entries(rest).flatMap(([key, value]) =>
     [value].flat().map((one) => `${inUrl(key)}=${inUrl(one)}`),
   );

@@ -18,7 +18,8 @@ async function claim(client: Client, id: string) {
   const [path, body] = client.dice.oneIn(3)
     ? ['/v1/classes/lasting/tasks/job/claim-next', { where: [{ field: 'kind', value: id }] }]
     : [`${record}/tasks/job/claim`, {}];
-  const call = await client.call('claim', 'POST', path, body, { refusals: ['HELD'] });
+  // A retry gets LEASE_LOST if its lease has ended since.
+  const call = await client.call('claim', 'POST', path, body, { refusals: ['HELD', 'LEASE_LOST'] });
   const lease: Lease | undefined = isOk(call) && call.reply ? { record, ...call.reply } : undefined;
   if (!lease) await delay(10);
   return { lease, version: call.reply?.version };
@@ -73,6 +74,8 @@ export const fences: Workload = {
   *check(journal) {
     const leases = callsOf(journal, 'claim', 'renew').filter((call) => isOk(call) && call.reply);
     const ends = new Map(leases.map(({ reply }) => [reply.version, reply.expires_at]));
+    // Such a renewal may have shortened the lease before its retry was refused.
+    for (const call of callsOf(journal, 'renew')) if (!isOk(call) && call.lost > 0) ends.delete(call.body.version);
     const unseenClaims = new Map(leases.map((call) => [call.reply.version, call]));
     const acknowledged = callsOf(journal, 'work').filter(isOk);
     const unseenWork = new Map(acknowledged.map((call) => [call.body.writes[0].value.id, call]));

@@ -1,13 +1,28 @@
 import type { Journal } from '../support/journal.ts';
 import { appends, unkeyed } from './appends.ts';
 import { archives } from './archives.ts';
+import { dependencies } from './dependencies.ts';
 import { edits } from './edits.ts';
 import { fences } from './fences.ts';
 import { followers } from './followers.ts';
+import { approvals, atomicBatches, handOffs } from './hand-offs.ts';
 import { premises } from './premises.ts';
 import { registers } from './registers.ts';
 
-export const WORKLOADS = { registers, premises, fences, appends, unkeyed, archives, followers, edits };
+export const WORKLOADS = {
+  registers,
+  premises,
+  fences,
+  appends,
+  unkeyed,
+  archives,
+  followers,
+  edits,
+  dependencies,
+  handOffs,
+  atomicBatches,
+  approvals,
+};
 
 /** The broken promises, by workload. Empty if there are none. */
 export function checkJournal(journal: Journal): Record<string, string[]> {

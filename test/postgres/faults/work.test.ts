@@ -1,0 +1,52 @@
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startPostgres } from '../../support/postgres.ts';
+import type { Postgres } from './support/deployment.ts';
+import type { Journal } from './support/journal.ts';
+import { runFaults } from './support/run-faults.ts';
+import { checkJournal } from './workloads/index.ts';
+
+let postgres: Postgres;
+beforeAll(async () => {
+  postgres = await startPostgres({ fsync: false });
+});
+afterAll(() => postgres?.stop());
+
+type Mutation = [routine: string, from: string, to: string];
+
+/** The broken promises of a run without faults, on routines whose text is changed. */
+async function violationsWith(...mutations: Mutation[]) {
+  async function mutate(database) {
+    for (const [routine, from, to] of mutations) {
+      const [{ source }] =
+        await database`select pg_get_functiondef(${`slateplane.${routine}`}::text::regproc) as source`;
+      expect(source).toContain(from);
+      await database.unsafe(source.replace(from, to));
+    }
+  }
+  const journal: Journal = { clock: 0, calls: [], edits: [] };
+  await runFaults(postgres, journal, { seed: 1, rounds: 1, gateways: 2, faults: [], steps: 1, mutate });
+  return checkJournal(journal);
+}
+
+const some = (pattern: RegExp) => expect.arrayContaining([expect.stringMatching(pattern)]);
+
+test('the check fails when dependencies are ignored, a refused batch is kept, or an approval stays', async () => {
+  const violations = await violationsWith(
+    ['is_blocked', 'rule.depends_slot is null', 'true'],
+    ['run_atomically', `<> '{"ok"' then raise sqlstate 'SP002'`, `<> '{"ok"' then exit`],
+    ['unset_reliant', 'reliant.digest is null', 'true'],
+  );
+  expect(violations).toEqual({
+    dependencies: some(/before .* was done/),
+    atomicBatches: some(/saw 2 records/),
+    approvals: some(/older amount/),
+  });
+});
+
+test('the check fails when dependants are not told, or a release drops its note', async () => {
+  const violations = await violationsWith(
+    ['pass_on_done', 'rule.depends_slot is not null', 'false'],
+    ['release_task', 'apply_writes(call,', `apply_writes(call #- '{writes,0}',`],
+  );
+  expect(violations).toEqual({ dependencies: some(/never offered/), handOffs: some(/half a hand-off/) });
+});
