@@ -17,7 +17,7 @@ import {
   withHostWorker,
   withShortFirstLease,
 } from './leases.ts';
-import { DEFAULT_CHARACTERS, withinSize } from './result-size.ts';
+import { DEFAULT_CHARACTERS, fitChanges, withinSize } from './result-size.ts';
 import type { OperationTool } from './tools.ts';
 
 /** What the request says beside a tool's arguments. Its `worker` and `idempotencyKey` are from its headers. */
@@ -67,8 +67,10 @@ export async function callTool(
   async function changeAs(worker: string | undefined): Promise<ToolAnswer> {
     const marked =
       hostWorker && (worker !== hostWorker || input.wait) ? withHostWorker(operation, hostWorker) : operation;
-    const json = await gateway.perform(marked, input, { ...options, worker, idempotencyKey });
-    return { json, leases: reportLeases(name, { ...input, worker }, JSON.parse(json)) };
+    const answer = JSON.parse(await gateway.perform(marked, input, { ...options, worker, idempotencyKey }));
+    const leases = reportLeases(name, { ...input, worker }, answer);
+    fitChanges(answer, notes);
+    return { json: JSON.stringify(answer), leases };
   }
   const worker = textOf('worker', namedWorker) ?? hostWorker;
   try {
@@ -88,9 +90,8 @@ export async function callTool(
 
 function forModels(declared: AnyOperation, characters: number, notes: Set<string>): AnyOperation {
   let operation = declared;
-  // claim_next gives only the fields that were asked for by name.
-  if (declared.shorten && !declared.claims && characters < Infinity)
-    operation = withinSize(operation, characters, notes);
+  const givesRecordOrPage = declared.shorten && !declared.claims;
+  if (givesRecordOrPage && characters < Infinity) operation = withinSize(operation, characters, notes);
   if (declared.name === 'claim_next') operation = withShortFirstLease(operation, notes);
   if ('where' in declared.input.entries) operation = withEnumNotes(operation, notes);
   return operation;

@@ -22,10 +22,7 @@ export interface RecordName {
 }
 
 /** What MCP adds to an event. */
-interface Marks {
-  host_worker?: string;
-  full_lease_seconds?: number;
-}
+type Marks = Pick<EventView, 'host_worker' | 'full_lease_seconds'>;
 
 /** Keeps the host's name in a call's events, so that a later call from that host can find its lease. */
 export function withHostWorker(operation: AnyOperation, hostWorker: string): AnyOperation {
@@ -152,7 +149,7 @@ async function eventAt(
   record: RecordName,
   field: string,
   version: number,
-): Promise<(EventView & Marks) | undefined> {
+): Promise<EventView | undefined> {
   const input = { ...record, field, cursor: String(version - 1), limit: 1 };
   const { events } = (await connection.answer(history, input)) as { events: EventView[] };
   return events[0];

@@ -52,6 +52,28 @@ function fitRecord(record: RecordView, characters: number, notes: Set<string>): 
   }
 }
 
+interface Changes {
+  record?: RecordView;
+  claims?: { record?: RecordView }[];
+  results?: { ok?: { id?: string; omitted?: true } | null }[];
+}
+
+/** A change cannot be asked for again, so its answer keeps every lease and version, and loses what a read can give. */
+export function fitChanges(answer: Changes | null, notes: Set<string>): void {
+  if (!answer || sizeOf(answer) <= DEFAULT_CHARACTERS) return;
+  const claims = answer.claims ?? [answer];
+  for (const { record } of claims) if (record) fitRecord(record, Math.floor(DEFAULT_CHARACTERS / claims.length), notes);
+
+  let excess = sizeOf(answer) - DEFAULT_CHARACTERS;
+  for (const result of (answer.results ?? []).toReversed()) {
+    const { ok } = result;
+    if (excess <= 0 || !ok || !['fields', 'records', 'events'].some((key) => key in ok)) continue;
+    result.ok = { id: ok.id, omitted: true };
+    excess -= sizeOf(ok) - sizeOf(result.ok);
+    notes.add('The calls whose answers are marked omitted succeeded. Read those records in calls of their own.');
+  }
+}
+
 /** Takes the largest values out of a CONFLICT that would not fit. */
 export function fitRefusal({ details }: Refusal, notes: Set<string>): void {
   const stale = (details.stale ?? []) as StaleField[];

@@ -2,11 +2,13 @@ import type { Tool } from '@modelcontextprotocol/server';
 import { type JsonSchema, toJsonSchema } from '@valibot/to-json-schema';
 import { OPERATIONS } from '../operations/index.ts';
 import { type AnyOperation, isChange } from '../operations/operation.ts';
+import { withBatchCalls } from './batch-calls.ts';
 import { readArguments } from './read-arguments.ts';
 import { DEFAULT_CHARACTERS } from './result-size.ts';
 
 export interface OperationTool {
   operation: AnyOperation;
+  schema: JsonSchema;
   /** Makes a model's arguments into the operation's input, beside `worker`, `idempotency_key` and `max_characters`. */
   read(given: unknown): unknown;
 }
@@ -36,6 +38,8 @@ const CHANGE_HINTS: Record<string, { destructiveHint: boolean; idempotentHint: b
   renew: { destructiveHint: false, idempotentHint: false },
   release: { destructiveHint: false, idempotentHint: true },
   reopen: { destructiveHint: false, idempotentHint: true },
+  cancel: { destructiveHint: true, idempotentHint: true },
+  delete_record: { destructiveHint: true, idempotentHint: true },
 };
 
 export function hintsOf(operation: AnyOperation): Tool['annotations'] {
@@ -54,25 +58,18 @@ const SIZE_ARGUMENTS: Record<string, JsonSchema> = {
   max_characters: { type: 'integer', description: `Of the result. Default ${DEFAULT_CHARACTERS}.` },
 };
 
-/** A term as text is accepted too, but a framework that checks arguments against the schema would refuse it. */
-const WHERE_DESCRIPTION = 'All fields must match, each by any value given for it.';
-
 function schemaOf(operation: AnyOperation): JsonSchema {
   const input = portable(toJsonSchema(operation.input));
   const added = isChange(operation) ? CHANGE_ARGUMENTS : operation.shorten && SIZE_ARGUMENTS;
-  const properties: Record<string, JsonSchema> = { ...(input.properties as Record<string, JsonSchema>), ...added };
-  if (properties.where) properties.where.description = WHERE_DESCRIPTION;
-  return { ...input, properties };
+  return { ...input, properties: { ...input.properties, ...added } };
 }
 
-const DECLARED = OPERATIONS.filter(({ isTool }) => isTool !== false).map((operation) => {
+export const GENERAL_TOOLS = new Map<string, OperationTool>();
+for (const operation of OPERATIONS.filter(({ isTool }) => isTool !== false)) {
   const schema = schemaOf(operation);
-  return { operation, schema, read: (given: unknown) => readArguments(schema, given) };
-});
-
-export const GENERAL_TOOLS: ReadonlyMap<string, OperationTool & { schema: JsonSchema }> = new Map(
-  DECLARED.map((tool) => [tool.operation.name, tool]),
-);
+  const read = (given: unknown): unknown => readArguments(schema, given);
+  GENERAL_TOOLS.set(operation.name, { operation, schema, read: withBatchCalls(read, GENERAL_TOOLS) });
+}
 
 /** The tools of /mcp. Where the host names the worker, a model is not asked to. */
 export function generalToolset(hostNamesWorker: boolean): Toolset {
@@ -82,7 +79,7 @@ export function generalToolset(hostNamesWorker: boolean): Toolset {
     tools: GENERAL_TOOLS,
     // There is no `outputSchema`, because version 1 clients would check refusals against it too.
     list: () =>
-      DECLARED.map(({ operation, schema }) => {
+      [...GENERAL_TOOLS.values()].map(({ operation, schema }) => {
         const { worker, ...others } = schema.properties ?? {};
         return {
           name: operation.name,

@@ -211,11 +211,11 @@ test('any arguments give an answer or a refusal, never a fault', async () => {
   }
 });
 
-test('the tool lists are no larger than the manual says', async () => {
+test('the tool lists stay within a tenth of the sizes in the manual', async () => {
   const sizeOf = async (options) => JSON.stringify(await toolsOf(options)).length;
-  expect(await sizeOf({ path: '/mcp' })).toBeLessThan(22_000);
-  expect(await sizeOf({})).toBeLessThan(22_000);
-  expect(await sizeOf({ as: 'viewer' })).toBeLessThan(6000);
+  expect(await sizeOf({ path: '/mcp' })).toBeLessThan(23_000);
+  expect(await sizeOf({})).toBeLessThan(18_000);
+  expect(await sizeOf({ as: 'viewer' })).toBeLessThan(5000);
 });
 
 test('an edit of the class shows in the next list', async () => {

@@ -1,8 +1,9 @@
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { projectRoot } from '../../support/cluster/tools.ts';
+import { projectRoot, toolsDir } from '../../support/cluster/tools.ts';
 import { condaProgram, run } from '../../support/programs.ts';
 import { useWorld } from './world.ts';
 
@@ -13,7 +14,9 @@ const CONFORMANCE = join(projectRoot, 'node_modules/@modelcontextprotocol/confor
 const SCENARIOS = ['server-initialize', 'ping', 'tools-list', 'dns-rebinding-protection'];
 
 const isNewEnough = Number.parseInt(process.versions.node, 10) >= 22;
-const node = isNewEnough ? process.execPath : await condaProgram('node', ['nodejs=24']);
+const clusterNode = join(toolsDir, 'bin/node');
+const installed = isNewEnough ? process.execPath : existsSync(clusterNode) && clusterNode;
+const node = installed || (await condaProgram('node', ['nodejs=24']));
 if (!node && process.env.CI) throw new Error('The conformance suite needs Node 22, or micromamba to fetch it.');
 
 describe.skipIf(!node)('the official conformance suite, which needs Node 22 or micromamba', () => {

@@ -90,6 +90,8 @@ describe('a claim_next that waits', () => {
     const { fields, note } = await read(named('w1'));
     expect([fields.answer.version, note]).toEqual([lease.version, expect.stringContaining('full length')]);
     expect(secondsLeft(fields.answer)).toBeGreaterThan(200);
+    const renewal = { ...record, field: 'answer', version: lease.version };
+    expect(secondsLeft(await (await world.connect(named('w1'))).call('renew', renewal))).toBeGreaterThan(200);
   });
 
   test('gives the full lease if it did not have to wait, and leaves a short one that was asked for', async () => {
@@ -109,6 +111,7 @@ describe('the bridge', () => {
     const { version } = await first.call('claim', task);
     const { error } = await second.call('claim', task);
     expect(error.code).toBe('HELD');
+    expect(error.message).not.toMatch(/renew|that is you/i);
     expect((await second.call('renew', { ...task, version })).error.code).toBe('LEASE_LOST');
     const fenced = { ...record, ...REPLY, premises: [{ field: 'answer', version }] };
     expect((await second.call('write', fenced)).error.code).toBe('LEASE_LOST');

@@ -90,9 +90,7 @@ test('each tool declares all its hints, and only what cannot be undone by a writ
     expect(Object.values(annotations).map((hint) => typeof hint)).toEqual(Array(4).fill('boolean'));
   }
   const destructive = tools.filter(({ annotations }) => annotations.destructiveHint).map(({ name }) => name);
-  expect(destructive).toEqual(
-    ['cancel', 'delete_record', 'batch'].filter((name) => tools.some((tool) => tool.name === name)),
-  );
+  expect(destructive.sort()).toEqual(['batch', 'cancel', 'delete_record']);
 });
 
 test('no description offers a form of where that the schema refuses', async () => {

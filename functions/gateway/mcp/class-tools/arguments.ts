@@ -18,11 +18,12 @@ export function withoutBlanks(given: Input, { properties = {}, required = [] }: 
 
 /** From the shapes in schemas.ts to the operation's own. What has another shape is left for the operation to judge. */
 export function toInput(access: Access, tool: string, given: Input): Input {
-  const { values, unset, ...input } = given;
+  const { values, unset, conditions, ...input } = given;
   if (values !== undefined || unset !== undefined) Object.assign(input, writesOf(access, given));
   else if (tool === 'write' && !input.writes) throw invalidAt(['values'], 'is required.');
   if (tool === 'write' || tool === 'create_record') delete input.evidence;
   if (isMapping(input.where)) input.where = pairsOf(access, input.where);
+  if (conditions !== undefined) input.where = [input.where ?? [], conditions].flat();
   if (input.sections) input.sections = sectionsOf(access, input.sections);
   if (tool === 'release' && Array.isArray(input.writes) && input.writes.length === 0) delete input.writes;
   return input;

@@ -3,6 +3,7 @@
 import type { JsonSchema } from '@valibot/to-json-schema';
 import type { AppendField, Field, ValueField } from '../../../../shared/classes/context-class.ts';
 import { type Access, fieldsFor, isInScope } from '../../../../shared/records/access.ts';
+import { TASK_STATES } from '../../../../shared/records/answers.ts';
 import { propertyNames } from './property-names.ts';
 
 export type Properties = Record<string, JsonSchema>;
@@ -115,12 +116,36 @@ export function premiseProperties(access: Access, tool: string): Properties {
   return fieldProperties(access).size > 0 ? { premises: listOf(premise, description) } : {};
 }
 
-export function whereProperties(access: Access): Properties {
+export function whereProperties(access: Access, tool: string): Properties {
+  const isList = tool === 'list_records';
   const readable = fieldsFor(access, 'read');
-  const comparable = readable.filter((field) => 'type' in field && field.type !== 'object' && field.type !== 'array');
-  const terms = byField(access, comparable, (field) => listOf(valueSchema(access, field as ValueField)));
-  const description = 'For each field to match, the values that it may have. An empty list matches all.';
-  return comparable.length > 0 ? { where: objectOf(terms, [], description) } : {};
+  const comparable = readable.filter((field) =>
+    'type' in field ? field.type !== 'object' && field.type !== 'array' : isList && field.mode === 'task',
+  );
+  const terms = byField(access, comparable, (field) =>
+    listOf(field.mode === 'task' ? oneOf([...TASK_STATES]) : valueSchema(access, field)),
+  );
+  const where = objectOf(terms, [], 'For each field to match, the values that it may have. An empty list matches all.');
+  return { ...(comparable.length > 0 && { where }), ...(isList && conditionProperties(readable)) };
+}
+
+export const indexedNames = (fields: Field[]): string[] =>
+  namesOf(fields.filter((field) => 'index' in field && field.index));
+
+/** The terms other than equality. */
+function conditionProperties(readable: Field[]): Properties {
+  const [values, indexed] = [namesOf(readable.filter((field) => 'type' in field)), indexedNames(readable)];
+  if (values.length === 0) return {};
+  const condition: Properties = {
+    field: oneOf(values),
+    op: oneOf(['set', ...(indexed.length > 0 ? ['gt', 'gte', 'lt', 'lte', 'contains'] : [])]),
+    value: { type: 'string', description: 'As text. For set: true or false.' },
+  };
+  const description = sentences(
+    'All must hold.',
+    indexed.length > 0 && `Any op but set needs one of: ${indexed.join(', ')}.`,
+  );
+  return { conditions: listOf(objectOf(condition, Object.keys(condition)), description) };
 }
 
 export function sectionProperties({ spec }: Access): Properties {

@@ -4,12 +4,15 @@ import { isMapping } from '../../../../shared/manifests/key-path.ts';
 import { type Access, fieldsFor } from '../../../../shared/records/access.ts';
 import { invalidAt } from '../../../../shared/records/input-path.ts';
 import { quote } from '../../../../shared/records/refusal.ts';
+import { isChange } from '../../operations/operation.ts';
+import { withBatchCalls } from '../batch-calls.ts';
 import { readArguments } from '../read-arguments.ts';
 import { DEFAULT_CHARACTERS } from '../result-size.ts';
 import { COMMON_INSTRUCTIONS, GENERAL_TOOLS, hintsOf, type OperationTool, type Toolset } from '../tools.ts';
 import { toInput, withoutBlanks } from './arguments.ts';
 import {
   glossary,
+  indexedNames,
   listOf,
   namesOf,
   objectOf,
@@ -22,8 +25,6 @@ import {
   writeProperties,
 } from './schemas.ts';
 
-type ClassTool = OperationTool & { schema: JsonSchema };
-
 /** Accepted, but not offered: they are for programs, and strict mode would make a model invent a value for each. */
 const UNOFFERED = ['class', 'namespace', 'worker', 'idempotency_key', 'max_attempts', 'partial'];
 
@@ -33,10 +34,17 @@ const WRITE_DESCRIPTION =
 
 /** The tools of /mcp/classes/{class}: those of /mcp that the caller's roles allow, typed by the class. */
 export function classToolset(access: Access): Toolset {
-  const { spec } = access;
-  const tools = new Map<string, ClassTool>();
-  for (const [name, general] of GENERAL_TOOLS) if (isOffered(access, name)) tools.set(name, classTool(access, general));
-  const opening = `These tools share the records of ${quote(spec.name)} with other agents.`;
+  const { name: className } = access.spec;
+  const offered = [...GENERAL_TOOLS].filter(([name]) => isOffered(access, name));
+  const unbound = new Map(offered.map(([name, general]) => [name, classTool(access, general)]));
+  const tools = new Map<string, OperationTool>();
+  for (const [name, tool] of unbound) {
+    const read = withBatchCalls(tool.read, unbound);
+    tools.set(name, { ...tool, read: (given) => inClass(className, tool, read(given)) });
+  }
+  // Here a batch can do only what the other tools can.
+  const batchHints = { destructiveHint: access.mayDelete || access.manage.size > 0 };
+  const opening = `These tools share the records of ${quote(className)} with other agents.`;
   return {
     instructions: sentences(opening, aboutClass(access), COMMON_INSTRUCTIONS) ?? '',
     tools,
@@ -45,9 +53,19 @@ export function classToolset(access: Access): Toolset {
         name,
         description: name === 'write' ? WRITE_DESCRIPTION : operation.description,
         inputSchema: schema as Tool['inputSchema'],
-        annotations: hintsOf(operation),
+        annotations: { ...hintsOf(operation), ...(name === 'batch' && batchHints) },
       })),
   };
+}
+
+function inClass(className: string, { schema }: OperationTool, input: unknown): unknown {
+  if (!isMapping(input)) return input;
+  if ((input.class ?? className) !== className) {
+    throw invalidAt(['class'], `must be left out: these tools are for ${quote(className)}.`);
+  }
+  // Here a page keeps to the default size even with a `limit`.
+  const size = schema.properties?.cursor && { max_characters: DEFAULT_CHARACTERS };
+  return { ...size, ...input, class: className };
 }
 
 function aboutClass({ spec, roles }: Access): string | undefined {
@@ -69,17 +87,16 @@ function isOffered(access: Access, tool: string): boolean {
   const offered: Record<string, boolean> = {
     list_classes: false,
     describe_class: false,
-    // Its calls have no one schema, which strict mode needs.
-    batch: false,
     create_record: changes,
     checkpoint: changes || access.spec.checkpoint.required.some((role) => access.roles.includes(role)),
     write: access.write.size > 0,
+    batch: changes || access.manage.size > 0 || access.mayDelete,
     delete_record: access.mayDelete,
   };
   return offered[tool] ?? tasksFor(access, tool)?.length !== 0;
 }
 
-function classTool(access: Access, { operation, schema: general }: ClassTool): ClassTool {
+function classTool(access: Access, { operation, schema: general }: OperationTool): OperationTool {
   const { name: tool } = operation;
   const properties: Properties = {};
   for (const [name, schema] of Object.entries(general.properties ?? {}) as [string, JsonSchema][]) {
@@ -98,13 +115,7 @@ function classTool(access: Access, { operation, schema: general }: ClassTool): C
 
   function read(given: unknown): unknown {
     const all = readArguments(lenient, given);
-    if (!isMapping(all)) return all;
-    const { name } = access.spec;
-    if ((all.class ?? name) !== name)
-      throw invalidAt(['class'], `must be left out: these tools are for ${quote(name)}.`);
-    const input = toInput(access, tool, withoutBlanks(all, schema));
-    // Here a page keeps to the default size even with a `limit`.
-    return { ...('cursor' in properties && { max_characters: DEFAULT_CHARACTERS }), ...input, class: name };
+    return isMapping(all) ? toInput(access, tool, withoutBlanks(all, schema)) : all;
   }
   return { operation, schema, read };
 }
@@ -127,7 +138,7 @@ function typedByClass(access: Access, tool: string, name: string, general: JsonS
     case 'premises':
       return premiseProperties(access, tool);
     case 'where':
-      return whereProperties(access);
+      return whereProperties(access, tool);
     case 'sections':
       return sectionProperties(access);
     case 'role':
@@ -150,6 +161,21 @@ function typedByClass(access: Access, tool: string, name: string, general: JsonS
       const pattern = tool === 'create_record' && spec.idPattern && `It must match ${spec.idPattern}`;
       return { id: { type: 'string', description: sentences(general.description, about, pattern) } };
     }
+    case 'calls': {
+      const changes = [...GENERAL_TOOLS].filter(([each, { operation }]) => each !== tool && isChange(operation));
+      const operation = oneOf(changes.map(([each]) => each).filter((each) => isOffered(access, each)));
+      const text: JsonSchema = { type: 'string', description: "That tool's arguments, as JSON text." };
+      return { calls: listOf(objectOf({ operation, arguments: text }, ['operation', 'arguments'])) };
+    }
+    case 'search':
+      return readable.some((field) => 'search' in field && field.search) ? undefined : {};
+    case 'order_by': {
+      // No enum, which would leave strict mode no way to ask for the default order.
+      const keys = [...indexedNames(readable), '@created', '@updated'].join(', ');
+      return { order_by: { type: 'string', description: `One of ${keys}. With - in front, descending.` } };
+    }
+    case 'version':
+      return tool === 'delete_record' ? {} : undefined;
     case 'archived':
       return spec.ttl?.archive ? undefined : {};
     case 'limit':
