@@ -1,0 +1,36 @@
+"""Shared records and tasks for agents. `Client` blocks, and `AsyncClient` is its asyncio twin."""
+
+from ._blocking import Claim, Client, Records
+from ._claim import AsyncClaim
+from ._client import AsyncClient
+from ._encode import UNSET
+from ._records import AsyncRecords
+from .errors import (
+    AlreadyExists,
+    Conflict,
+    CursorExpired,
+    Held,
+    LeaseLost,
+    NotFound,
+    SlateplaneError,
+)
+from .types import Event, Record
+
+__all__ = [
+    "UNSET",
+    "AlreadyExists",
+    "AsyncClaim",
+    "AsyncClient",
+    "AsyncRecords",
+    "Claim",
+    "Client",
+    "Conflict",
+    "CursorExpired",
+    "Event",
+    "Held",
+    "LeaseLost",
+    "NotFound",
+    "Record",
+    "Records",
+    "SlateplaneError",
+]

@@ -1,0 +1,119 @@
+"""The loops that agents would otherwise write around a class's routes."""
+
+import asyncio
+import contextlib
+import functools
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from typing import TypedDict, Unpack
+
+from ._claim import AsyncClaim
+from ._routes import AsyncRoutes, ListOptions
+from ._transport import through_outages
+from ._update import UpdateOptions, Updater, update
+from ._work import Job, Workers, WorkOptions
+from .types import Event, HistoryPage, Record, Snapshot, Written
+
+LONGEST_WAIT_SECONDS = 25
+
+
+class FollowOptions(TypedDict, total=False):
+    cursor: str | None
+    field: str
+    prefix: str
+    limit: int
+    namespace: str
+
+
+class AsyncRecords(AsyncRoutes):
+    """The records of one class. A refusal is raised as a `SlateplaneError`."""
+
+    async def list(self, **options: Unpack[ListOptions]) -> AsyncGenerator[Record, None]:
+        """Every match, page after page."""
+        while True:
+            page = await self.list_page(**options)
+            for record in page["records"]:
+                yield record
+            if page["next_cursor"] is None:
+                return
+            options["cursor"] = page["next_cursor"]
+
+    async def snapshot(self, **options: Unpack[ListOptions]) -> Snapshot:
+        """Every match, with the cursor from which `follow` misses no later change."""
+        page = await self.list_page(**options)
+        records = page["records"]
+        if page["next_cursor"] is not None:
+            options["cursor"] = page["next_cursor"]
+            records += [record async for record in self.list(**options)]
+        return {"records": records, "history_cursor": page["history_cursor"]}
+
+    async def follow_pages(
+        self, id: str | None = None, **options: Unpack[FollowOptions]
+    ) -> AsyncGenerator[HistoryPage, None]:
+        """As `follow`, in pages that may be empty. Save `next_cursor` to resume after a restart."""
+        read: Callable[..., Awaitable[HistoryPage]] = (
+            self.feed if id is None else functools.partial(self.history, id)
+        )
+        page = await read(**options)
+        while True:
+            options["cursor"] = page["next_cursor"]
+            yield page
+            page = await through_outages(lambda: read(wait=LONGEST_WAIT_SECONDS, **options))
+
+    async def follow(
+        self, id: str | None = None, **options: Unpack[FollowOptions]
+    ) -> AsyncGenerator[Event, None]:
+        """Each event of the class, or of one record. Once it has started it outlasts any outage."""
+        async with contextlib.aclosing(self.follow_pages(id, **options)) as pages:
+            async for page in pages:
+                for event in page["events"]:
+                    yield event
+
+    async def update(self, id: str, updater: Updater, **options: Unpack[UpdateOptions]) -> Written:
+        """Writes what `updater` makes of the record, and runs it again if what it read moved."""
+        return await update(
+            lambda: self.get(id),
+            lambda writes, premises: self.write(id, writes, premises=premises),
+            updater,
+            **options,
+        )
+
+    async def _take(
+        self, id: str, task: str, lease_seconds: float | None, evidence: str | None
+    ) -> AsyncClaim:
+        if lease_seconds is None:
+            # With no such task the claim itself is refused, and says why.
+            lease_seconds = (await self.describe())["fields"].get(task, {}).get("lease_seconds", 1)
+        asked_at = time.monotonic()
+        lease = await self.claim(id, task, lease_seconds=lease_seconds, evidence=evidence)
+        return AsyncClaim(self, task, id, lease, lease_seconds, asked_at)
+
+    @contextlib.asynccontextmanager
+    async def hold(
+        self,
+        id: str,
+        task: str,
+        *,
+        lease_seconds: float | None = None,
+        evidence: str | None = None,
+        done: bool = True,
+        retry_after_seconds: float | None = None,
+    ) -> AsyncIterator[AsyncClaim]:
+        """Holds a task for a block, which is cancelled if the lease is lost.
+
+        The task is done when the block ends, unless `done` is false, and fails if the block raises.
+        """
+        claim = await self._take(id, task, lease_seconds, evidence)
+        async with claim._held(done, retry_after_seconds):
+            yield claim
+
+    async def work(
+        self,
+        task: str,
+        job: Job,
+        *,
+        stop: asyncio.Event | None = None,
+        **options: Unpack[WorkOptions],
+    ) -> None:
+        """Runs `job` as a block of `hold`, on one ready task after another, until `stop` is set."""
+        await Workers(self, task, job, options).run(stop)

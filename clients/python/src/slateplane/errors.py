@@ -1,0 +1,70 @@
+"""Refusals. Each has a `code`, and those that programs usually handle have a class too."""
+
+from typing import Any
+
+
+class SlateplaneError(Exception):
+    """A refusal by the gateway, or `UNREACHABLE` or `BAD_RESPONSE` when none answered."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        details: dict[str, Any] | None = None,
+        status: int | None = None,
+    ) -> None:
+        # All of them, so that the error survives pickling.
+        super().__init__(code, message, details, status)
+        self.code = code
+        self.message = message
+        self.details = details or {}
+        self.status = status
+
+    def __str__(self) -> str:
+        return f"{self.code}: {self.message}"
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether the same call may succeed later."""
+        return self.code in ("UNREACHABLE", "UNAVAILABLE", "RATE_LIMITED")
+
+
+class NotFound(SlateplaneError):
+    """There is no such record or class."""
+
+
+class AlreadyExists(SlateplaneError):
+    """Someone else created the record first."""
+
+
+class Conflict(SlateplaneError):
+    """A field has moved. `details["stale"]` lists each, with its version and value."""
+
+
+class Held(SlateplaneError):
+    """Someone holds a live lease on the task."""
+
+
+class LeaseLost(SlateplaneError):
+    """The lease lapsed, or the task was cancelled. Stop the work."""
+
+
+class CursorExpired(SlateplaneError):
+    """The feed no longer reaches back to the cursor. List again."""
+
+
+_CLASSES = {
+    "NOT_FOUND": NotFound,
+    "ALREADY_EXISTS": AlreadyExists,
+    "CONFLICT": Conflict,
+    "HELD": Held,
+    "LEASE_LOST": LeaseLost,
+    "CURSOR_EXPIRED": CursorExpired,
+}
+
+
+def from_body(error: dict[str, Any], status: int | None = None) -> SlateplaneError:
+    """The exception for the `error` of a reply, or of one result of a batch."""
+    details = dict(error)
+    code, message = details.pop("code"), details.pop("message")
+    return _CLASSES.get(code, SlateplaneError)(code, message, details, status)
