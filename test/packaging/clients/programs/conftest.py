@@ -1,0 +1,65 @@
+import http.server
+import os
+import threading
+import uuid
+
+import httpx
+import pytest
+
+import slateplane
+
+
+@pytest.fixture(scope="session")
+def jobs():
+    with slateplane.Client() as client:
+        yield client.records("jobs")
+
+
+@pytest.fixture
+def id(jobs):
+    """A new record, alone in the group of its id."""
+    name = uuid.uuid4().hex
+    jobs.create(name, {"group": name})
+    return name
+
+
+class Proxy(http.server.ThreadingHTTPServer):
+    """Relays to the gateway. Each of `faults` spoils one request, and `down` spoils all."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Relay)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.faults = []
+        self.down = False
+
+
+class Relay(http.server.BaseHTTPRequestHandler):
+    def relay(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        faults = self.server.faults
+        fault = 502 if self.server.down else faults.pop(0) if faults else None
+        if isinstance(fault, int):
+            return self.reply(fault, b"<html>Not a gateway</html>")
+        url = os.environ["SLATEPLANE_URL"] + self.path
+        reply = httpx.request(
+            self.command, url, content=body, headers=self.headers.items(), timeout=60
+        )
+        return None if fault == "lose the reply" else self.reply(reply.status_code, reply.content)
+
+    def reply(self, status, body):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(body)
+
+    do_GET = do_POST = do_PATCH = relay
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def proxy():
+    with Proxy() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
