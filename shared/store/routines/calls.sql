@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:59:14.013Z (b9a36840). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (8878f287). "npm run format" writes this line.
 -- How every call begins and ends. A call is one JSON object, and its outcome is JSON text:
 -- {"ok": ...}, or {"refused": reason, ...} with nothing changed.
 
@@ -50,7 +50,6 @@ create or replace function slateplane.begin_change(call jsonb) returns text lang
 declare
   outcome text := slateplane.admit(call);
 begin
-  perform slateplane.prepare_transaction();
   if outcome is null and call->>'retry_key' is not null then return slateplane.recall(call); end if;
   return outcome;
 end $$;
@@ -123,7 +122,6 @@ declare
   -- Later calls on these must not overtake the one that was answered "locked".
   locked_ids text[] := '{}';
 begin
-  perform slateplane.prepare_transaction();
   for i in 0 .. jsonb_array_length(calls) - 1 loop
     call := calls->i;
     outcome := slateplane.admit(call, current_rules);

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:25:05.457Z (4d233b6b). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (136cacb2). "npm run format" writes this line.
 -- A chore is work that a commit leaves for afterwards, because it may be large, needs other
 -- records' locks, or must see what committed at the same time. The gateway that made the change
 -- does it before it answers. If that one dies, claim-next and the sweep do it.
@@ -117,7 +117,6 @@ declare
   chore_keys bigint[];
   outcomes json[] := '{}';
 begin
-  perform slateplane.prepare_transaction();
   -- A crash that loses this commit brings the chores back too, so it need not wait for the disk.
   perform set_config('synchronous_commit', 'off', true);
   for call in select jsonb_array_elements(calls) loop
@@ -137,7 +136,6 @@ set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off 
 declare
   chore_keys bigint[] := array(select key from slateplane.chores order by key limit 500);
 begin
-  perform slateplane.prepare_transaction();
   if slateplane.do_chores(chore_keys, slateplane.end_of_slice()) then return true; end if;
   return (select count(*) from slateplane.chores where key = any(chore_keys)) < cardinality(chore_keys);
 end $$;

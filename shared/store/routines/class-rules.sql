@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:25:05.457Z (f168f524). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (b0d2a32c). "npm run format" writes this line.
 -- The keys of a class that the database enforces itself, and how they reach its records.
 
 -- The part of a spec that release 0.1.0 does not know, or null if it has none.
@@ -208,7 +208,7 @@ declare
   after_key bigint;
   older slateplane.records;
 begin
-  perform slateplane.prepare_transaction();
+  perform slateplane.require_read_committed();
   select unqueued_after into after_key from slateplane.classes
   where key = wanted_class and unqueued_after is not null for no key update;
   if not found then return false; end if;

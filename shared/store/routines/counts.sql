@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:41:49.330Z (42e12f42). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (98d22fb3). "npm run format" writes this line.
 -- Replaces a task's tallies with their sums. True if that made them fewer.
 create or replace function slateplane.fold_tallies(wanted_class int, wanted_field text)
 returns boolean language plpgsql as $$
@@ -74,7 +74,6 @@ declare
   queue record;
   settled_any boolean;
 begin
-  perform slateplane.prepare_transaction();
   for queue in
     select key, jsonb_array_elements_text(tasks) as field from slateplane.classes order by key
   loop

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:41:49.330Z (cd56a76c). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (a47bee7c). "npm run format" writes this line.
 -- The feed: all events of a class, each once.
 --
 -- Versions are drawn before their transactions commit, so an event can appear below a version that
@@ -217,7 +217,6 @@ declare
   wanted_class int;
   expired bigint[];
 begin
-  perform slateplane.prepare_transaction();
   perform from slateplane.rules where only_row;
   for wanted_class in select distinct (call->'class')::int from jsonb_array_elements(calls) call loop
     expired := array(

@@ -1,21 +1,7 @@
--- Revised 2026-12-25T10:38:38.704Z (89a020dc). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (2df09dfd). "npm run format" writes this line.
 -- Every change to a record happens under two locks: that of its row, and a shared one on its class.
 -- An edit of the class's rules takes the second exclusively, so the rules that a change reads
 -- after it has the locks stay current until it commits.
-
--- Called first by each entry point that takes locks, so that nothing rests on the server's defaults.
-create or replace function slateplane.prepare_transaction() returns void language plpgsql as $$
-begin
-  -- Under one snapshot, a call that waited for a lock would go on to judge the past. The level
-  -- cannot be changed from here, so the gateway answers this error by asking for it with each call.
-  if current_setting('transaction_isolation') <> 'read committed' then
-    raise 'slateplane needs "read committed", and this transaction is "%"',
-      current_setting('transaction_isolation') using errcode = 'SP001';
-  end if;
-  if current_setting('synchronous_commit') = 'off' then
-    perform set_config('synchronous_commit', 'on', true);
-  end if;
-end $$;
 
 -- Takes the lock of a name until the commit. False if another has it and skip_locked is true.
 create or replace function slateplane.lock_name(name text, skip_locked boolean) returns boolean

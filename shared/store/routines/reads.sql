@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:07:44.454Z (0eb4e4aa). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (6c037f49). "npm run format" writes this line.
 -- Reading one record. Reads are stable, so all statements of one see the same snapshot.
 
 -- The live record of an id or, for an archived read, the newest one that is archived or is due to be.
@@ -138,7 +138,7 @@ end $$;
 create or replace function slateplane.await_expired_record(call jsonb) returns jsonb
 language plpgsql as $$
 begin
-  perform slateplane.prepare_transaction();
+  perform slateplane.require_read_committed();
   perform from slateplane.records
   where class_key = (call->'class')::int and id = call->>'id' and state = 'live'
     and expires_at <= clock_timestamp() for share;

@@ -1,8 +1,18 @@
--- Revised 2026-12-25T10:41:49.330Z (de18e520). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (42237e88). "npm run format" writes this line.
 -- Entry points that only gateways and commands of release 0.1.0 call. Each passes the call on to
 -- today's routine. That release also calls these under the names that they still have: read_batch,
 -- list_records, read_history, sweep_records, fill_queues, token_standing, lock_record
 -- and add_event.
+
+-- Under one snapshot, a call that waited for a lock would go on to judge the past. Today's callers
+-- ask for the right level, and that release takes the server's default.
+create or replace function slateplane.require_read_committed() returns void language plpgsql as $$
+begin
+  if current_setting('transaction_isolation') <> 'read committed' then
+    raise 'default_transaction_isolation is "%"; this release of slateplane needs "read committed".',
+      current_setting('transaction_isolation');
+  end if;
+end $$;
 
 -- That release would ignore the keys that it does not know, so it may change no class that has one.
 -- It has no refusal that fits. An error gives its caller a 503, and puts this text in its log. A
@@ -10,6 +20,7 @@
 create or replace function slateplane.check_released_call(call jsonb) returns text
 language plpgsql as $$
 begin
+  perform slateplane.require_read_committed();
   perform from slateplane.class_rules where class_key = (call->'class')::int and definition is not null;
   if not found then return null; end if;
   if call ? 'impatient' then return '{"refused":"locked"}'; end if;

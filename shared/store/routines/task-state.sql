@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:25:05.457Z (ccf35d16). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:34.240Z (3c4e9306). "npm run format" writes this line.
 -- A task's row says what was true when it was last settled. Since then its lease may have lapsed,
 -- its delay ended or its dependencies finished. task_at works out what is true now, for readers,
 -- and settle_task stores that, for the queue.
@@ -72,22 +72,6 @@ create or replace function slateplane.task_state(
 begin
   task := slateplane.task_at(task, slateplane.rule_of(task), moment);
   return slateplane.stage_of(task);
-end $$;
-
--- The least record key above after_key whose task may be in this state. Check it with task_state.
-create or replace function slateplane.next_task_key(
-  wanted_class int, wanted_field text, wanted_state text, after_key bigint
-) returns bigint language plpgsql stable as $$
-declare
-  moment timestamptz := clock_timestamp();
-begin
-  return least(
-    (select record_key from slateplane.tasks task
-     where class_key = wanted_class and field = wanted_field and not archived
-       and slateplane.stage_of(task) = wanted_state and record_key > after_key
-     order by record_key limit 1),
-    (select min(record_key) filter (where record_key > after_key) from slateplane.tasks
-     where class_key = wanted_class and field = wanted_field and not archived and due_at <= moment));
 end $$;
 
 create or replace function slateplane.save_task(task slateplane.tasks) returns void
@@ -169,7 +153,6 @@ declare
   task_field text;
   settled_any boolean := false;
 begin
-  perform slateplane.prepare_transaction();
   for task_field in
     select jsonb_array_elements_text(tasks) from slateplane.classes where key = wanted_class
   loop

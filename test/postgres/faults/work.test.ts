@@ -1,13 +1,12 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { startPostgres } from '../../support/postgres.ts';
-import type { Postgres } from './support/deployment.ts';
 import type { Journal } from './support/journal.ts';
+import { type ReplicatedPostgres, startReplicatedPostgres } from './support/replicated-postgres.ts';
 import { runFaults } from './support/run-faults.ts';
 import { checkJournal } from './workloads/index.ts';
 
-let postgres: Postgres;
+let postgres: ReplicatedPostgres;
 beforeAll(async () => {
-  postgres = await startPostgres({ fsync: false });
+  postgres = await startReplicatedPostgres();
 });
 afterAll(() => postgres?.stop());
 
