@@ -3,7 +3,7 @@ import { healthRoutes } from '../../shared/health-routes.ts';
 import { LIMITS } from '../../shared/records/limits.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { bearerToken, headerText, requestDecoder, splitUrl } from './decode-request.ts';
-import { type StreamOptions, streamFeed } from './event-stream.ts';
+import { asksForStream, type StreamOptions, streamFeed } from './event-stream.ts';
 import { createGateway, type Gateway, type GatewayOptions } from './gateway.ts';
 import { addMcpRoutes, type McpOptions } from './mcp/routes.ts';
 import { classHistory, type FeedInput } from './operations/feed.ts';
@@ -71,7 +71,7 @@ function operationHandler(
       idempotencyKey: headerText(request, 'idempotency-key'),
       signal: () => request.raw.signal,
     };
-    if (operation === classHistory && /\btext\/event-stream\b/i.test(request.header('accept') ?? '')) {
+    if (operation === classHistory && asksForStream(request.raw)) {
       const given = input as FeedInput;
       const cursor = request.header('last-event-id') || given.cursor;
       return streamFeed(gateway, { ...given, cursor }, call, report, options);

@@ -13,6 +13,11 @@ export interface StreamOptions {
   stopping?: AbortSignal;
 }
 
+/** Never for HEAD: nobody would read that stream, or end it. */
+export function asksForStream({ method, headers }: Request): boolean {
+  return method === 'GET' && /\btext\/event-stream\b/i.test(headers.get('accept') ?? '');
+}
+
 const encoded = new WeakMap<FeedPage, Uint8Array>();
 
 /** The last line gives the cursor past what was left out. On an idle stream it is the sign of life. */

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ROUND } from './support/faults.ts';
 import { callsOf, editionDuring, isOk, type Journal } from './support/journal.ts';
-import { alterWrites } from './support/mutants.ts';
+import { alterWrites, orderFeedByVersion } from './support/mutants.ts';
 import { type ReplicatedPostgres, startReplicatedPostgres } from './support/replicated-postgres.ts';
 import { type RunOptions, runFaults } from './support/run-faults.ts';
 import { checkJournal } from './workloads/index.ts';
@@ -61,6 +61,12 @@ describe('a round of every fault', () => {
     ['a lost append', 'appends', /is not in entries/, (copy) => finalPage(copy, 'ledger').splice(1, 2)],
     ['an event that a follower missed', 'followers', /got/, (copy) => callsOf(copy, 'follow')[0].reply.events.shift()],
     [
+      'a value that a follower of the class never heard of',
+      'classFollowers',
+      /rebuilt another class/,
+      (copy) => callsOf(copy, 'last list')[0].reply.records.pop(),
+    ],
+    [
       'an archive without its last entry',
       'archives',
       /other content/,
@@ -104,6 +110,11 @@ describe('the check fails', () => {
   test('when the database ignores premises and expected versions', async () => {
     const journal = await journalOf({ ...quiet, mutate: alterWrites(`call || '{"premises": []}'`) });
     expect(checkJournal(journal)).toEqual({ premises: some(/had moved/), registers: some(/expected version/) });
+  });
+
+  test('when the feed goes by version alone', async () => {
+    const journal = await journalOf({ ...quiet, steps: 4, mutate: orderFeedByVersion });
+    expect(checkJournal(journal)).toEqual({ classFollowers: some(/where its history has/) });
   });
 
   test('when the database ignores idempotency keys, and a reply is lost', async () => {

@@ -124,6 +124,10 @@ test('a stream counts as one wait for as long as it is open', async () => {
   Object.assign(LIMITS, { waitsPerIdentity: 1 });
   try {
     const open = async () => openStream(`${store.url}/v1/classes/jobs/history?cursor=now`, await store.key('streamer'));
+    await writer.send('HEAD', '/history?cursor=now', undefined, {
+      authorization: `Bearer ${await store.key('streamer')}`,
+      accept: 'text/event-stream',
+    });
     const first = await open();
     ok(await writer.patch('/records/r1', set('log', 3)));
     await eventually(() => expect(first.events()).toHaveLength(1));

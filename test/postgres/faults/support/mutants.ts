@@ -11,3 +11,15 @@ export function alterWrites(altered: string) {
         $$`);
     });
 }
+
+/** Makes a feed's cursor a version alone. Some commits are slowed, as a busy disk would, so that others pass them. */
+export function orderFeedByVersion(database: Database) {
+  return database
+    .unsafe(`
+      create or replace function slateplane.running_transactions() returns jsonb language sql as $$ select '[]'::jsonb $$;
+      create function public.slow_commit() returns trigger language plpgsql as $$
+        begin perform pg_sleep(0.1); return null; end $$;
+      create constraint trigger slow_commit after insert on slateplane.events initially deferred
+        for each row when (new.version % 8 = 0) execute function public.slow_commit()`)
+    .simple();
+}

@@ -2,6 +2,7 @@ import type { Journal } from '../support/journal.ts';
 import { appends, unkeyed } from './appends.ts';
 import { archives } from './archives.ts';
 import { dependencies } from './dependencies.ts';
+import { classFollowers } from './class-followers.ts';
 import { edits } from './edits.ts';
 import { fences } from './fences.ts';
 import { followers } from './followers.ts';
@@ -17,6 +18,7 @@ export const WORKLOADS = {
   unkeyed,
   archives,
   followers,
+  classFollowers,
   edits,
   dependencies,
   handOffs,
