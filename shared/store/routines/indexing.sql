@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:16:18.355Z (d8790246). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:41.784Z (7548da76). "npm run format" writes this line.
 -- Keeps the field indexes in step with classes and records. These are triggers, so that writes,
 -- redactions and deletions by any release reach them.
 
@@ -53,16 +53,15 @@ declare
   index slateplane.field_indexes;
 begin
   for index in select * from slateplane.field_indexes where class_key = new.class_key and slot = new.slot loop
-    new.indexed := true;
     -- Redaction also changes records that have expired, which have left the indexes.
     exit when tg_op = 'UPDATE' and (select state from slateplane.records where key = new.record_key) <> 'live';
     perform slateplane.index_slot(index, new);
   end loop;
-  return new;
+  return null;
 end $$;
 
-create or replace trigger slot_added before insert on slateplane.slots
-for each row execute function slateplane.slot_stored();
+create or replace trigger slot_added after insert on slateplane.slots
+for each row when (new.indexed) execute function slateplane.slot_stored();
 
 create or replace trigger slot_changed after update of body on slateplane.slots
 for each row when (new.indexed) execute function slateplane.slot_stored();
@@ -82,13 +81,13 @@ for each row when (starts_with(new.slot, 'append:')) execute function slateplane
 
 -- A new record has no values yet, and is listed as such.
 create or replace function slateplane.record_added() returns trigger language plpgsql as $$
-declare
-  sort_index int;
 begin
-  for sort_index in select key from slateplane.field_indexes where class_key = new.class_key and kind = 'sort' loop
-    insert into slateplane.sort_entries (record_key, index_key, token, id)
-    values (new.key, sort_index, slateplane.token_of('2', new.id), new.id);
-  end loop;
+  -- This look costs far less than an insert of no rows.
+  perform from slateplane.field_indexes where class_key = new.class_key;
+  if not found then return null; end if;
+  insert into slateplane.sort_entries (record_key, index_key, token, id)
+  select new.key, key, slateplane.token_of('2', new.id), new.id from slateplane.field_indexes
+  where class_key = new.class_key and kind = 'sort';
   return null;
 end $$;
 

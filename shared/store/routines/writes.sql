@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:25:05.457Z (75a36df8). "npm run format" writes this line.
+-- Revised 2026-12-25T11:33:41.784Z (8f57e087). "npm run format" writes this line.
 -- The refusal that lists each field that is not at the version on which the call relies.
 create or replace function slateplane.refuse_conflict(call jsonb, target bigint) returns text
 language plpgsql as $$
@@ -73,8 +73,9 @@ begin
   set version = next_version, count = count + 1, at = moment, body = content, digest = new_digest
   where record_key = target and slot = changed_slot;
   if not found then
-    insert into slateplane.slots (record_key, version, at, class_key, slot, id, digest, body)
-    values (target, next_version, moment, wanted_class, changed_slot, record_id, new_digest, content);
+    insert into slateplane.slots (record_key, version, at, class_key, slot, id, digest, body, indexed)
+    values (target, next_version, moment, wanted_class, changed_slot, record_id, new_digest, content,
+            exists (select from slateplane.field_indexes where class_key = wanted_class and slot = changed_slot));
   end if;
   return next_version;
 end $$;

@@ -1,8 +1,8 @@
 import type { Journal } from '../support/journal.ts';
 import { appends, unkeyed } from './appends.ts';
 import { archives } from './archives.ts';
-import { dependencies } from './dependencies.ts';
 import { classFollowers } from './class-followers.ts';
+import { dependencies } from './dependencies.ts';
 import { edits } from './edits.ts';
 import { fences } from './fences.ts';
 import { followers } from './followers.ts';
