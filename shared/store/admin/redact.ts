@@ -130,8 +130,9 @@ async function redactSlots(sql: Queryable, { recordKey, rows }: Batch, { pattern
     // Queues, dependencies and approvals follow the new value, as after any write.
     const writes = JSON.stringify([{ slot, body: change }]);
     await sql`
-      select slateplane.apply_rules(jsonb_build_object('class', class_key, 'writes', ${writes}::text::jsonb), key)
-      from slateplane.records
+      select slateplane.apply_rules(
+        jsonb_build_object('class', class_key, 'writes', ${writes}::text::jsonb), key, class_key, idle_seconds)
+      from slateplane.records join slateplane.class_rules using (class_key)
       where key = ${recordKey} and state = 'live' and (expires_at <= clock_timestamp()) is not true`;
   }
 }
