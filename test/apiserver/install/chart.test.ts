@@ -1,17 +1,16 @@
 import { readFileSync } from 'node:fs';
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
+import { Hono } from 'hono';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse, parseAllDocuments } from 'yaml';
+import { listen } from '../../../cli/servers/listen.ts';
 import { addTenantOptions } from '../../../cli/servers/tenant-options.ts';
 import { helmPath } from '../../../infra/helm.ts';
 import manifest from '../../../package.json' with { type: 'json' };
-import { startServer } from '../../support/built-cli.ts';
+import { serveMetrics } from '../../../shared/metrics.ts';
 import { runProgram } from '../../support/cluster/run-program.ts';
 import { projectRoot } from '../../support/cluster/tools.ts';
-import { freePort } from '../../support/programs.ts';
 
 const chart = join(projectRoot, 'infra/chart');
 
@@ -64,12 +63,13 @@ test("the chart's --host serves requests and metrics on both address families", 
   const hostOf = (component) => podOf(objects, component).containers[0].args.find((arg) => arg.startsWith('--host'));
   expect(['controller', 'worker'].map(hostOf)).toEqual(Array(2).fill(hostOf('gateway')));
 
-  const [dir, metricsPort] = [await mkdtemp(join(tmpdir(), 'slateplane-families-')), await freePort()];
-  const server = await startServer(['serve', hostOf('gateway'), `--metrics-port=${metricsPort}`, `--data-dir=${dir}`]);
-  onTestFinished(() => server.stop().then(() => rm(dir, { recursive: true })));
+  const host = hostOf('gateway').replace('--host=', '');
+  const app = new Hono().get('/healthz', (context) => context.text('ok'));
+  const [server, metrics] = [await listen(app, host, 0), await serveMetrics(host, 0)];
+  onTestFinished(() => server.drain().then(() => void metrics.close()));
   for (const address of ['127.0.0.1', '[::1]']) {
     expect(await fetch(`http://${address}:${new URL(server.url).port}/healthz`)).toHaveProperty('status', 200);
-    expect(await fetch(`http://${address}:${metricsPort}/metrics`)).toHaveProperty('status', 200);
+    expect(await fetch(`http://${address}:${metrics.address().port}/metrics`)).toHaveProperty('status', 200);
   }
 });
 
