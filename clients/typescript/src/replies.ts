@@ -3,6 +3,8 @@ export type Strength = 'pod-bound' | 'sa-bound' | 'issuer-declared' | 'shared-se
 export interface Caller {
   identity: string;
   strength: Strength;
+  /** Such as `group:corp/sre`. Only for a token whose issuer has a groups claim. */
+  groups?: string[];
   /** Role names by class. */
   roles: Record<string, string[]>;
 }

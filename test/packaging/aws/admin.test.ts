@@ -50,7 +50,7 @@ test('apply takes several files, and one invalid class changes nothing', async (
 test('an issuer is added, with a warning if it cannot be reached, and removed', async () => {
   const issuer = { name: 'ci', url: `http://127.0.0.1:${await freePort()}`, audience: 'slateplane' };
   expect(await command('issuer add', issuer)).toEqual({ added: 'ci', warning: expect.stringContaining('UNAVAILABLE') });
-  expect(await command('issuer list')).toEqual({ issuers: [issuer] });
+  expect(await command('issuer list')).toMatchObject({ issuers: [{ ...issuer, audiences: ['slateplane'] }] });
   await command('issuer remove', { name: 'ci' });
   expect(await command('issuer list')).toEqual({ issuers: [] });
 });

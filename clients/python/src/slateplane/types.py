@@ -34,6 +34,7 @@ Premises = Mapping[str, int]
 class Caller(TypedDict):
     identity: str
     strength: str
+    groups: NotRequired[list[str]]
     roles: dict[str, list[str]]
 
 
