@@ -4,6 +4,7 @@ import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { find } from './contexts/finding.ts';
 import { feedIdle, feedLatency, feedWrites } from './contexts/following.ts';
+import { neighbour } from './contexts/neighbour.ts';
 import { coldStart, wake } from './contexts/responsiveness.ts';
 import { scale, sweep } from './contexts/scale.ts';
 import { contention, reads, writes } from './contexts/throughput.ts';
@@ -21,6 +22,7 @@ const ROWS = {
   scale,
   sweep,
   wake,
+  neighbour,
   'feed-latency': feedLatency,
   'feed-idle': feedIdle,
   'feed-writes': feedWrites,

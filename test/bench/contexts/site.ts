@@ -24,9 +24,9 @@ export async function startSite(records: number) {
   const { key } = await createKey(database, 'agent');
   await seedRecords(database, { count: records });
 
-  async function addGateway(env: Record<string, string> = {}) {
+  async function addGateway(env: Record<string, string> = {}, rateLimit = 0) {
     const port = await freePort();
-    const args = [CLI, 'serve', `--port=${port}`, '--rate-limit=0', '--sweep-interval=0'];
+    const args = [CLI, 'serve', `--port=${port}`, `--rate-limit=${rateLimit}`, '--sweep-interval=0'];
     const server = await spawnServer(process.execPath, args, `http://127.0.0.1:${port}`, {
       DATABASE_URL: postgres.url,
       ...env,
