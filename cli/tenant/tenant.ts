@@ -11,10 +11,13 @@ import { stopSignal } from '../stop-signal.ts';
 import { printError } from '../terminal.ts';
 import { addAccessCommands } from './access-commands.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
+import { addSnapshotCommands } from './snapshot-commands.ts';
 import { addTenantSyncCommands } from './sync-commands.ts';
 
 export function addTenantCommand(program: Command): void {
-  const tenant = program.command('tenant').description("Reach a tenant's API, and look into its sync");
+  const tenant = program
+    .command('tenant')
+    .description("Reach a tenant's API, save or copy its objects, and look into its sync");
 
   tenantSubcommand(tenant, 'kubeconfig')
     .description("Print the tenant's admin kubeconfig")
@@ -33,6 +36,7 @@ export function addTenantCommand(program: Command): void {
     );
 
   addAccessCommands(tenant);
+  addSnapshotCommands(tenant);
   addTenantSyncCommands(tenant);
 }
 

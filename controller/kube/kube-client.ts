@@ -34,6 +34,8 @@ export interface Selection {
   fieldSelector?: string;
   /** Has the server send `metadata` alone. */
   metadataOnly?: boolean;
+  /** Lists what there was at this resourceVersion. */
+  exactVersion?: string;
 }
 export interface DeleteOptions extends CallOptions {
   /** Preconditions: a mismatch throws a conflict. */
@@ -128,13 +130,14 @@ function clientOver(transport: Transport, server: string, scopes: ClientScope[])
   }
 
   async function* pages<T>(resource: Resource, options: Selection & CallOptions = {}): AsyncGenerator<Page<T>> {
-    const { namespace, labelSelector, fieldSelector, metadataOnly, signal, timeoutMs } = options;
+    const { namespace, labelSelector, fieldSelector, metadataOnly, exactVersion, signal, timeoutMs } = options;
+    const exactly = exactVersion && { resourceVersion: exactVersion, resourceVersionMatch: 'Exact' };
     let next: string | undefined;
     let limit = PAGE_SIZE;
     while (true) {
       const page = await json<{ items: T[] | null; metadata: { resourceVersion: string; continue?: string } }>({
         path: resourcePath(resource, { namespace }),
-        query: { labelSelector, fieldSelector, limit, continue: next },
+        query: { labelSelector, fieldSelector, limit, ...(next ? { continue: next } : exactly) },
         accept: metadataOnly ? acceptFor('PartialObjectMetadataList') : undefined,
         maxBytes: limit > 1 ? MAX_PAGE_BYTES : undefined,
         signal,

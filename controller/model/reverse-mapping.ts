@@ -10,6 +10,8 @@ export const VIRTUAL_NAME = 'tenantplane.io/virtual-name';
 /** Tells a tenant's object from an earlier one of the same name. */
 export const VIRTUAL_UID = 'tenantplane.io/virtual-uid';
 export const IMPORT = 'tenantplane.io/import';
+/** On an object that the sync keeps in a tenant, such as its DNS: the hash of what was applied. */
+export const APPLIED = 'tenantplane.io/applied';
 
 export interface ObjectLabels {
   labels?: Record<string, string>;

@@ -5,7 +5,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { CallOptions, KubeClient } from '../../kube/kube-client.ts';
 import { type Binding, bindingOf, CLUSTER_ROLE_BINDINGS, userSubject } from './bindings.ts';
 
-const ADMIN = 'slateplane:admin';
+/** The name of the binding, and how its user's begins. */
+export const ADMIN = 'slateplane:admin';
 
 export function newAdminUser(): string {
   return `${ADMIN}:${randomBytes(8).toString('hex')}`;

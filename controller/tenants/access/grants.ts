@@ -1,5 +1,5 @@
 // A teammate's access to a tenant: a ServiceAccount of the tenant, its bindings, and a token that expires.
-// All of it is in the tenant's own API, so it is saved and restored with the tenant's data.
+// All of it is in the tenant's own API, so a backup has it. A snapshot leaves it out.
 import { createHash, randomBytes } from 'node:crypto';
 import type { KubeClient } from '../../kube/kube-client.ts';
 import type { KubeObject } from '../../kube/kube-object.ts';
@@ -8,9 +8,9 @@ import { bindingOf, CLUSTER_ROLE_BINDINGS } from './bindings.ts';
 
 export type AccessRole = 'view' | 'edit' | 'admin';
 
-const ACCESS_NAMESPACE = 'slateplane-access';
+export const ACCESS_NAMESPACE = 'slateplane-access';
 /** On an account and its bindings. The value stands for the user. */
-const GRANT_LABEL = 'tenantplane.io/grant';
+export const GRANT_LABEL = 'tenantplane.io/grant';
 const USER = 'tenantplane.io/user';
 const ROLE = 'tenantplane.io/role';
 const SCOPE = 'tenantplane.io/namespaces';

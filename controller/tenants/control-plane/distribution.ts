@@ -1,4 +1,5 @@
 // What differs between the programs that can serve a tenant's API.
+import type { KubeObject } from '../../kube/kube-object.ts';
 import type { TenantCluster } from '../../model/crds.ts';
 import type { StatefulSet } from '../host-objects.ts';
 import type { KeyPlan } from '../pki/keys.ts';
@@ -23,6 +24,8 @@ export interface Distribution {
   keys(hosts: string[]): KeyPlan;
   /** Its servers, named as the distribution is. The API server is the first container, on SERVER_PORT. */
   statefulSet(tenant: TenantCluster, plan: ApiServerPlan, settings: TenantSettings): StatefulSet;
+  /** Whether it makes this object in the tenant for itself, beyond what any API server does. */
+  isOwnObject(object: KubeObject): boolean;
 }
 
 /** The host does these controllers' jobs, and the sync reports their results. */

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFile, stat, writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, stat, writeFile } from 'node:fs/promises';
 import { Agent, get } from 'node:https';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -21,6 +21,7 @@ const patch = (spec: object) =>
 // One tenant, from its creation to its successor's upgrade: starting a control plane is too dear to do for each test.
 describe.skipIf(!host)('the example tenant', () => {
   let tenant: Tenant;
+  let snapshot: string;
   const inPlane = (...args: string[]) => host.kubectl(...args, '-n', tenant.controlPlaneNamespace);
   const note = async (api = tenant) => (await api.get('configmap', 'note')).data.text;
   const reaches = (wanted: object) =>
@@ -40,12 +41,12 @@ describe.skipIf(!host)('the example tenant', () => {
     await host.kubectl('delete', 'namespace', namespace, 'no-image', '--wait=false');
   });
 
-  test('has a kubeconfig that works with kubectl, and all eight conditions True', async () => {
+  test('has a kubeconfig that works with kubectl, and all conditions True', async () => {
     await tenant.kubectl('create', 'configmap', 'note', '--from-literal=text=kept');
     expect(await note()).toBe('kept');
     await eventually(async () => {
       const { conditions } = (await tenant.object()).status;
-      expect(conditions).toMatchObject(Array(8).fill({ status: 'True' }));
+      expect(conditions.filter(({ status }) => status !== 'True')).toEqual([]);
     }, PATIENTLY);
   });
 
@@ -88,6 +89,11 @@ describe.skipIf(!host)('the example tenant', () => {
     await tenant.awaitReady();
     connect.child.kill('SIGINT');
     expect((await connect.exited).code).toBe(0);
+  });
+
+  test('is saved to a snapshot', async () => {
+    snapshot = join(await mkdtemp(join(host.dir, 'cluster/snapshot-')), 'of-kubernetes');
+    expect(await runCli(cli('snapshot', 'dev', '-n', namespace, '-o', snapshot))).toMatchObject({ code: 0 });
   });
 
   test('signs a certificate for a user, which then works', async () => {
@@ -218,6 +224,12 @@ describe.skipIf(!host)('the example tenant', () => {
     await tenant.awaitReady();
     expect(await inPlane('get', 'pod/k3s-0', '-o=jsonpath={.spec.containers[0].image}')).toContain(':v1.33.');
     expect(await note()).toBe('upgraded');
+  });
+
+  test('k3s takes the snapshot of its predecessor', async () => {
+    expect(await runCli(cli('restore', 'dev', '-n', namespace, '-f', snapshot))).toMatchObject({ code: 0 });
+    expect(await note()).toBe('kept');
+    await tenant.awaitReady();
   });
 
   test('k3s turns away one connection after another that has no certificate', async () => {

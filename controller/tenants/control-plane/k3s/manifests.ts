@@ -1,4 +1,5 @@
 import type { V1Container, V1Volume } from '@kubernetes/client-node';
+import { type KubeObject, keyOf } from '../../../kube/kube-object.ts';
 import type { TenantCluster } from '../../../model/crds.ts';
 import { CERTIFICATES_SECRET, PKI_SECRET, SERVER_PORT } from '../../../model/names.ts';
 import type { StatefulSet } from '../../host-objects.ts';
@@ -31,7 +32,18 @@ export const k3s: Distribution = {
   // It issues its own leaves from the tenant's authorities.
   keys: () => ({ needsToken: true, leaves: [], files: {} }),
   statefulSet: k3sStatefulSet,
+  isOwnObject,
 };
+
+/** Its kinds and their definitions, what its packaged manifests make, and its serving key. */
+function isOwnObject({ apiVersion = '', metadata }: KubeObject): boolean {
+  const madeBy = metadata.annotations?.['objectset.rio.cattle.io/owner-gvk'] ?? '';
+  return (
+    [apiVersion, madeBy].some((kind) => kind.startsWith('k3s.cattle.io/')) ||
+    /\.(k3s|helm)\.cattle\.io$/.test(metadata.name) ||
+    keyOf(metadata) === 'kube-system/k3s-serving'
+  );
+}
 
 export function k3sArguments({ spec }: TenantCluster, plan: ApiServerPlan): string[] {
   const { version, serviceCIDR, hosts, etcdEndpoints } = plan;

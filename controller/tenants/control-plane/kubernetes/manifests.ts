@@ -46,7 +46,11 @@ const FILES = {
 };
 type Program = keyof typeof FILES;
 
-export const kubernetes: Distribution = { keys: kubernetesKeys, statefulSet: kubernetesStatefulSet };
+export const kubernetes: Distribution = {
+  keys: kubernetesKeys,
+  statefulSet: kubernetesStatefulSet,
+  isOwnObject: () => false,
+};
 
 function kubernetesStatefulSet(tenant: TenantCluster, plan: ApiServerPlan, settings: TenantSettings): StatefulSet {
   const image = (setting: string, repository: string) =>

@@ -1,0 +1,94 @@
+// A clone is a new tenant, and so has keys and identities of its own, into which a snapshot is restored.
+import type { Claim } from '../../kube/core-types.ts';
+import type { KubeClient } from '../../kube/kube-client.ts';
+import { isAlreadyExists } from '../../kube/kube-error.ts';
+import { type KubeObject, keyOf } from '../../kube/kube-object.ts';
+import { CLAIMS, clusterResource, NAMESPACES, STORAGE_CLASSES } from '../../kube/resources.ts';
+import { TENANT_CLUSTERS, type TenantCluster } from '../../model/crds.ts';
+import { hostName } from '../../model/host-name.ts';
+import type { TenantName } from '../../model/names.ts';
+import { reverseMapping } from '../../model/reverse-mapping.ts';
+import { getTenant } from '../reach-tenant.ts';
+import type { Progress } from './capture.ts';
+import { CLAIM, groupKindOf, type TenantObject } from './contents.ts';
+import type { RestoreReport } from './restore-objects.ts';
+import { awaitReason, restoreSnapshot, takeSnapshot } from './snapshots.ts';
+
+/** On a clone until it is whole: its source's uid. Only such a tenant is ever overwritten. */
+const CLONING = 'tenantplane.io/cloning-from';
+const CSI_DRIVERS = clusterResource('storage.k8s.io/v1', 'CSIDriver', 'csidrivers');
+
+export interface CloneRequest {
+  source: TenantName;
+  copy: TenantName;
+  emptyVolumes?: boolean;
+}
+
+export interface CloneReport extends RestoreReport {
+  /** One line for each claim: whether it is filled, or why not. */
+  claims: string[];
+}
+
+export async function cloneTenant(host: KubeClient, request: CloneRequest, progress: Progress): Promise<CloneReport> {
+  const { source, copy } = request;
+  const original = await getTenant(host, source);
+  const existing = await host.get<TenantCluster>(TENANT_CLUSTERS, copy);
+  if (existing && existing.metadata.annotations?.[CLONING] !== original.metadata.uid) {
+    throw new Error(`There is a tenant ${keyOf(copy)} already. Choose another name.`);
+  }
+  const snapshot = await takeSnapshot(host, source, progress);
+  if (!existing) await createCopy(host, original, copy);
+  progress(`Waiting for the control plane of ${keyOf(copy)}`);
+  await awaitReason(host, copy, ['Serving', 'Paused']);
+
+  const claims: string[] = [];
+  for (const claim of snapshot.objects.filter((object) => groupKindOf(object) === CLAIM)) {
+    const obstacle = await cloneClaim(host, request, claim);
+    claims.push(
+      `Claim ${keyOf(claim.metadata)} ${obstacle ? `starts empty: ${obstacle}` : "is filled from the source's"}.`,
+    );
+  }
+  const report = await restoreSnapshot(host, copy, snapshot, progress);
+  await host.patch(TENANT_CLUSTERS, copy, { metadata: { annotations: { [CLONING]: null } } });
+  return { ...report, claims };
+}
+
+async function createCopy(host: KubeClient, { metadata, spec }: TenantCluster, copy: TenantName): Promise<void> {
+  if (!(await host.get(NAMESPACES, { name: copy.namespace }))) {
+    await host.create(NAMESPACES, { metadata: { name: copy.namespace } });
+  }
+  // These two lead to the source's address.
+  const { expose: _expose, extraTLSSANs: _names, ...controlPlane } = spec.controlPlane;
+  const annotations = { [CLONING]: metadata.uid };
+  await host.create(TENANT_CLUSTERS, { metadata: { ...copy, annotations }, spec: { ...spec, controlPlane } });
+}
+
+/** Makes the mirror of the copy's claim ahead of the sync, which takes it as its own. Gives the obstacle, if any. */
+async function cloneClaim(
+  host: KubeClient,
+  { source, copy, emptyVolumes }: CloneRequest,
+  { metadata: { name, namespace = '' } }: TenantObject,
+): Promise<string | undefined> {
+  if (emptyVolumes) return 'that was asked for';
+  if (source.namespace !== copy.namespace) return 'the host clones a volume only within one namespace';
+  const sourceName = hostName({ tenant: source.name, namespace, name }, CLAIM);
+  const filled = await host.get<Claim>(CLAIMS, { namespace: source.namespace, name: sourceName });
+  if (filled?.status?.phase !== 'Bound') return "the source's has no volume";
+  const { accessModes, resources, storageClassName, volumeMode } = filled.spec;
+  const storageClass =
+    storageClassName &&
+    (await host.get<KubeObject & { provisioner: string }>(STORAGE_CLASSES, { name: storageClassName }));
+  // Any other provisioner would ignore the source without a word.
+  const drivers = await host.list(CSI_DRIVERS);
+  if (!storageClass || !drivers.some(({ metadata }) => metadata.name === storageClass.provisioner)) {
+    return `its class "${storageClassName ?? ''}" has no CSI driver, and so cannot clone`;
+  }
+
+  const own = { tenant: copy.name, namespace, name };
+  const metadata = { name: hostName(own, CLAIM), namespace: copy.namespace, ...reverseMapping(own, CLAIM) };
+  const spec = { accessModes, resources, storageClassName, volumeMode, dataSource: { kind: CLAIM, name: sourceName } };
+  await host.create(CLAIMS, { metadata, spec }).catch((error) => {
+    if (!isAlreadyExists(error)) throw error;
+  });
+  return undefined;
+}
