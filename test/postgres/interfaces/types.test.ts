@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { classTypes } from '../../../cli/client/class-types.ts';
 import { run } from '../../support/programs.ts';
-import { CLASS_FILE, useGateway } from './fixture.ts';
+import { CLASS_FILE, FINDING_FILE, useGateway } from './fixture.ts';
 
 const gateway = useGateway();
 const root = resolve(import.meta.dirname, '../../..');
@@ -27,6 +27,7 @@ test('a program compiles against the package and generated types, its mistakes d
   }));
   gateway.file('awkward.ts', classTypes(awkward));
   gateway.file('classes.ts', (await gateway.cli(['class', 'types'])).stdout);
+  gateway.file('tickets.ts', (await gateway.cli(['class', 'types', '-f', FINDING_FILE])).stdout);
   gateway.file('agent.ts', readFileSync(join(import.meta.dirname, 'typed/agent.ts'), 'utf8'));
   gateway.file('package.json', '{"type": "module"}');
   gateway.file(

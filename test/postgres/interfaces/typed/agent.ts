@@ -1,6 +1,7 @@
 // A user's program. types.test.ts compiles it against the built package and generated types, then runs it.
-import { createClient, SlateplaneError } from 'slateplane/client';
+import { createClient, SlateplaneError, UNSET } from 'slateplane/client';
 import type { Class5MinuteNotes, Jobs } from './classes.js';
+import type { Tickets } from './tickets.js';
 
 const client = createClient();
 const jobs = client.class<Jobs>('jobs');
@@ -20,6 +21,25 @@ const code = await client
   .catch((error) => error instanceof SlateplaneError && error.code);
 console.log(count, code);
 
+export async function newerCalls(): Promise<[string?, number?]> {
+  await jobs.write('a', { note: UNSET });
+  await jobs.list({
+    where: { status: ['open', 'resolved'], run: 'failed', note: { set: true } },
+    order_by: '-@updated',
+  });
+  for await (const { id, action } of jobs.follow({ cursor: 'now' }))
+    if (action === 'lapse') await jobs.cancel(id, 'run');
+  await client.class<Tickets>('tickets').list({
+    where: { severity: { gte: 3 }, tags: { contains: 'db' } },
+    order_by: 'severity',
+  });
+  const [made, claimed] = await jobs.batch([
+    { operation: 'create_record', id: 'a', writes: { note: 'b' } },
+    { operation: 'claim', id: 'a', field: 'run' },
+  ]);
+  return [made.ok?.fields.note.value, claimed.ok?.version];
+}
+
 export async function mistakes(): Promise<void> {
   // @ts-expect-error: not in the enum
   await jobs.write('a', { status: 'closed' });
@@ -27,6 +47,16 @@ export async function mistakes(): Promise<void> {
   await jobs.write('a', [{ field: 'count', value: 'open' }]);
   // @ts-expect-error: a task has no value
   await jobs.write('a', { run: true });
+  // @ts-expect-error: the field has no index
+  await jobs.list({ order_by: 'count' });
+  // @ts-expect-error: nor can it be compared
+  await jobs.list({ where: { count: { gt: 1 } } });
+  // @ts-expect-error: not a state
+  await jobs.list({ where: { run: 'stuck' } });
+  // @ts-expect-error: the wrong type in a batch
+  await jobs.batch([{ operation: 'write', id: 'a', writes: { count: 'two' } }]);
+  // @ts-expect-error: not a task to reopen
+  await jobs.release('a', 'run', 1, { reopen: ['note'] });
   // @ts-expect-error: not a task
   await jobs.claim('a', 'status');
   // @ts-expect-error: a section is missing

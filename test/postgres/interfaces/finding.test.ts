@@ -1,0 +1,42 @@
+import { beforeAll, expect, test } from 'vitest';
+import { FINDING_FILE, useGateway } from './fixture.ts';
+
+const gateway = useGateway({}, FINDING_FILE);
+const tickets = () => gateway.client().class('tickets');
+
+beforeAll(async () => {
+  await tickets().create('a', { subject: 'the disk is full', severity: 2, tags: ['db'] });
+  await tickets().create('b', { subject: 'disks fail', severity: 10, tags: ['db', 5] });
+  await tickets().create('c', { subject: 'slow sign-in', severity: 3, needs: ['a'] });
+  await tickets().create('d');
+});
+
+test.each([
+  [{ where: { severity: { gt: 2, lte: 10, lt: undefined } } }, 'bc'],
+  [{ where: { tags: { contains: 5 } } }, 'b'],
+  [{ where: { subject: { set: false } } }, 'd'],
+  [{ where: { draft: ['blocked', 'failed'] } }, 'c'],
+  [{ where: [{ field: 'severity', op: 'in', value: [2, 3] }] }, 'ac'],
+  [{ order_by: '-severity' }, 'bcad'],
+  [{ search: 'disk -full' }, 'b'],
+])('the client lists %j', async (options, expected) => {
+  const { records } = await tickets().snapshot({ ...options, limit: 1 });
+  expect(records.map(({ id }) => id).join('')).toBe(expected);
+});
+
+test('an empty list of fields gives ids and times alone', async () => {
+  const [first] = (await tickets().list({ fields: [] })).records;
+  expect([first.fields, first.updated_at]).toEqual([{}, expect.any(String)]);
+});
+
+test.each([
+  [
+    '--where severity>2 --where severity<=10 --order-by -severity --fields severity',
+    /^ID +SEVERITY +AGE\nb +10 .*\nc +3 .*\n$/,
+  ],
+  ['--contains tags=db --unset needs --set severity --search full --fields=', /^ID +AGE +MATCH\na .*disk is full\n$/],
+  ['--where draft=blocked --columns draft', /\nc +blocked by a \(ready\) +\w+\n$/],
+])('record list %s', async (flags, expected) => {
+  const { stdout, stderr } = await gateway.cli(`record list tickets ${flags}`.split(' '));
+  expect(stdout, stderr).toMatch(expected);
+});
