@@ -11,6 +11,7 @@ resources:
   - manifests/admission.yaml
   - manifests/controller.yaml
   - manifests/network-probe.yaml
+  - manifests/priority-class.yaml
   - manifests/rbac-contexts.yaml
   - manifests/rbac-leader.yaml
   - manifests/rbac-tenants.yaml

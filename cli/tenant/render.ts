@@ -86,7 +86,7 @@ function tenantSpec(options: TenantOptions): object {
       storage: { size: '1Gi' },
     },
     networking: { egressPolicy: 'allow-same-tenant' },
-    resources: { cpu: '4', memory: '4Gi' },
+    resources: { cpu: '12', memory: '12Gi' },
   };
 }
 

@@ -3,8 +3,7 @@ import type { AnyObject } from '../../controller/kube/kube-object.ts';
 import type { Controls, IsolationLevel, IsolationProfileSpec } from '../../controller/model/crds.ts';
 import { effectiveControls } from '../../controller/model/effective-controls.ts';
 import { namesKind } from '../../controller/sync/explain/kind-names.ts';
-import { predictMapping, predictMirror } from '../../controller/sync/explain/predict.ts';
-import type { Translation } from '../../controller/sync/plan/kind-rules.ts';
+import { type Prediction, predictMapping, predictMirrors } from '../../controller/sync/explain/predict.ts';
 import { type FileManifest, readManifestFiles } from '../../shared/manifests/read-manifest-files.ts';
 import { messageOf } from '../../shared/message-of.ts';
 import { printError, printOut, toYaml } from '../terminal.ts';
@@ -67,31 +66,35 @@ async function printMirrors(files: string[], options: ExplainSyncOptions): Promi
 
   const mirrors: string[] = [];
   for (const { manifest, object } of chosen) {
-    const translation = translationOf(object, controls, options);
-    const say = (words: string) => printError(manifest.describe([], `${object.kind} ${object.metadata.name} ${words}`));
-    if ('refused' in translation) {
-      say(`is refused: ${translation.refused}`);
-      process.exitCode = 1;
-      continue;
+    for (const prediction of predictionsOf(object, controls, options)) {
+      const own = `${object.kind} ${object.metadata.name}`;
+      const subject = prediction.subject ? `${prediction.subject} of ${own}` : own;
+      const say = (words: string) => printError(manifest.describe([], `${subject} ${words}`));
+      if ('staysInTenant' in prediction) say('stays in the tenant');
+      else if ('refused' in prediction) {
+        say(`is refused: ${prediction.refused}`);
+        process.exitCode = 1;
+      } else {
+        for (const notice of prediction.notices ?? []) say(`is changed: ${notice}`);
+        mirrors.push(await toYaml(prediction.object));
+      }
     }
-    for (const notice of translation.notices ?? []) say(`is changed: ${notice}`);
-    mirrors.push(await toYaml(translation.object));
   }
   if (mirrors.length > 0) printOut(mirrors.join('\n---\n'));
 }
 
-function translationOf(
+function predictionsOf(
   object: v.InferOutput<typeof MANIFEST>,
   controls: Controls,
   options: ExplainSyncOptions,
-): Translation {
+): Prediction[] {
   const metadata = { ...object.metadata, namespace: object.metadata.namespace ?? options.virtualNamespace };
   const { tenant, tenantNamespace: hostNamespace } = options;
   try {
-    return predictMirror({ ...object, metadata } satisfies AnyObject, { tenant, hostNamespace, controls });
+    return predictMirrors({ ...object, metadata } satisfies AnyObject, { tenant, hostNamespace, controls });
   } catch (error) {
     // Translations count on an API server having validated the object.
-    return { refused: `it is not a valid ${object.kind} (${messageOf(error)})` };
+    return [{ refused: `it is not a valid ${object.kind} (${messageOf(error)})` }];
   }
 }
 

@@ -15,7 +15,7 @@ import {
   type Transport,
 } from './transport.ts';
 
-const FIELD_MANAGER = 'slateplane';
+export const FIELD_MANAGER = 'slateplane';
 const PAGE_SIZE = 250;
 /** A page that is larger is asked for again in smaller ones. */
 const MAX_PAGE_BYTES = 8 * 2 ** 20;
@@ -54,7 +54,9 @@ export interface ClientScope {
   /** Once it aborts, calls in flight are cut and later ones throw. */
   signal?: AbortSignal;
   /** Awaited before every request but a GET. It may wait, to limit a rate, or throw. */
-  beforeWrite?: () => void | Promise<void>;
+  beforeWrite?: (request: RawRequest) => void | Promise<void>;
+  /** Called when the server has accepted such a request. */
+  afterWrite?: (request: RawRequest) => void;
   /** Counts what this client's informers hold, and what its lists hold until they are complete. */
   meter?: Meter;
 }
@@ -116,10 +118,13 @@ function clientOver(transport: Transport, server: string, scopes: ClientScope[])
 
   async function stream(request: RawRequest): Promise<IncomingMessage> {
     // The innermost scope may wait, so the outermost, which checks leadership, runs last.
-    if ((request.method ?? 'GET') !== 'GET') for (const scope of scopes.toReversed()) await scope.beforeWrite?.();
+    const isWrite = (request.method ?? 'GET') !== 'GET';
+    if (isWrite) for (const scope of scopes.toReversed()) await scope.beforeWrite?.(request);
     const signals = [...scopes, request].flatMap(({ signal }) => signal ?? []);
     for (const signal of signals) setMaxListeners(0, signal);
-    return transport.open(request, signals);
+    const response = await transport.open(request, signals);
+    if (isWrite) for (const scope of scopes) scope.afterWrite?.(request);
+    return response;
   }
   const text = async (request: RawRequest) => readText(await stream(request), request.maxBytes);
   const json = async <T>(request: RawRequest) => parseMessage<T>(await text(request));

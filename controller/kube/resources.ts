@@ -38,6 +38,9 @@ export const DISRUPTION_BUDGETS: Resource = namespacedResource(
   'PodDisruptionBudget',
   'poddisruptionbudgets',
 );
+export const ENDPOINT_SLICES: Resource = namespacedResource('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices');
+export const VOLUMES: Resource = clusterResource('v1', 'PersistentVolume', 'persistentvolumes');
+export const INGRESSES: Resource = namespacedResource(NETWORKING, 'Ingress', 'ingresses');
 export const LIMIT_RANGES: Resource = namespacedResource('v1', 'LimitRange', 'limitranges');
 export const NETWORK_POLICIES: Resource = namespacedResource(NETWORKING, 'NetworkPolicy', 'networkpolicies');
 export const QUOTAS: Resource = namespacedResource('v1', 'ResourceQuota', 'resourcequotas');

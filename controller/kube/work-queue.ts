@@ -10,6 +10,16 @@ const depth = new Gauge({ name: 'slateplane_queue_depth', help: 'Keys waiting fo
 const retries = new Counter({ name: 'slateplane_reconcile_errors_total', help: 'Failed reconciles.', ...byQueue });
 const duration = new Histogram({ name: 'slateplane_reconcile_seconds', help: 'Time per reconcile.', ...byQueue });
 
+/** Thrown by a reconcile that is to be tried again later, and has not failed. */
+export class RequeueAfter extends Error {
+  readonly ms: number;
+
+  constructor(ms: number, why: string) {
+    super(why);
+    this.ms = ms;
+  }
+}
+
 export interface WorkQueueOptions {
   /** A metric label, so one of a fixed few. Queues that share a name add up. */
   name: string;
@@ -85,6 +95,7 @@ export function startWorkQueue(options: WorkQueueOptions): WorkQueue {
       failures.delete(key);
     } catch (error) {
       if (signal.aborted) return;
+      if (error instanceof RequeueAfter) return addAfter(key, error.ms);
       const attempt = (failures.get(key) ?? 0) + 1;
       failures.set(key, attempt);
       retries.labels(name).inc();

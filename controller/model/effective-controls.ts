@@ -44,3 +44,11 @@ export const WRITE_RATES: Record<Controls['apiFairness'], { perSecond: number; b
 /** What the LimitRange of `requireResourceRequests` gives a container that states none. */
 export const DEFAULT_LIMITS = { cpu: '500m', memory: '512Mi' } as const;
 export const DEFAULT_REQUESTS = { cpu: '50m', memory: '64Mi' } as const;
+
+/** Of one pod of a tenant's DNS. */
+export const DNS_RESOURCES = {
+  requests: { cpu: '10m', memory: '32Mi' },
+  limits: { cpu: '200m', memory: '128Mi' },
+} as const;
+/** Pods of this class count against a quota of their own. The chart installs it, with no priority over other pods. */
+export const DNS_PRIORITY_CLASS = 'slateplane-tenant-dns';

@@ -30,7 +30,7 @@ export interface SyncedTenant extends TenantIdentity {
 export interface TenantSync {
   /** Starts the sync, or restarts it if the description differs from the last. Returns at once. */
   run(tenant: SyncedTenant): void;
-  /** `Synced` and `SyncSupported`, or undefined while the sync does not run. */
+  /** `Synced`, `SyncSupported` and those of background tasks, or undefined while the sync does not run. */
   conditions(): NewCondition[] | undefined;
   /** Stops the sync and leaves the mirrors. */
   stop(): Promise<void>;
@@ -50,3 +50,6 @@ export interface SyncOwner {
 }
 
 export type CreateSync = (owner: SyncOwner) => TenantSync;
+
+/** The condition that the sync reports of a tenant whose pods it runs. */
+export const DNS_AVAILABLE = 'DNSAvailable';

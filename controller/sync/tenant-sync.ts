@@ -97,9 +97,9 @@ async function keepRunning(
     onFailure(error) {
       const halted = error instanceof SyncHalted ? error : undefined;
       const stopped = notSynced(halted?.reason ?? 'Stopped', messageOf(error));
-      const [synced, ...others] = supervised.conditions;
+      const [synced, supported = UNCHECKED] = supervised.conditions;
       if (!isSameJson(stopped, synced)) log.warn("A tenant's sync has stopped", { error: stopped.message });
-      publish([stopped, ...others]);
+      publish([stopped, supported]);
       return halted?.retryMs;
     },
   });

@@ -4,6 +4,7 @@ import { hasStatus } from '../kube/kube-error.ts';
 import type { Controls, IsolationProfile, SyncPolicy, TenantCluster } from '../model/crds.ts';
 import { ISOLATION_PROFILES, SYNC_POLICIES, TENANT_CLUSTERS } from '../model/crds.ts';
 import { DELETION_PROTECTION, FINALIZER, PAUSED, WORKLOADS_LABEL } from '../model/names.ts';
+import { DNS_AVAILABLE } from '../model/synced-tenant.ts';
 import { admit, type TenantGroup } from './admit.ts';
 import { ensureBoundary } from './boundary/boundary.ts';
 import { ensureControlPlane } from './control-plane/control-plane.ts';
@@ -123,15 +124,23 @@ async function converge(
   await allowScaleDown(reconciler, tenant);
 }
 
-function syncConditions({ sessions }: Reconciler, { metadata }: TenantCluster, { health }: Findings): NewCondition[] {
+function syncConditions(
+  { sessions }: Reconciler,
+  { metadata, status }: TenantCluster,
+  { health }: Findings,
+): NewCondition[] {
   const running = sessions.of(metadata).syncConditions();
   // Without a verdict on its health the tenant has only just been taken over from another leader.
-  if (running || !health) return running ?? [];
+  if (!running && !health) return [];
   const idle = { reason: 'NotRunning', message: 'The sync does not run. See the Ready condition.' };
-  return [
+  const conditions: NewCondition[] = running ?? [
     { type: 'Synced', status: 'False', ...idle },
     { type: 'SyncSupported', status: 'Unknown', ...idle },
   ];
+  const isDns = ({ type }: { type: string }) => type === DNS_AVAILABLE;
+  if (conditions.some(isDns) || !status?.conditions?.some(isDns)) return conditions;
+  const message = "The sync is not watching the tenant's pods.";
+  return [...conditions, { type: DNS_AVAILABLE, status: 'Unknown', reason: 'NotChecked', message }];
 }
 
 function admissionConditions({ admission }: Reconciler, { namespace }: TenantGroup): NewCondition[] {

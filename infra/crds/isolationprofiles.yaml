@@ -187,3 +187,15 @@ spec:
                           type: array
                           description: Prefixes of annotations that host controllers act on and that may be synced.
                           items: { type: string, minLength: 1 }
+                        nodeLabels:
+                          type: array
+                          description: Prefixes of the host's node labels that the tenant may see, besides the well-known ones.
+                          items: { type: string, minLength: 1 }
+                        runtimeClasses:
+                          type: array
+                          description: RuntimeClasses that a pod may ask for, where runtimeClassName forces none.
+                          items: { type: string, minLength: 1 }
+                        gateways:
+                          type: array
+                          description: The host's Gateways, as namespace/name, that HTTPRoutes and GRPCRoutes may attach to.
+                          items: { type: string, pattern: "^[^/]+/[^/]+$" }

@@ -25,6 +25,9 @@ export interface TenantOptions {
 /** For a `spec`: the stand-in for k3s, on what stands in for sqlite. */
 export const ON_K3S = { kubernetesVersion: 'v1.33', controlPlane: { distribution: 'k3s' } };
 
+/** Tests that fill a quota need no more. */
+const SMALL_QUOTA = { cpu: '4', memory: '4Gi' };
+
 /** The four objects of infra/examples/tenant.yaml, renamed. */
 export function tenantManifests(options: TenantOptions) {
   const { namespace, name = 'dev', spec, profile, policy, example = EXAMPLE } = options;
@@ -33,7 +36,10 @@ export function tenantManifests(options: TenantOptions) {
     Namespace: { metadata: own },
     IsolationProfile: { metadata: own, spec: profile },
     SyncPolicy: { metadata: own, spec: policy },
-    TenantCluster: { metadata: { name, namespace }, spec: { isolationProfileRef: own, syncPolicyRef: own, ...spec } },
+    TenantCluster: {
+      metadata: { name, namespace },
+      spec: { isolationProfileRef: own, syncPolicyRef: own, resources: SMALL_QUOTA, ...spec },
+    },
   };
   return parseAllDocuments(readFileSync(example, 'utf8')).map((document) => {
     const object = document.toJS();

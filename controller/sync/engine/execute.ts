@@ -1,4 +1,6 @@
-import type { AnyObject } from '../../kube/kube-object.ts';
+import type { KubeClient } from '../../kube/kube-client.ts';
+import type { AnyObject, KubeObject } from '../../kube/kube-object.ts';
+import type { Resource } from '../../kube/resources.ts';
 import type { DecisionEntry } from '../../model/crds.ts';
 import { isSameJson } from '../plan/content.ts';
 import type { Pair, RunningSync } from '../plan/kind-rules.ts';
@@ -66,4 +68,13 @@ export async function copyStatus(pair: Required<Pair>, kind: SyncedKind, { api }
   const subresource = kind.tenantResource.subresources.includes('status') ? 'status' : undefined;
   if (isSameJson(status, tenantObject.status)) return;
   await api.update<AnyObject>(kind.tenantResource, { ...tenantObject, status }, { subresource });
+}
+
+export async function setFinalizers(
+  api: KubeClient,
+  resource: Resource,
+  { metadata }: KubeObject,
+  finalizers: string[],
+): Promise<void> {
+  await api.patch(resource, metadata, { metadata: { resourceVersion: metadata.resourceVersion, finalizers } });
 }

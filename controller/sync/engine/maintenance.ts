@@ -3,11 +3,15 @@ import { parseDuration } from '../../../shared/duration.ts';
 import { messageOf } from '../../../shared/message-of.ts';
 import { pause } from '../../kube/abort.ts';
 import { backoffDelay } from '../../kube/backoff.ts';
+import { discoverResource } from '../../kube/discovery.ts';
 import { runWithRestarts } from '../../runtime/supervise.ts';
 import type { Decisions } from '../decisions/decisions.ts';
 import type { BackgroundTask, RunningSync } from '../plan/kind-rules.ts';
+import { DATA_FINALIZER } from '../plan/plan-data.ts';
+import type { KindName } from '../plan/refused-kinds.ts';
 import { findKindRules, groupKind, kindLabel } from '../plan/refused-kinds.ts';
 import { areCachesCurrent } from './drift.ts';
+import { setFinalizers } from './execute.ts';
 import type { PairQueue } from './pair-queue.ts';
 import { removeMirrors } from './remove-mirrors.ts';
 import { checkKind, type KindCheck, type RefusedKind } from './served-kinds.ts';
@@ -78,9 +82,9 @@ export async function removeDroppedKinds(
   decisions: Decisions,
 ): Promise<void> {
   const listed = new Set(entries.map(groupKind));
-  const dropped = state.kinds.filter(
-    (type) => !listed.has(groupKind(type)) && !findKindRules(allRules, type)?.holdsData,
-  );
+  const unlisted = state.kinds.filter((type) => !listed.has(groupKind(type)));
+  const dropped = unlisted.filter((type) => !findKindRules(allRules, type)?.holdsData);
+  for (const type of unlisted) if (!dropped.includes(type)) await releaseObjects(type, sync);
   if (dropped.length === 0) return;
   for (const type of dropped) {
     const kind = kindLabel(type, state.kinds);
@@ -90,4 +94,16 @@ export async function removeDroppedKinds(
     });
   }
   await writeState(host, sync.tenant, { ...state, kinds: state.kinds.filter((type) => !dropped.includes(type)) });
+}
+
+/** Nothing will take the sync's finalizer off objects of this kind any more. */
+async function releaseObjects({ apiVersion, kind }: KindName, sync: RunningSync): Promise<void> {
+  const resource = await discoverResource(sync.api, apiVersion, kind);
+  if (!resource) return;
+  for (const object of await sync.api.list(resource, { metadataOnly: true })) {
+    const { finalizers = [] } = object.metadata;
+    const others = finalizers.filter((finalizer) => finalizer !== DATA_FINALIZER);
+    if (others.length < finalizers.length && sync.includes(object))
+      await setFinalizers(sync.api, resource, object, others);
+  }
 }

@@ -1,15 +1,18 @@
 import { messageOf } from '../../../shared/message-of.ts';
 import { hasStatus, KubeError } from '../../kube/kube-error.ts';
+import type { AnyObject } from '../../kube/kube-object.ts';
+import { RequeueAfter } from '../../kube/work-queue.ts';
 import { describeRefusal } from '../decisions/describe-refusal.ts';
 import { contentOf, hashOf, isSameJson } from '../plan/content.ts';
 import type { PairIO } from '../plan/kind-rules.ts';
 import type { PairPlan, PairPolicy } from '../plan/pair.ts';
 import { planPair } from '../plan/plan.ts';
 import { type Attempt, ioOf, type PairWork, record, skip, warn } from './attempt.ts';
-import { ACTIONS, copyStatus, execute, noteAgreement } from './execute.ts';
+import { ACTIONS, copyStatus, execute, noteAgreement, setFinalizers } from './execute.ts';
 import { afterWrite, delayOf, fingerprintOf } from './repeated-writes.ts';
 
 const ROUTINE_RACES = 5;
+const DISPLACED_POLL_MS = 10_000;
 
 /** Converges one pair, and says whether that took a write. If it throws, it is to be tried again. */
 export async function reconcilePair(work: PairWork): Promise<boolean> {
@@ -26,6 +29,10 @@ export async function reconcilePair(work: PairWork): Promise<boolean> {
     notes.races = undefined;
     return attempt.acted ?? false;
   } catch (error) {
+    if (error instanceof RequeueAfter) {
+      work.requeueAfter(error.ms);
+      return attempt.acted ?? false;
+    }
     const problem = error instanceof KubeError ? describeRefusal(error, kind.policy.kind) : messageOf(error);
     if (hasStatus(error, 400, 403, 413, 422) || (hasStatus(error, 404) && attempt.plan?.step === 'createInTenant')) {
       const reason = error.status === 404 ? `it has no namespace ${at.namespace}` : problem;
@@ -55,7 +62,11 @@ async function converge(attempt: Attempt, policy: PairPolicy): Promise<void> {
     await kind.policy.rules?.reconcile?.({ tenantObject, mirror: kind.mirror(at) }, ioFor(attempt));
   } else if (plan.step === 'agreed') await afterAgreement(attempt);
   else if (plan.step === 'noteAgreement') await noteAgreement(state, kind, sync);
-  else if (plan.step !== 'none') await write(attempt, plan);
+  else if (plan.step === 'setFinalizers' && tenantObject) {
+    attempt.writingTo = 'tenant';
+    await setFinalizers(sync.api, kind.tenantResource, tenantObject, plan.finalizers);
+  } else if (plan.step !== 'none') await write(attempt, plan);
+  await removeDisplacedMirror(attempt);
   if (!tenantObject && kind.policy.direction === 'bidirectional') {
     attempt.decisions.log?.converged(kind.hostNameOf(at), kind.label);
   }
@@ -120,6 +131,24 @@ async function afterAgreement(attempt: Attempt): Promise<void> {
   attempt.writingTo = 'tenant';
   if (status && status !== notes.status) await copyStatus({ tenantObject, mirror }, kind, attempt.sync);
   notes.status = status;
+}
+
+async function removeDisplacedMirror(attempt: Attempt): Promise<void> {
+  const { kind, at, sync } = attempt;
+  const { metadata } = (kind.policy.direction !== 'toHost' && kind.displacedMirror(at)) || {};
+  if (!metadata || metadata.deletionTimestamp) return;
+  if (kind.policy.rules?.holdsData) {
+    return warn(attempt, `An import has taken this name. The host keeps the earlier data as ${metadata.name}.`);
+  }
+  // A running pod cannot be pointed at another name.
+  const pods = sync.watched('v1', 'Pod');
+  await pods?.listed;
+  const refersToIt = (pod: AnyObject) =>
+    JSON.stringify(pods?.mirror(pod.metadata)?.spec ?? {}).includes(`"${metadata.name}"`);
+  if (pods?.tenantObjects().some(refersToIt)) return attempt.requeueAfter(DISPLACED_POLL_MS);
+  const { uid, resourceVersion } = metadata;
+  await sync.host.delete(kind.hostResource, metadata, { uid, resourceVersion });
+  record(attempt, 'Delete', `An import has taken the place of the mirror ${metadata.name}.`);
 }
 
 function ioFor(attempt: Attempt): PairIO {

@@ -1,11 +1,16 @@
 // A controller on either side may put back whatever the sync changes. Unchecked, the two would fight at full speed.
+
+import type { ClientScope } from '../../kube/kube-client.ts';
 import type { AnyObject } from '../../kube/kube-object.ts';
+import type { RawRequest } from '../../kube/transport.ts';
+import { RequeueAfter } from '../../kube/work-queue.ts';
 import { contentOf, hashOf } from '../plan/content.ts';
 import { visibleKeys } from '../plan/mirror.ts';
 
 const FREE_REPEATS = 4;
 const CALM_MS = 5000;
 const LONGEST_WAIT_MS = 60_000;
+const REMEMBERED_TARGETS = 2000;
 
 /** The last write to one side of a pair. */
 export interface LastWrite {
@@ -32,4 +37,42 @@ export function afterWrite(fingerprint: string, last: LastWrite | undefined, now
 
 function restAfter({ repeats }: LastWrite): number {
   return repeats < FREE_REPEATS ? 0 : Math.min(LONGEST_WAIT_MS, 250 * 2 ** (repeats - FREE_REPEATS));
+}
+
+/**
+ * Slows down a client that sends one request over and over, whichever part of the sync makes it. The planner also
+ * compares what its writes carry, since a whole object differs each time if the other controller stamps it.
+ */
+export function backOffRepeats(): ClientScope {
+  const lastWrites = new Map<string, LastWrite>();
+  return {
+    beforeWrite(request) {
+      const target = targetOf(request);
+      const last = target ? lastWrites.get(target) : undefined;
+      if (!last || restAfter(last) === 0) return;
+      const delay = delayOf(requestFingerprint(request), last, performance.now());
+      if (delay > 0) throw new RequeueAfter(delay, 'Another controller keeps undoing this write.');
+    },
+    afterWrite(request) {
+      const target = targetOf(request);
+      if (!target) return;
+      const write = afterWrite(requestFingerprint(request), lastWrites.get(target), performance.now());
+      lastWrites.delete(target);
+      lastWrites.set(target, write);
+      const [oldest = ''] = lastWrites.keys();
+      if (lastWrites.size > REMEMBERED_TARGETS) lastWrites.delete(oldest);
+    },
+  };
+}
+
+/** Undefined for a request that stores nothing, such as a dry run or a review. */
+function targetOf({ method, path, query, body }: RawRequest): string | undefined {
+  const name = method === 'POST' ? (body as Partial<AnyObject>).metadata?.name : '';
+  return query?.dryRun || name === undefined ? undefined : `${method} ${path}/${name}`;
+}
+
+function requestFingerprint({ path, body }: RawRequest): string {
+  const { metadata, ...fields } = body as Partial<AnyObject>;
+  if (path.endsWith('/status')) return hashOf([metadata?.uid, fields.status]);
+  return hashOf([{ ...metadata, resourceVersion: undefined, generation: undefined }, fields]);
 }

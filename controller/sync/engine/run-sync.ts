@@ -14,10 +14,12 @@ import type { ControllerContext } from '../../runtime/controller-context.ts';
 import { openDecisionLog } from '../decisions/decision-log.ts';
 import { createDecisions } from '../decisions/decisions.ts';
 import type { BackgroundTask, KindRules, RunningSync, WatchedKind } from '../plan/kind-rules.ts';
-import { groupKind } from '../plan/refused-kinds.ts';
+import { findKindRules, groupKind } from '../plan/refused-kinds.ts';
+import { isIncluded } from '../plan/translate.ts';
 import { guardDatastore } from './datastore-guard.ts';
 import { detectDrift, followSupport, removeDroppedKinds, runTask } from './maintenance.ts';
 import { startPairQueue } from './pair-queue.ts';
+import { backOffRepeats } from './repeated-writes.ts';
 import { checkKinds } from './served-kinds.ts';
 import { supportedCondition, syncedCondition } from './sync-conditions.ts';
 import { SyncHalted } from './sync-halted.ts';
@@ -52,9 +54,17 @@ export async function runSync(run: Run, controller: SyncHost): Promise<void> {
   const { signal } = stopper;
   const meters = budget.open('sync', stopper);
   const host = controller.host.scoped({ signal, meter: meters.host });
-  const api = tenant.api.scoped({ signal, meter: meters.tenant });
+  const api = tenant.api.scoped({ signal, meter: meters.tenant, ...backOffRepeats() });
   const kinds: SyncedKind[] = [];
-  const sync = describeRun(tenant, kinds, { api, host, signal, log: controller.log });
+  const taskConditions = new Map<string, NewCondition>();
+  const sync: RunningSync = {
+    ...describeRun(tenant, kinds, { api, host, signal, log: controller.log }),
+    includes: (object) => isIncluded(object, findKindRules(extensions.kinds, { apiVersion: '', kind: '', ...object })),
+    setCondition(condition) {
+      taskConditions.set(condition.type, condition);
+      changed();
+    },
+  };
   const restart = (why: string) => {
     if (!signal.aborted) sync.log.info('The sync starts again', { why });
     stopper.abort();
@@ -86,6 +96,7 @@ export async function runSync(run: Run, controller: SyncHost): Promise<void> {
       troubled: queue.troubled(),
     }),
     supportedCondition(refused, unsupported),
+    ...taskConditions.values(),
   ];
   const changed = () => report(conditions);
   const queue = startPairQueue({ sync, decisions, datastore }, changed);
@@ -128,7 +139,7 @@ function describeRun(
   tenant: SyncedTenant,
   kinds: SyncedKind[],
   { api, host, signal, log }: Pick<RunningSync, 'api' | 'host' | 'signal' | 'log'>,
-): RunningSync {
+): Omit<RunningSync, 'includes' | 'setCondition'> {
   const rate = WRITE_RATES[tenant.controls.apiFairness];
   const bucket = rate && createTokenBucket(rate);
   async function waitForTurn(): Promise<void> {
@@ -139,7 +150,7 @@ function describeRun(
   return {
     tenant,
     api,
-    host: host.scoped({ beforeWrite: waitForTurn }),
+    host: host.scoped({ beforeWrite: waitForTurn }).scoped(backOffRepeats()),
     signal,
     log: log.child({ tenant: `${tenant.namespace}/${tenant.name}` }),
     kinds: [],

@@ -21,6 +21,7 @@ const TROUBLES = [
   { reason: 'Failing', says: 'Failing', has: (notes: PairNotes) => notes.failure !== undefined },
   { reason: 'Conflict', says: 'In conflict', has: (notes: PairNotes) => notes.skip?.cause === 'Conflict' },
   { reason: 'NameTaken', says: 'Host name taken', has: (notes: PairNotes) => notes.skip?.cause === 'NameTaken' },
+  { reason: 'DataKept', says: 'Earlier data kept', has: (notes: PairNotes) => notes.skip?.cause === 'DataKept' },
   { reason: 'WriteRefused', says: 'Write refused', has: (notes: PairNotes) => notes.skip?.cause === 'WriteRefused' },
 ];
 

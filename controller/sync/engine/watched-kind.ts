@@ -24,6 +24,8 @@ export interface SyncedKind extends WatchedKind {
   cached(at: At): PairState;
   /** From the two API servers. */
   read(at: At): Promise<PairState>;
+  /** The pair's ordinary mirror, if an import has taken its place. */
+  displacedMirror(at: At): AnyObject | undefined;
   /** Every pair that has at least one side. */
   pairs(): At[];
 }
@@ -142,6 +144,12 @@ export function watchKind(served: ServedKind, sync: RunningSync, hooks: KindHook
     async read(at) {
       const sides = await Promise.all([sync.api.get(tenantResource, at), sync.host.get(hostResource, hostAt(at))]);
       return stateOf(at, ...sides);
+    },
+    displacedMirror(at) {
+      const name = importedAs(at) && hostName({ ...at, tenant: tenant.name }, kind);
+      const object =
+        name && name !== importedAs(at) ? caches.host.get({ namespace: tenant.namespace, name }) : undefined;
+      return object && origin(object) && !isImported(object.metadata) ? object : undefined;
     },
     pairs: () => [
       ...caches.tenant.list().map(({ metadata: { namespace = '', name } }) => ({ namespace, name })),

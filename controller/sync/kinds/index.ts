@@ -4,6 +4,7 @@ import { claimKind } from './claim/index.ts';
 import { disruptionBudgetKind } from './disruption-budget/index.ts';
 import { ingressKind } from './ingress/index.ts';
 import { podKind } from './pod/index.ts';
+import { routeKinds } from './route/index.ts';
 import { secretKind } from './secret/index.ts';
 import { unroutableRange } from './service/address-ranges.ts';
 import { serviceKind } from './service/index.ts';
@@ -17,6 +18,7 @@ export const workloadKinds: KindRules[] = [
   ingressKind,
   secretKind,
   disruptionBudgetKind,
+  ...routeKinds,
 ];
 
 /** What needs no settings, and so serves offline too. The controller adds `runWorkloads` as a background task. */

@@ -1,15 +1,21 @@
-import type { Pod } from '../../kube/core-types.ts';
+import type { Claim, Pod, Service } from '../../kube/core-types.ts';
 import type { RunningSync } from '../plan/kind-rules.ts';
-import { showStorageClasses } from './claim/storage-classes.ts';
+import { showVolumes } from './claim/volumes.ts';
 import { limitDrainDelay } from './disruption-budget/drain-limit.ts';
+import { reportDns } from './dns/dns-condition.ts';
 import type { DnsSettings } from './dns/ensure-dns.ts';
 import { keepDns } from './dns/ensure-dns.ts';
 import { relayHostEvents } from './event/relay.ts';
+import { showRuntimeClasses, showStorageClasses } from './host-classes.ts';
+import { warnAsHostEnforces } from './namespace/pod-security.ts';
+import { showQuotas } from './namespace/quota.ts';
 import type { HostNodes } from './node/host-nodes.ts';
 import { keepNodes } from './node/nodes.ts';
 import { keepCredentials } from './pod/credentials.ts';
 import { repeat } from './repeat.ts';
+import { keepOwnEndpoints } from './service/own-endpoints.ts';
 import { collectServiceLinks } from './service/service-links.ts';
+import { warnOfUnlistedKinds } from './unlisted.ts';
 
 export interface WorkloadSettings extends DnsSettings {
   hostNodes: HostNodes;
@@ -18,13 +24,22 @@ export interface WorkloadSettings extends DnsSettings {
 /** All that a tenant's workloads need besides their mirrors. Runs until the sync stops. */
 export async function runWorkloads(sync: RunningSync, settings: WorkloadSettings): Promise<void> {
   const pods = sync.watched<Pod>('v1', 'Pod');
+  const services = sync.watched<Service>('v1', 'Service');
+  const claims = sync.watched<Claim>('v1', 'PersistentVolumeClaim');
   if (pods) repeat('service-links', sync, () => collectServiceLinks(sync));
-  if (sync.watched('v1', 'PersistentVolumeClaim')) repeat('storage-classes', sync, () => showStorageClasses(sync));
+  if (pods) repeat('runtime-classes', sync, () => showRuntimeClasses(sync));
+  if (claims) repeat('storage-classes', sync, () => showStorageClasses(sync));
   await Promise.all([
     relayHostEvents(sync),
+    warnOfUnlistedKinds(sync),
     limitDrainDelay(sync, settings.hostNodes),
-    pods && keepDns(sync, settings),
+    pods && keepDns(sync, pods, settings),
+    pods && reportDns(sync, pods),
     pods && keepCredentials(sync, pods),
-    pods && keepNodes(sync, pods),
+    pods && keepNodes(sync, pods, settings.hostNodes),
+    pods && warnAsHostEnforces(sync),
+    pods && showQuotas(sync),
+    pods && services && keepOwnEndpoints(sync, services, pods),
+    claims && showVolumes(sync, claims),
   ]);
 }

@@ -5,7 +5,7 @@ import { KIND_LABEL, tenantLabels } from '../../model/reverse-mapping.ts';
 import type { RunningSync } from '../plan/kind-rules.ts';
 
 /** Stands where a mirror has its kind, so that none of them maps back to an object of the tenant. */
-export const SUPPORT_KINDS = ['PodCredentials', 'ServiceLinks', 'TenantDNS'] as const;
+export const SUPPORT_KINDS = ['PodCredentials', 'ServiceEndpoints', 'ServiceLinks', 'TenantDNS'] as const;
 type SupportKind = (typeof SUPPORT_KINDS)[number];
 
 function supportLabels({ tenant }: RunningSync, kind: SupportKind): Record<string, string> {

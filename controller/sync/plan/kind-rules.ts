@@ -1,5 +1,6 @@
 // Where a kind departs from the general rules. Most kinds, custom ones included, have no entry.
 import type { Logger } from '../../../shared/log.ts';
+import type { NewCondition } from '../../kube/conditions.ts';
 import type { KubeClient } from '../../kube/kube-client.ts';
 import type { AnyObject, KubeObject, ObjectMeta, ObjectName } from '../../kube/kube-object.ts';
 import type { Resource } from '../../kube/resources.ts';
@@ -39,6 +40,8 @@ export interface KindRules<T extends KubeObject = AnyObject> {
   toTenant?(mirror: T, tenantObject: T | undefined, context: TranslationContext): T;
   /** The mirror holds data, so it goes only when the tenant's object was seen deleted, or with the tenant. */
   holdsData?: boolean;
+  /** An object of this kind does nothing without a mirror, so the tenant is told of one that is not included. */
+  needsHost?: boolean;
   /**
    * Replaces the planner in direction `toHost`, while the tenant's object exists (terminating or not). It runs on any
    * change of either side. A mirror whose object is gone, or was an earlier one of the name, never gets here,
@@ -79,6 +82,10 @@ export interface RunningSync {
   hostNamespace(): Promise<ObjectMeta>;
   /** The entries of the policy that are served. */
   kinds: SyncedResource[];
+  /** Whether an object is synced, or would be if its kind were listed. */
+  includes(tenantObject: AnyObject): boolean;
+  /** Gives the TenantCluster a condition, for as long as this run lasts. */
+  setCondition(condition: NewCondition): void;
   /** Undefined for a kind that is not synced. */
   watched<T extends KubeObject = AnyObject>(apiVersion: string, kind: string): WatchedKind<T> | undefined;
 }

@@ -22,7 +22,7 @@ export interface PairState {
 }
 
 /** `Refused` and `Kept` are the rules at work. The others need someone's attention. */
-export type SkipCause = 'Conflict' | 'NameTaken' | 'WriteRefused' | 'Refused' | 'Kept';
+export type SkipCause = 'Conflict' | 'NameTaken' | 'WriteRefused' | 'DataKept' | 'Refused' | 'Kept';
 
 export type PairPlan = { reason: string; notices?: string[] } & (
   | { step: 'none' | 'agreed' | 'deleteMirror' }
@@ -30,6 +30,8 @@ export type PairPlan = { reason: string; notices?: string[] } & (
   | { step: 'noteAgreement' }
   /** The kind's own `reconcile` takes it from here. */
   | { step: 'delegate' }
+  /** On the tenant's object. */
+  | { step: 'setFinalizers'; finalizers: string[] }
   | { step: 'skip'; cause: SkipCause }
   | { step: 'createMirror' | 'updateMirror' | 'createInTenant' | 'updateInTenant'; object: AnyObject }
 );

@@ -6,6 +6,7 @@ import { importedMetadata } from './crossing-metadata.ts';
 import { originOf, withCarriedKeys } from './mirror.ts';
 import type { PairPlan, PairPolicy, PairState, SkipCause } from './pair.ts';
 import { planChanges } from './plan-changes.ts';
+import { planFinalization, planKeptData, planProtection } from './plan-data.ts';
 import { isIncluded, isSystemNamespace, NOT_SYNCED, translate } from './translate.ts';
 
 export function planPair(state: PairState, policy: PairPolicy): PairPlan {
@@ -14,6 +15,10 @@ export function planPair(state: PairState, policy: PairPolicy): PairPlan {
   const tenantObject = state.tenantObject && isIncluded(state.tenantObject, rules) ? state.tenantObject : undefined;
   const origin = hostObject && originOf(hostObject.metadata, context.tenant, kind);
   const mirror = origin && keyOf(origin) === keyOf(at) ? hostObject : undefined;
+
+  const isOwnMirror = mirror && !isImported(mirror.metadata) && isMirrorOf(mirror, tenantObject);
+  const finalization = tenantObject && planFinalization(tenantObject, isOwnMirror ? mirror : undefined);
+  if (finalization) return finalization;
 
   if (mirror && isImported(mirror.metadata)) {
     if (direction === 'toHost') return skip('Refused', `An import needs ${kind} to be fromHost or bidirectional.`);
@@ -24,14 +29,15 @@ export function planPair(state: PairState, policy: PairPolicy): PairPlan {
       // An admin may be halfway through asking for an import.
       return skip('Kept', `The sync did not make this host object, and imports it only with ${IMPORT}=true.`);
     }
-    // A volume outlives an object that was not seen deleted, and serves the next one of that name.
-    const isKept = rules?.holdsData && !state.seenDeleted;
-    if (!isKept) return planRemoval(mirror, state);
-    if (!tenantObject) {
-      return skip('Kept', "The tenant's object is missing but was not seen deleted, so the host's keeps its data.");
-    }
+    const isKept = rules?.holdsData && !state.seenDeleted && !mirror.metadata.deletionTimestamp;
+    const plan = isKept ? planKeptData(tenantObject) : planRemoval(mirror, state);
+    if (plan) return plan;
   }
-  if (!tenantObject) return none(state.tenantObject ? NOT_SYNCED : 'The tenant has no such object.');
+  if (!tenantObject) {
+    if (!state.tenantObject) return none('The tenant has no such object.');
+    const isMissed = rules?.needsHost && isSystemNamespace(at.namespace);
+    return { ...none(NOT_SYNCED), notices: isMissed ? [`This has no effect. ${NOT_SYNCED}`] : [] };
+  }
 
   const isTerminating = tenantObject.metadata.deletionTimestamp !== undefined;
   if (hostObject && !mirror && !isTerminating) {
@@ -46,7 +52,9 @@ export function planPair(state: PairState, policy: PairPolicy): PairPlan {
   const { object, notices } = translation;
   if (!mirror) return { step: 'createMirror', object, notices, reason: "The tenant's object has no mirror." };
   const plan = planChanges({ tenantObject, wanted: object, mirror }, policy);
-  return isImported(mirror.metadata) ? plan : { ...plan, notices };
+  if (isImported(mirror.metadata)) return plan;
+  const protection = rules?.holdsData && plan.step === 'agreed' ? planProtection(tenantObject) : undefined;
+  return { ...(protection ?? plan), notices };
 }
 
 function isMirrorOf(mirror: AnyObject, tenantObject: AnyObject | undefined): boolean {

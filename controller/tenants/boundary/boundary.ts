@@ -16,7 +16,7 @@ import type { Reconciler } from '../reconciler.ts';
 import { warnOfMixedRules } from './amazon-vpc.ts';
 import { controllerBinding, type NamespaceMarks, workloadMarks } from './namespaces.ts';
 import { possibleWorkloadPolicies, workloadPolicies } from './network-policies.ts';
-import { limitRange, resourceQuota } from './quota.ts';
+import { dnsQuota, limitRange, resourceQuota } from './quota.ts';
 import { grantRights } from './rights.ts';
 
 /** Gives the IsolationEnforced condition. */
@@ -44,6 +44,7 @@ export async function ensureBoundary(
   );
   for (const [resource, manifest] of [
     [LIMIT_RANGES, limitRange(namespace)],
+    [QUOTAS, dnsQuota(namespace, sharers)],
     [QUOTAS, resourceQuota(namespace, sharers)],
   ] as const) {
     if (controls.requireResourceRequests) await objects.ensure(resource, manifest);
@@ -84,6 +85,7 @@ export async function removeBoundary(reconciler: Reconciler, tenant: TenantClust
     await objects.remove(NETWORK_POLICIES, policy, thorough);
   if (group.tenants.some(({ metadata }) => metadata.uid !== uid)) return;
   await objects.remove(QUOTAS, resourceQuota(namespace, []).metadata, thorough);
+  await objects.remove(QUOTAS, dnsQuota(namespace, []).metadata, thorough);
   await objects.remove(LIMIT_RANGES, limitRange(namespace).metadata, thorough);
   await objects.remove(
     ROLE_BINDINGS,

@@ -109,6 +109,12 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies, ingresses]
     verbs: {{ $all }}
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: {{ $all }}
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes, grpcroutes]
+    verbs: {{ $all }}
   - apiGroups: [tenantplane.io]
     resources: [syncdecisions, syncdecisions/status]
     verbs: {{ $all }}

@@ -1,6 +1,9 @@
 import { describe, expect } from 'vitest';
-import { SERVICES } from '../../../controller/kube/resources.ts';
+import { namespacedResource, SERVICES } from '../../../controller/kube/resources.ts';
+import { corefileAdditions } from '../../../controller/sync/kinds/dns/additions.ts';
 import { corefile } from '../../../controller/sync/kinds/dns/dns-manifests.ts';
+import { eventually } from '../../support/eventually.ts';
+import { onHost } from '../../unit/workloads/objects.ts';
 import { startDns } from './support/coredns.ts';
 import { createWorld, test } from './support/world.ts';
 
@@ -32,4 +35,50 @@ describe.concurrent("a tenant's DNS", () => {
       await expect(dns.resolve4('db.other.svc.cluster.local')).rejects.toThrow('ENOTFOUND');
     },
   );
+
+  test("answers for a pod's own domain at any length, for an ExternalName of the host's, and as the tenant adds", async (context) => {
+    const world = await createWorld(context);
+    const { namespace, identity, tenant } = world;
+    const ports = [{ name: 'peer', port: 9093 }];
+    const names = ['db', 'my-release-kafka-controller-headless-of-the-data-platform'];
+    const services = [];
+    for (const name of names) {
+      services.push(await tenant.create(name, { spec: { clusterIP: 'None', ports } }, SERVICES));
+      const subsets = [{ addresses: [{ ip: '10.1.0.7', hostname: 'member-0' }], ports }];
+      await tenant.create(name, { subsets }, namespacedResource('v1', 'Endpoints', 'endpoints'));
+    }
+    const externalName = 'gateway.system.svc.cluster.local';
+    services.push(await tenant.create('state', { spec: { type: 'ExternalName', externalName } }, SERVICES));
+    const custom = {
+      'alias.override': 'rewrite stop name exact models.example. gateway.system.svc.cluster.local.',
+      'corp.server': 'corp.example:1053 {\n    hosts /dev/null {\n        192.0.2.9 wiki.corp.example\n    }\n}',
+    };
+    const additions = corefileAdditions({
+      tenant: identity,
+      services,
+      hostNamespaces: ['system'],
+      servesSubdomains: true,
+      custom,
+    });
+    const config = corefile(identity, NETWORK, ['system'], 'cluster.local', additions);
+    const dns = await startDns(context, world.clusters.tenant, config, { [externalName]: '192.0.2.1' });
+
+    for (const name of names) {
+      const pod = {
+        apiVersion: 'v1',
+        kind: 'Pod',
+        metadata: { name: 'member-0', namespace },
+        spec: { containers: [], subdomain: name },
+      };
+      // As the host's kubelet builds it.
+      const domain = `${onHost(pod).spec.subdomain}.${identity.namespace}.svc.cluster.local`;
+      await eventually(async () => expect(await dns.resolve4(`member-0.${domain}`)).toEqual(['10.1.0.7']));
+      expect(await dns.resolve4(domain)).toEqual(['10.1.0.7']);
+      const [{ name: target, port }] = await dns.resolveSrv(`_peer._tcp.${domain}`);
+      expect([await dns.resolve4(target), port]).toEqual([['10.1.0.7'], 9093]);
+    }
+    expect(await dns.resolve4(`state.${namespace}.svc.cluster.local`)).toEqual(['192.0.2.1']);
+    expect(await dns.resolve4('models.example')).toEqual(['192.0.2.1']);
+    expect(await dns.resolve4('wiki.corp.example')).toEqual(['192.0.2.9']);
+  });
 });

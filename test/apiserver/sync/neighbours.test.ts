@@ -4,6 +4,7 @@ import { keepNodes } from '../../../controller/sync/kinds/node/nodes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { faultyProxy } from './support/faulty-proxy.ts';
 import { entry, syncedTenant } from './support/synced-tenant.ts';
+import { hostNodesFor, podsOf } from './support/workloads.ts';
 import { createWorld, test } from './support/world.ts';
 
 const names = (count: number) => Array.from({ length: count }, (_, index) => `n${index}`);
@@ -68,8 +69,10 @@ describe.concurrent('one tenant among others', () => {
 
   test('large Nodes count against that budget too', async (context) => {
     const world = await createWorld(context);
-    const backgroundTasks = [(sync) => keepNodes(sync, sync.watched('v1', 'Pod'))];
-    world.useHost(world.host.client, { cacheMib: 1, backgroundTasks });
+    world.useHost(world.host.client, {
+      cacheMib: 1,
+      backgroundTasks: [(sync) => keepNodes(sync, podsOf(sync), hostNodesFor(sync))],
+    });
     await world.run({ resources: [entry(PODS)] });
     const metadata = { annotations: { ballast: 'x'.repeat(250_000) } };
     for (const name of names(5)) await world.tenant.create(name, { metadata }, NODES);

@@ -80,6 +80,11 @@ describe.concurrent('deleting', () => {
     const restored = await world.tenant.create('restored', claim, CLAIMS);
     await world.run(settings);
     await world.decided('unseen', { action: 'Skip', reason: expect.stringContaining('not seen deleted') });
+    await world.tenant.patch(
+      'restored',
+      { metadata: { annotations: { 'tenantplane.io/kept-data': 'reuse' } } },
+      CLAIMS,
+    );
     const annotations = { 'tenantplane.io/virtual-uid': restored.metadata.uid };
     await world.host.has('restored', { metadata: { uid, annotations } }, CLAIMS);
 

@@ -1,17 +1,24 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS, EVENTS, namespacedResource, PODS, SERVICES } from '../../../controller/kube/resources.ts';
 import { TENANT_CLUSTERS } from '../../../controller/model/crds.ts';
+import { keepDns } from '../../../controller/sync/kinds/dns/ensure-dns.ts';
 import { eventually } from '../../support/eventually.ts';
 import { entry } from './support/synced-tenant.ts';
 import { customKind } from './support/two-clusters.ts';
-import { createWorkloadWorld } from './support/workloads.ts';
+import { createWorkloadWorld, podsOf } from './support/workloads.ts';
 import { test } from './support/world.ts';
 
+const dnsTask = (sync) =>
+  keepDns(sync, podsOf(sync), {
+    corednsImage: 'coredns',
+    controllerNamespace: 'system',
+    clusterDomain: 'cluster.local',
+  });
 const dnsServiceOf = ({ identity }) => ({ namespace: identity.namespace, name: 'kube-dns-x-kube-system-x-dev' });
 
 describe.concurrent("what a tenant's pods depend on", () => {
   test('outlives a foreground deletion of a protected tenant, even if an earlier release made it', async (context) => {
-    const world = await createWorkloadWorld(context);
+    const world = await createWorkloadWorld(context, [dnsTask]);
     const { identity, namespace } = world;
     const host = world.host.client;
     await world.tenant.create('web', { spec: { ports: [{ port: 80 }] } }, SERVICES);
@@ -50,7 +57,7 @@ describe.concurrent("what a tenant's pods depend on", () => {
   });
 
   test('a DNS Service that is deleted comes back at the address that the running pods have', async (context) => {
-    const world = await createWorkloadWorld(context);
+    const world = await createWorkloadWorld(context, [dnsTask]);
     await world.run();
     await world.createPod('a');
     await world.startMirror('a');

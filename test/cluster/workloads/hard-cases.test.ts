@@ -43,7 +43,10 @@ test('a Service IP that is taken on the host ends as one free IP on both sides',
   const ns = await newNamespace(context);
   const taken = (await host.get('service/slateplane-kubelet', '-n', 'slateplane-system')).spec.clusterIP;
   const created = JSON.parse(
-    await ns.kubectl('create', '-f', '-', '-o', 'json', { input: service('web', { clusterIP: taken }) }),
+    // Under the controller's own name the address counts as one that the API picked, and not as a user's choice.
+    await ns.kubectl('create', '--field-manager=slateplane', '-f', '-', '-o', 'json', {
+      input: service('web', { clusterIP: taken }),
+    }),
   );
   await soon(async () => {
     const [own, mirror] = [await ns.get('service/web'), await ns.mirror('service', 'web')];
@@ -163,7 +166,7 @@ test('a failed status write is retried, with backoff', async (context) => {
 
 test('a full quota and a missing image show in kubectl describe, and the pod starts when there is room', async (context) => {
   const ns = await newNamespace(context, rival);
-  const big = { resources: { requests: { cpu: '10m' }, limits: { cpu: '2' } } };
+  const big = { resources: { requests: { cpu: '10m' }, limits: { cpu: '2500m' } } };
   await ns.apply(pod('first', { ...big, image: 'localhost/absent:rig', imagePullPolicy: 'Never' }));
   await soon(async () =>
     expect(await ns.kubectl('describe', 'pod/first')).toMatch(/Warning +ErrImageNeverPull .*kubelet/),

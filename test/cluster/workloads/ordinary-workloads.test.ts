@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { claim, core, ingress, pod, podSpec, service, serving, workload } from './support/manifests.ts';
 import { NODE_IMAGE } from './support/tenants-setup.ts';
-import { dev, newNamespace, soon, test } from './support/world.ts';
+import { dev, newNamespace, rival, soon, test } from './support/world.ts';
 
 const field = (name, fieldPath) => ({ name, valueFrom: { fieldRef: { fieldPath } } });
 
@@ -110,6 +110,7 @@ test('a StatefulSet keeps its volume and its hostname, and its claim can grow', 
   // A peer has no entry in /etc/hosts for this pod's full name, and asks the DNS.
   const { podIP } = (await ns.get('pod/db-0')).status;
   await soon(async () => expect(await ns.sh('db-0', 'nslookup -type=a $(hostname -f)')).toContain(podIP));
+  await soon(async () => expect(await ns.sh('db-0', 'nslookup -type=a $(hostname -d)')).toContain(podIP));
 
   expect((await ns.get('pvc/data-db-0')).status).toMatchObject({ phase: 'Bound', capacity: { storage: '1Gi' } });
   await ns.kubectl('patch', 'pvc/data-db-0', '-p', '{"spec":{"resources":{"requests":{"storage":"2Gi"}}}}');
@@ -139,7 +140,8 @@ test('two namespaces with the same Service and labels never mix', async (context
 
   const lookUp = (name) => one.sh('server', `nslookup -type=a ${name}.svc.cluster.local || true`);
   expect(await lookUp('kubernetes.default')).toContain(await one.sh('server', 'echo $KUBERNETES_SERVICE_HOST'));
-  expect(await lookUp(`${two.nameOnHost('web')}.${dev.namespace}`)).toContain('NXDOMAIN');
+  // The host has this Service, for another tenant.
+  expect(await lookUp(`kube-dns-x-kube-system-x-dev.${rival.namespace}`)).toContain('NXDOMAIN');
 });
 
 test("an Ingress leads to the tenant's Service, and shows the host's address", async (context) => {

@@ -24,7 +24,7 @@ function behindFullQuota(resource, make, signal) {
       throw new KubeError(403, { reason: 'Forbidden', message: 'exceeded quota: all' });
     },
   };
-  const api = { get: async (_, at) => tenantObject(at), update: async (_, written) => written };
+  const api = { get: async (_, at) => tenantObject(at), list: async () => [], update: async (_, written) => written };
   const tenant = { name: 'dev', namespace: 'team', controls: context.controls, apiService: { ip: '10.96.0.2' } };
   const sync = { tenant, host, api, context, signal, watched() {}, log: createLogger({ level: 'error', write() {} }) };
   const decisions = { record() {}, forgetSkip() {}, warned() {} };

@@ -99,3 +99,49 @@ it('a disruption budget without a selector selects nothing on the host, and an e
     ]),
   });
 });
+
+describe.each(['HTTPRoute', 'GRPCRoute'])('a %s', (kind) => {
+  const controls = { allow: { gateways: ['edge/public'] } };
+  const route = (rule, parent = { namespace: 'edge', name: 'public' }) =>
+    object(kind, { spec: { parentRefs: [parent], rules: [rule] } });
+  const mirroring = (backendRef) => [{ type: 'RequestMirror', requestMirror: { backendRef } }];
+
+  it("names the host's Services, wherever it names one", () => {
+    const rule = {
+      filters: mirroring({ name: 'a' }),
+      backendRefs: [{ name: 'b', namespace: 'shop', port: 80, filters: mirroring({ name: 'c' }) }],
+    };
+    expect(onHost(route(rule), controls).spec.rules).toEqual([
+      {
+        filters: mirroring({ name: 'a-x-shop-x-dev' }),
+        backendRefs: [{ name: 'b-x-shop-x-dev', port: 80, filters: mirroring({ name: 'c-x-shop-x-dev' }) }],
+      },
+    ]);
+  });
+
+  it.each([
+    ['a Gateway that is not allowed', route({}, { namespace: 'edge', name: 'internal' }), 'allow.gateways'],
+    ["a Gateway of the tenant's own", route({}, { name: 'public' }), 'Gateway of the host'],
+    [
+      'a Service as its parent',
+      route({}, { group: '', kind: 'Service', namespace: 'edge', name: 'public' }),
+      'Gateway of the host',
+    ],
+    [
+      'a backend in another namespace',
+      route({ backendRefs: [{ name: 'a', namespace: 'kube-system' }] }),
+      'own namespace',
+    ],
+    [
+      'a copy of its requests to another namespace',
+      route({ filters: mirroring({ name: 'a', namespace: 'x' }) }),
+      'own namespace',
+    ],
+    [
+      'a backend of another kind',
+      route({ backendRefs: [{ name: 'a', group: 'example.com', kind: 'Bucket' }] }),
+      'must be a Service',
+    ],
+    ["a filter that names the host's objects", route({ filters: [{ extensionRef: { name: 'a' } }] }), 'extensionRef'],
+  ])('is refused with %s', (_, own, why) => expect(() => onHost(own, controls)).toThrow(why));
+});

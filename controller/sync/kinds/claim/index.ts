@@ -7,6 +7,7 @@ import { claimForTenant, translateClaim } from './translate.ts';
 export const claimKind: KindRules = defineKind<Claim>('v1', 'PersistentVolumeClaim', translateClaim, {
   holdsData: true,
   updated: updatedClaim,
+  needsHost: true,
   toTenant: claimForTenant,
   afterSync: reportClaim,
 });

@@ -1,15 +1,17 @@
 import type { Claim } from '../../../kube/core-types.ts';
 import { hostMetadata } from '../metadata.ts';
 import { pick, referenceTo, refuseUnknownFields, type Scope, TranslationError } from '../scope.ts';
+import { volumeNameOf } from './volumes.ts';
 
 const COPIED = ['accessModes', 'resources', 'storageClassName', 'volumeMode'] as const;
 
 type DataSource = { apiGroup?: string; kind: string; name: string; namespace?: string };
 
 export function translateClaim({ metadata, spec = {} }: Claim, scope: Scope): Claim {
-  if (spec.volumeName) throw new TranslationError("spec.volumeName is refused: it could claim someone else's volume");
+  if (spec.volumeName && spec.volumeName !== volumeNameOf({ metadata }))
+    throw new TranslationError("spec.volumeName is refused: it could claim someone else's volume");
   if (spec.selector) throw new TranslationError("spec.selector is refused: it could claim someone else's volume");
-  refuseUnknownFields(spec, [...COPIED, 'dataSource', 'dataSourceRef'], 'spec');
+  refuseUnknownFields(spec, [...COPIED, 'volumeName', 'dataSource', 'dataSourceRef'], 'spec');
   // The API server keeps the two fields equal, and the host fills in the second from the first.
   const [dataSource] = [spec.dataSourceRef, spec.dataSource].flatMap((own) => (own ? [hostSource(own, scope)] : []));
   return {

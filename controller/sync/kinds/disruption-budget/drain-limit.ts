@@ -19,7 +19,7 @@ export async function limitDrainDelay(sync: RunningSync, hostNodes: HostNodes): 
   const pods = sync.watched<Pod>('v1', 'Pod');
   const budgets = sync.watched('policy/v1', 'PodDisruptionBudget');
   if (!pods || !budgets || !(await hostNodes.listed)) return;
-  const { maxDrainDelay = '' } = sync.tenant.controls as { maxDrainDelay?: string };
+  const { maxDrainDelay = '' } = sync.tenant.controls;
   const limit = parseDuration(maxDrainDelay);
   const limitMs = limit.ok ? limit.seconds * 1000 : Infinity;
   const recordEvent = createEventRecorder(sync.api, log);

@@ -1,12 +1,15 @@
 import type { AnyObject } from '../../../kube/kube-object.ts';
 import { clusterResource, namespacedResource, type Resource, SERVICE_ACCOUNTS } from '../../../kube/resources.ts';
 import type { Controls } from '../../../model/crds.ts';
+import { DNS_RESOURCES } from '../../../model/effective-controls.ts';
 import { TENANT_DNS_PORT, type TenantName } from '../../../model/names.ts';
 import { CLUSTER_DOMAIN, DNS_LABELS, DNS_NAMESPACE } from '../pod/translate/name-resolution.ts';
 import type { TenantNetwork } from '../pod/translate/pod-scope.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const NAME = 'coredns';
+export const DEPLOYMENTS: Resource = namespacedResource('apps/v1', 'Deployment', 'deployments');
+export const DNS_DEPLOYMENT = { name: NAME, namespace: DNS_NAMESPACE };
 const READY_PORT = 8181;
 const RENAMER = { ip: '127.0.0.1', port: 1054 };
 const NONROOT_USER = 65532;
@@ -19,12 +22,20 @@ export function visibleHostNamespaces(controllerNamespace: string, { allow }: Co
   return [...new Set([controllerNamespace, ...named])].sort();
 }
 
+export interface CorefileAdditions {
+  /** For the server that answers all names. */
+  directives: string[];
+  /** Further server blocks. */
+  servers: string[];
+}
+
 /** Other names of the cluster domain are not passed on: a Service that the tenant lacks must not lead to the host's. */
 export function corefile(
   tenant: TenantName,
   { apiIP, dnsIP }: TenantNetwork,
   hostNamespaces: string[],
   hostDomain: string = CLUSTER_DOMAIN,
+  additions: CorefileAdditions = { directives: [], servers: [] },
 ): string {
   // What `hostname -f` says in a pod with a subdomain.
   const fullNameOnHost = `^([^.]+)[.]([^.]+)-x-([^.]+)-x-${tenant.name}[.]${tenant.namespace}[.]svc[.].+$`;
@@ -33,7 +44,7 @@ export function corefile(
   return `.:${TENANT_DNS_PORT} {
     errors
     ready :${READY_PORT}
-    rewrite stop name regex ${fullNameOnHost} {1}.{2}.{3}.svc.${CLUSTER_DOMAIN}. answer auto
+${additions.directives.map((lines) => `    ${lines}\n`).join('')}    rewrite stop name regex ${fullNameOnHost} {1}.{2}.{3}.svc.${CLUSTER_DOMAIN}. answer auto
     hosts /dev/null {
         ${apiIP} kubernetes.default.svc.${CLUSTER_DOMAIN}
         ${dnsIP} kube-dns.${DNS_NAMESPACE}.svc.${CLUSTER_DOMAIN}
@@ -49,7 +60,7 @@ export function corefile(
     cache 30
     loadbalance
 }
-${isRenamed ? renamer(hostDomain) : ''}`;
+${isRenamed ? renamer(hostDomain) : ''}${additions.servers.map((block) => `${block}\n`).join('')}`;
 }
 
 /** Asks the host under its own domain. It is a second server, since a rewrite would come before the tenant's Services. */
@@ -65,7 +76,7 @@ function renamer(hostDomain: string): string {
 
 /** What runs CoreDNS in a tenant, in the order to make it. */
 export function dnsManifests(image: string, config: string): { resource: Resource; manifest: AnyObject }[] {
-  const metadata = { name: NAME, namespace: DNS_NAMESPACE };
+  const metadata = DNS_DEPLOYMENT;
   const role = { name: `system:${NAME}` };
   const verbs = ['list', 'watch'];
   const rules = [
@@ -84,7 +95,7 @@ export function dnsManifests(image: string, config: string): { resource: Resourc
       resource: clusterResource(`${RBAC}/v1`, 'ClusterRoleBinding', 'clusterrolebindings'),
       manifest: { metadata: role, ...grant },
     },
-    { resource: namespacedResource('apps/v1', 'Deployment', 'deployments'), manifest: { metadata, spec } },
+    { resource: DEPLOYMENTS, manifest: { metadata, spec } },
   ];
 }
 
@@ -106,7 +117,7 @@ function podTemplate(image: string, config: string): object {
           args: ['-conf', '/etc/coredns/Corefile'],
           ports: ['UDP', 'TCP'].map((protocol) => ({ containerPort: TENANT_DNS_PORT, protocol })),
           volumeMounts: [{ name: 'config', mountPath: '/etc/coredns', readOnly: true }],
-          resources: { requests: { cpu: '10m', memory: '32Mi' }, limits: { cpu: '200m', memory: '128Mi' } },
+          resources: DNS_RESOURCES,
           startupProbe: { ...ready, periodSeconds: 1, failureThreshold: 300 },
           readinessProbe: ready,
           securityContext: {

@@ -1,18 +1,22 @@
 import { untilAborted } from '../../../kube/abort.ts';
-import type { Pod, Service } from '../../../kube/core-types.ts';
+import type { ConfigMap, Pod, Service } from '../../../kube/core-types.ts';
 import { startInformer } from '../../../kube/informer.ts';
 import { hasStatus } from '../../../kube/kube-error.ts';
 import type { KubeObject } from '../../../kube/kube-object.ts';
-import { SERVICES } from '../../../kube/resources.ts';
+import { CONFIG_MAPS, SERVICES } from '../../../kube/resources.ts';
 import { hostName } from '../../../model/host-name.ts';
 import { TENANT_DNS_PORT } from '../../../model/names.ts';
 import { namespaceLabels } from '../../../model/reverse-mapping.ts';
-import type { RunningSync } from '../../plan/kind-rules.ts';
+import { isSameJson } from '../../plan/content.ts';
+import type { RunningSync, WatchedKind } from '../../plan/kind-rules.ts';
+import { isRecorded } from '../pod/start-gate.ts';
 import { DNS_LABELS, DNS_NAMESPACE, isDnsPod } from '../pod/translate/name-resolution.ts';
 import { repeat } from '../repeat.ts';
 import { shortHash } from '../scope.ts';
 import { ensureSupportObject, supportMetadata, supportSelection } from '../support-objects.ts';
-import { corefile, dnsManifests, visibleHostNamespaces } from './dns-manifests.ts';
+import { ANY_PREFIX, CUSTOM_CONFIG, corefileAdditions } from './additions.ts';
+import type { CorefileAdditions } from './dns-manifests.ts';
+import { corefile, DEPLOYMENTS, DNS_DEPLOYMENT, dnsManifests, visibleHostNamespaces } from './dns-manifests.ts';
 
 const APPLIED = 'tenantplane.io/applied';
 
@@ -68,9 +72,46 @@ export interface DnsSettings {
 }
 
 /** Keeps the tenant's DNS until the sync stops. */
-export async function keepDns(sync: RunningSync, settings: DnsSettings): Promise<void> {
-  const { signal, log } = sync;
-  const ensureSoon = repeat('dns', sync, () => ensureDns(sync, settings));
+export async function keepDns(sync: RunningSync, pods: WatchedKind<Pod>, settings: DnsSettings): Promise<void> {
+  const { signal, log, tenant } = sync;
+  const services = sync.watched<Service>('v1', 'Service');
+  const hostNamespaces = visibleHostNamespaces(settings.controllerNamespace, tenant.controls);
+  let ensureSoon = () => {};
+  const custom = startInformer<ConfigMap>(sync.api, CONFIG_MAPS, {
+    namespace: DNS_NAMESPACE,
+    fieldSelector: `metadata.name=${CUSTOM_CONFIG}`,
+    signal,
+    log,
+    onChange: () => ensureSoon(),
+  });
+  await Promise.all([pods.listed, services?.listed, custom.listed]);
+
+  // A DNS of release 0.1 gets the rules for subdomains only when a new pod needs them, so that an upgrade replaces no pod.
+  const deployed = await sync.api.get(DEPLOYMENTS, DNS_DEPLOYMENT);
+  const isOfFirstRelease = deployed !== undefined && !JSON.stringify(deployed.spec).includes(ANY_PREFIX);
+  const hasSubdomain = (pod?: Pod) => pod?.spec.subdomain !== undefined && isRecorded(pod);
+  let servesSubdomains = !isOfFirstRelease || pods.tenantObjects().some(hasSubdomain);
+  const currentAdditions = () =>
+    corefileAdditions({
+      tenant,
+      hostNamespaces,
+      servesSubdomains,
+      services: services?.tenantObjects() ?? [],
+      custom: custom.list()[0]?.data,
+    });
+  let additions: CorefileAdditions | undefined;
+  ensureSoon = repeat('dns', sync, async () => {
+    additions = currentAdditions();
+    const network = { apiIP: tenant.apiService.ip, dnsIP: await ensureDnsService(sync) };
+    await ensureDns(sync, settings, corefile(tenant, network, hostNamespaces, settings.clusterDomain, additions));
+  });
+
+  services?.onChange(() => isSameJson(additions, currentAdditions()) || ensureSoon());
+  pods.onChange((at) => {
+    if (servesSubdomains || !hasSubdomain(pods.tenantObject(at))) return;
+    servesSubdomains = true;
+    ensureSoon();
+  });
   startInformer(sync.host, SERVICES, {
     ...supportSelection(sync, 'TenantDNS'),
     metadataOnly: true,
@@ -82,10 +123,7 @@ export async function keepDns(sync: RunningSync, settings: DnsSettings): Promise
 }
 
 /** Makes what is missing or from other settings. The tenant's admins may scale the Deployment. */
-async function ensureDns(sync: RunningSync, settings: DnsSettings): Promise<void> {
-  const network = { apiIP: sync.tenant.apiService.ip, dnsIP: await ensureDnsService(sync) };
-  const hostNamespaces = visibleHostNamespaces(settings.controllerNamespace, sync.tenant.controls);
-  const config = corefile(sync.tenant, network, hostNamespaces, settings.clusterDomain);
+async function ensureDns(sync: RunningSync, settings: DnsSettings, config: string): Promise<void> {
   const image = settings.corednsImage;
   // Release 0.1 left out the registry. Where that works, the full name is not worth a restart.
   const shortNamed = dnsManifests(image.replace(/^docker\.io\//, ''), config).map(({ manifest }) =>

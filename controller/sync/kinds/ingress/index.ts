@@ -10,6 +10,7 @@ type Rename = (kind: 'Service' | 'Secret', name: string) => string;
 export const ingressKind: KindRules = defineKind<Ingress>('networking.k8s.io/v1', 'Ingress', translateIngress, {
   // The host's API fills in its default class.
   updated: (wanted, { spec }) => ({ ...wanted, spec: { ingressClassName: spec.ingressClassName, ...wanted.spec } }),
+  needsHost: true,
   toTenant: ingressForTenant,
 });
 

@@ -1,19 +1,25 @@
 import { namespaceOf, type Pod } from '../../../kube/core-types.ts';
 import { hasStatus } from '../../../kube/kube-error.ts';
-import { NAMESPACES, PODS } from '../../../kube/resources.ts';
+import { CLAIMS, NAMESPACES, PODS } from '../../../kube/resources.ts';
+import { DNS_PRIORITY_CLASS } from '../../../model/effective-controls.ts';
+import { VIRTUAL_UID } from '../../../model/reverse-mapping.ts';
 import { describeRefusal } from '../../decisions/describe-refusal.ts';
 import type { PairIO, RunningSync, TranslationContext } from '../../plan/kind-rules.ts';
 import { ensureDnsService } from '../dns/ensure-dns.ts';
+import { avoidingCordons } from '../node/cordon.ts';
 import { translated } from '../scope.ts';
 import { ensureServiceLinks } from '../service/service-links.ts';
 import { mirrorOwners } from './eviction.ts';
 import { admissionRecord } from './pod-changes.ts';
 import { refusedStatus, writeStatus } from './pod-status.ts';
+import { START_GATE } from './start-gate.ts';
+import { isDnsPod } from './translate/name-resolution.ts';
 import { type NamespaceLabels, selectsNamespaces } from './translate/placement.ts';
 import { translatePod } from './translate/pod.ts';
 
 /** How long a new pod waits for the mirrors of what it refers to. An optional reference would start without them. */
 const REFERENCE_WAIT_MS = 10_000;
+const KEPT_CLAIM_POLL_MS = 2000;
 
 interface Reference {
   kind: string;
@@ -40,17 +46,23 @@ export async function createMirror(pod: Pod, io: PairIO): Promise<void> {
 
   const age = Math.abs(Date.now() - Date.parse(pod.metadata.creationTimestamp ?? ''));
   if (age < REFERENCE_WAIT_MS && references.some((to) => isOnItsWay(to, sync))) return io.requeueAfter(250);
+  const kept = references.find((to) => isOfEarlierClaim(to, sync));
+  if (kept) {
+    io.requeueAfter(KEPT_CLAIM_POLL_MS);
+    return refuse(pod, `The host still has the volume of an earlier claim ${kept.name}. See that claim's Events.`, io);
+  }
   for (const notice of translation.notices ?? []) io.warn(notice);
   for (const { kind, name } of references.filter(({ kind }) => !sync.watched('v1', kind))) {
     io.warn(`The pod refers to the ${kind} ${name}, but the SyncPolicy does not list that kind.`);
   }
   if (pod.spec.enableServiceLinks !== false) await ensureServiceLinks(sync, namespaceOf(pod));
 
-  const wanted = io.mirrorOf(pod, translation.object);
+  const wanted = await avoidingCordons(pod, io.mirrorOf(pod, translation.object), sync);
   wanted.metadata.ownerReferences = await mirrorOwners(pod, sync);
+  wanted.spec.schedulingGates = [START_GATE];
   let mirror: Pod;
   try {
-    mirror = await sync.host.create(PODS, wanted);
+    mirror = (isDnsPod(pod) && (await createInDnsReserve(wanted, sync))) || (await sync.host.create(PODS, wanted));
   } catch (error) {
     if (!hasStatus(error, 400, 403, 422)) throw error;
     // Nothing that is watched changes when quota comes free.
@@ -64,6 +76,15 @@ export async function createMirror(pod: Pod, io: PairIO): Promise<void> {
     await sync.host.patch(PODS, mirror.metadata, { metadata: { uid: mirror.metadata.uid, annotations } });
 }
 
+/** Undefined if the reserve is full, or the host lacks its class. The pod then counts against the ordinary quota. */
+async function createInDnsReserve(wanted: Pod, { host }: RunningSync): Promise<Pod | undefined> {
+  const reserved = { ...wanted, spec: { ...wanted.spec, priorityClassName: DNS_PRIORITY_CLASS } };
+  return host.create(PODS, reserved).catch((error) => {
+    if (!hasStatus(error, 403)) throw error;
+    return undefined;
+  });
+}
+
 async function refuse(pod: Pod, why: string, { sync, record }: PairIO): Promise<void> {
   record('Skip', why);
   await writeStatus(sync.api, pod, refusedStatus(pod, why));
@@ -72,6 +93,13 @@ async function refuse(pod: Pod, why: string, { sync, record }: PairIO): Promise<
 function isOnItsWay({ kind, ...at }: Reference, sync: RunningSync): boolean {
   const objects = sync.watched('v1', kind);
   return objects?.tenantObject(at) !== undefined && objects.mirror(at) === undefined;
+}
+
+/** The pod would mount whatever has the claim's name on the host. */
+function isOfEarlierClaim({ kind, ...at }: Reference, sync: RunningSync): boolean {
+  const claims = kind === CLAIMS.kind ? sync.watched('v1', kind) : undefined;
+  const madeFor = claims?.mirror(at)?.metadata.annotations?.[VIRTUAL_UID];
+  return madeFor !== undefined && madeFor !== claims?.tenantObject(at)?.metadata.uid;
 }
 
 async function namespaceLabels(pod: Pod, { api }: RunningSync): Promise<NamespaceLabels | undefined> {

@@ -5,6 +5,8 @@ import type { Pod, PodStatus } from '../../../kube/core-types.ts';
 import type { KubeClient } from '../../../kube/kube-client.ts';
 import { isConflict, isNotFound } from '../../../kube/kube-error.ts';
 import { PODS } from '../../../kube/resources.ts';
+import { RequeueAfter } from '../../../kube/work-queue.ts';
+import { isRecorded } from './start-gate.ts';
 
 type PodCondition = NonNullable<PodStatus['conditions']>[number];
 
@@ -14,11 +16,11 @@ export function isFinished({ status }: Pod): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed';
 }
 
-/** A pod that the host has put on a node may have run, so it is never made again. */
+/** A pod that the host was free to put on a node may have run, so it is never made again. */
 export function hasStarted(pod: Pod): boolean {
   const { startTime, conditions } = pod.status ?? {};
   const isScheduled = conditions?.some(({ type, status }) => type === 'PodScheduled' && status === 'True');
-  return Boolean(startTime || isScheduled || isFinished(pod));
+  return Boolean(isRecorded(pod) || startTime || isScheduled || isFinished(pod));
 }
 
 /** The conditions of readiness gates. The tenant's controllers set them, and the host's kubelet must see them. */
@@ -78,6 +80,7 @@ export async function writeStatus(api: KubeClient, pod: Pod, status: PodStatus):
     return await api.update(PODS, { ...pod, status }, { subresource: 'status' });
   } catch (error) {
     if (isConflict(error) || isNotFound(error)) return undefined;
+    if (error instanceof RequeueAfter) throw error;
     // Not a KubeError, which would be reported as a refusal by the host.
     throw new Error(`The tenant's API did not take the pod's status: ${messageOf(error)}`);
   }

@@ -3,9 +3,11 @@ import { isConflict } from '../../../kube/kube-error.ts';
 import { PODS } from '../../../kube/resources.ts';
 import type { Pair, PairIO, RunningSync } from '../../plan/kind-rules.ts';
 import { originOf } from '../../plan/mirror.ts';
+import { avoidedBy } from '../node/cordon.ts';
 import { ensureNode } from '../node/nodes.ts';
 import { createMirror } from './create-mirror.ts';
 import { endedStatus, hasStarted, isFinished, mirroredStatus, writeStatus } from './pod-status.ts';
+import { isGated, openGate } from './start-gate.ts';
 import { updateMirror } from './update-mirror.ts';
 
 /**
@@ -16,6 +18,8 @@ const statusCopied = new WeakMap<Pod, string | undefined>();
 
 export async function reconcilePod({ tenantObject: pod, mirror }: Pair<Pod>, io: PairIO): Promise<void> {
   if (!mirror) return withoutMirror(pod, io);
+  const isLeaving = pod.metadata.deletionTimestamp || mirror.metadata.deletionTimestamp;
+  if (isGated(mirror) && !isLeaving) return openGate(pod, mirror, io.sync);
   // Each of these is tried whatever becomes of the others: above all, nothing holds up a deletion.
   const steps = [passOnDeletion, reportToTenant, updateMirror];
   const outcomes = await Promise.allSettled(steps.map((step) => step(pod, mirror, io)));
@@ -58,7 +62,7 @@ async function passOnDeletion(pod: Pod, mirror: Pod, { sync, record }: PairIO): 
   if (own !== undefined && own < (hosts ?? Infinity)) {
     await sync.host.delete(PODS, mirror.metadata, { uid: mirror.metadata.uid, gracePeriodSeconds: own });
     record('Delete', `The tenant's pod is being deleted, with a grace period of ${own} s.`);
-  } else if (own === undefined && hosts !== undefined && hasStarted(pod)) {
+  } else if (own === undefined && hosts !== undefined && hasStarted(pod) && avoidedBy(mirror).length === 0) {
     // At once, so that the pod leaves its Services and its replacement starts while it stops.
     await sync.api.delete(PODS, pod.metadata, { uid: pod.metadata.uid, gracePeriodSeconds: hosts });
     record('Delete', "The started pod is being deleted on the host, so the tenant's is too.");

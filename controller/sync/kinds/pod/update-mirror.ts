@@ -11,9 +11,23 @@ import { podPatch, resizePatch } from './pod-changes.ts';
 import { gateConditions, isFinished } from './pod-status.ts';
 import { translatePod } from './translate/pod.ts';
 
+const REFUSED_CHANGE_RETRY_MS = 5000;
+
 /** Carries over what Kubernetes lets change on a pod that exists. */
 export async function updateMirror(pod: Pod, mirror: Pod, io: PairIO): Promise<void> {
   if (mirror.metadata.deletionTimestamp) return;
+  try {
+    await carryChanges(pod, mirror, io);
+  } catch (error) {
+    if (!hasStatus(error, 400, 403, 422)) throw error;
+    // Like a refused pod, this is that pod's trouble and not the sync's. Nothing that is watched changes when quota comes free.
+    io.retryAfter(REFUSED_CHANGE_RETRY_MS);
+    const why = describeRefusal(error, PODS.kind).replaceAll(mirror.metadata.name, pod.metadata.name);
+    io.record('Skip', `The host refused a change of the pod: ${why}`);
+  }
+}
+
+async function carryChanges(pod: Pod, mirror: Pod, io: PairIO): Promise<void> {
   const ownerReferences = changedOwners(await mirrorOwners(pod, io.sync), mirror);
   if (ownerReferences) {
     const { resourceVersion } = mirror.metadata;

@@ -7,6 +7,7 @@ import { isApiService, serviceForTenant, translateService } from './translate.ts
 export const serviceKind: KindRules = defineKind<Service>('v1', 'Service', translateService, {
   includes: (service) => (isApiService(service) ? false : undefined),
   updated: updatedService,
+  needsHost: true,
   toTenant: serviceForTenant,
   reconcile: reconcileService,
 });

@@ -4,6 +4,7 @@ import { randomInt } from 'node:crypto';
 import type { V1ServiceSpec } from '@kubernetes/client-node';
 import { isInRange } from '../../../kube/cidr.ts';
 import type { Service } from '../../../kube/core-types.ts';
+import { FIELD_MANAGER } from '../../../kube/kube-client.ts';
 import { hasStatus } from '../../../kube/kube-error.ts';
 import { SERVICES } from '../../../kube/resources.ts';
 import { withKeys } from '../../plan/crossing-metadata.ts';
@@ -29,10 +30,12 @@ export async function reconcileService({ tenantObject: service, mirror }: Pair<S
   if (mirror && own && hosts && own !== hosts) {
     if (own === 'None' || hosts === 'None') return removeMirror(mirror, 'Only one side is headless.', io);
     const { serviceCIDR, hostServiceCIDRs } = io.sync.tenant;
-    if (isInRange(hosts, serviceCIDR) || hostServiceCIDRs.some((range) => isInRange(own, range))) {
+    if (await isChosen('clusterIP', service, io)) {
+      io.warn(`The host serves this at ${hosts}, and not at the chosen cluster IP ${own}.`);
+    } else if (isInRange(hosts, serviceCIDR) || hostServiceCIDRs.some((range) => isInRange(own, range))) {
       return takeAddress(await releaseAddress(service, io), mirror, io);
-    }
-    io.warn(`The host cannot route the cluster IP ${own}, which is outside its range. It serves this at ${hosts}.`);
+    } else
+      io.warn(`The host cannot route the cluster IP ${own}, which is outside its range. It serves this at ${hosts}.`);
   }
   try {
     await io.converge();
@@ -40,6 +43,9 @@ export async function reconcileService({ tenantObject: service, mirror }: Pair<S
     if (await replaceTakenNodePort(error, service, io)) return;
     if (!isAddressRefused(error)) throw error;
     if (mirror) return removeMirror(mirror, "The host's Service cannot take the tenant's cluster IP.", io);
+    const { hostServiceCIDRs: ranges } = io.sync.tenant;
+    const isTaken = ranges.length === 0 || ranges.some((range) => isInRange(own ?? '', range));
+    if (isTaken && (await isChosen('clusterIP', service, io))) throw error;
     await createAtAnyAddress(service, io);
   }
 }
@@ -108,14 +114,19 @@ async function replaceTakenNodePort(error: unknown, service: Service, io: PairIO
   const index = field?.match(/^spec\.ports\[(\d+)\]\.nodePort$/)?.[1];
   if (!index) return false;
 
-  const live = await io.sync.api.get<Service>(SERVICES, service.metadata);
-  const managers = (live?.metadata.managedFields ?? []) as { manager?: string }[];
-  const isChosen = managers.some((set) => set.manager !== 'slateplane' && JSON.stringify(set).includes('"f:nodePort"'));
-  if (isChosen) return false;
+  if (await isChosen('nodePort', service, io)) return false;
   const taken = service.spec.ports?.[Number(index)]?.nodePort;
   const nodePort = randomInt(DYNAMIC_PORTS.first, DYNAMIC_PORTS.last + 1);
   const ports = service.spec.ports?.map((port) => (port.nodePort === taken ? { ...port, nodePort } : port));
   await io.sync.api.update<Service>(SERVICES, { ...service, spec: { ...service.spec, ports } });
   io.warn(`The node port ${taken} is taken on the host. This Service now asks for ${nodePort}.`);
   return true;
+}
+
+/** Whether a user wrote this field. One that the tenant's API filled in has no manager. */
+async function isChosen(field: 'clusterIP' | 'nodePort', service: Service, { sync }: PairIO): Promise<boolean> {
+  const live = await sync.api.get<Service>(SERVICES, service.metadata);
+  const managers = (live?.metadata.managedFields ?? []) as { manager?: string }[];
+  // `clusterIPs` counts too.
+  return managers.some((set) => set.manager !== FIELD_MANAGER && JSON.stringify(set).includes(`"f:${field}`));
 }

@@ -36,11 +36,6 @@ export function translateService({ metadata, spec = {} }: Service, scope: Scope)
     );
   }
   const selects = Object.keys(selector).length > 0;
-  if (!selects && type !== 'ExternalName' && spec.clusterIP !== 'None') {
-    scope.notice(
-      'Without a selector the cluster IP leads nowhere: Endpoints are not synced. A headless Service works.',
-    );
-  }
   return {
     apiVersion: 'v1',
     kind: 'Service',

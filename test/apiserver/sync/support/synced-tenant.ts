@@ -45,6 +45,7 @@ const KINDS = [
   ...['ConfigMap', 'Secret', 'Service', 'Pod', 'PersistentVolumeClaim'].map((kind) => ({ apiVersion: 'v1', kind })),
   ...['Widget', 'Gadget', 'Gizmo', 'Service'].map((kind) => ({ apiVersion: 'example.com/v1', kind })),
   { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' },
+  ...['Ingress', 'NetworkPolicy'].map((kind) => ({ apiVersion: 'networking.k8s.io/v1', kind })),
 ];
 
 /** The product's rules, blind to the namespaces of other tests, so that all can share one tenant API server. */

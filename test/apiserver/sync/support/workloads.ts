@@ -2,14 +2,17 @@
 import { expect } from 'vitest';
 import {
   DISRUPTION_BUDGETS,
+  EVENTS,
   NODES,
   namespacedResource,
   PODS,
   SERVICES,
 } from '../../../../controller/kube/resources.ts';
 import { createWatchHealth } from '../../../../controller/runtime/watch-health.ts';
+import { limitDrainDelay } from '../../../../controller/sync/kinds/disruption-budget/drain-limit.ts';
+import { relayHostEvents } from '../../../../controller/sync/kinds/event/relay.ts';
 import { watchHostNodes } from '../../../../controller/sync/kinds/node/host-nodes.ts';
-import { runWorkloads } from '../../../../controller/sync/kinds/run-workloads.ts';
+import { collectServiceLinks } from '../../../../controller/sync/kinds/service/service-links.ts';
 import { eventually } from '../../../support/eventually.ts';
 import { entry } from './synced-tenant.ts';
 import { createWorld } from './world.ts';
@@ -19,26 +22,31 @@ export const podSpec = (fields = {}) => ({ containers: [{ name: 'app', image: 'a
 
 const READY = { phase: 'Running', startTime: '2026-01-01T00:00:00Z', conditions: [{ type: 'Ready', status: 'True' }] };
 
-/** The background tasks, as the controller runs them. */
-export function workloads(sync) {
-  const hostNodes = watchHostNodes({ ...sync, health: createWatchHealth() });
-  const settings = { corednsImage: 'coredns', controllerNamespace: 'system', clusterDomain: 'cluster.local' };
-  return runWorkloads(sync, { ...settings, hostNodes });
-}
+export const hostNodesFor = (sync) => watchHostNodes({ ...sync, health: createWatchHealth() });
+
+/**
+ * The background tasks that keep to one test's objects. The others act on the whole tenant, whose API server all tests
+ * share, so a test that needs one passes it in `tasks`.
+ */
+const COMMON_TASKS = [relayHostEvents, collectServiceLinks, (sync) => limitDrainDelay(sync, hostNodesFor(sync))];
 
 /** A world with a host node of its own. */
-export async function createWorkloadWorld(context) {
+export async function createWorkloadWorld(context, tasks = []) {
   const world = await createWorld(context);
   const { host, tenant, identity, namespace } = world;
   const node = `node-${namespace}`;
   await host.client.create(NODES, { metadata: { name: node } });
-  world.useHost(host.client, { backgroundTasks: [workloads] });
+  world.useHost(host.client, { backgroundTasks: [...COMMON_TASKS, ...tasks] });
 
-  async function startMirror(name: string) {
-    const { metadata } = await host.has(name, {}, PODS);
+  async function startMirror(name: string, status = {}) {
+    const { metadata } = await eventually(async () => {
+      const mirror = await host.get(name, PODS);
+      expect(mirror.spec.schedulingGates).toBeUndefined();
+      return mirror;
+    });
     const binding = { metadata: { name: metadata.name }, target: { name: node } };
     await host.client.post(PODS, metadata, 'binding', binding);
-    await host.patch(name, { status: READY }, PODS, 'status');
+    await host.patch(name, { status: { ...READY, ...status } }, PODS, 'status');
     await tenant.has(name, { status: { phase: 'Running' } }, PODS);
   }
 
@@ -66,6 +74,15 @@ export async function createWorkloadWorld(context) {
       for (const pod of pods) await startMirror(pod);
       return pods;
     },
+    /** Waits for a Warning on the tenant's object. */
+    warned: (name: string, text: string, where = namespace) =>
+      eventually(async () => {
+        const events = await tenant.client.list(EVENTS, {
+          namespace: where,
+          fieldSelector: `involvedObject.name=${name},type=Warning`,
+        });
+        expect(events.map(({ message }) => message).join('\n')).toContain(text);
+      }),
     evict(name: string, deleteOptions = {}) {
       const metadata = { namespace: identity.namespace, name: world.hostNameOf(name) };
       return host.client.post(PODS, metadata, 'eviction', {
@@ -77,3 +94,5 @@ export async function createWorkloadWorld(context) {
     },
   };
 }
+
+export const podsOf = (sync) => sync.watched('v1', 'Pod');

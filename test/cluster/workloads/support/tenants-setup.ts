@@ -5,7 +5,7 @@ import { createTenant } from '../../../support/tenants.ts';
 
 /** The example tenant, with room for all the tests' pods at once. */
 export const DEV = { namespace: 'team-dev', spec: { resources: { cpu: '40', memory: '40Gi' } } };
-/** It has the same name, a looser profile and the example's quota. */
+/** It has the same name, a looser profile and a small quota. */
 export const RIVAL = {
   namespace: 'team-rival',
   profile: { level: 'baseline', controls: { allow: { serviceTypes: ['LoadBalancer'] } } },

@@ -1,8 +1,10 @@
 import type { V1ObjectFieldSelector } from '@kubernetes/client-node';
 import type { Pod } from '../../../../kube/core-types.ts';
 import { VIRTUAL_NAME, VIRTUAL_NAMESPACE } from '../../../../model/reverse-mapping.ts';
+import { withKeys } from '../../../plan/crossing-metadata.ts';
 import { hostLabelKey } from '../../metadata.ts';
 import { shortHash, TranslationError } from '../../scope.ts';
+import { MIRRORED } from '../start-gate.ts';
 
 export const FIELD_ANNOTATION_PREFIX = 'field.tenantplane.io/';
 
@@ -33,7 +35,7 @@ export function hostFieldRef(
 function fieldValue(path: string, { metadata, spec }: Pod): string {
   if (path === 'metadata.uid') return metadata.uid ?? '';
   if (path === 'metadata.labels') return asLines(metadata.labels);
-  if (path === 'metadata.annotations') return asLines(metadata.annotations);
+  if (path === 'metadata.annotations') return asLines(withKeys(metadata.annotations ?? {}, (key) => key !== MIRRORED));
   if (path === 'spec.serviceAccountName') return spec.serviceAccountName ?? 'default';
   const annotation = path.match(/^metadata\.annotations\['(.+)'\]$/)?.[1];
   if (annotation) return new Map(Object.entries(metadata.annotations ?? {})).get(annotation) ?? '';

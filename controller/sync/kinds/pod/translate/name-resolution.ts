@@ -28,11 +28,10 @@ export function hostNameResolution(pod: Pod, scope: PodScope): Partial<V1PodSpec
 
 /**
  * The host's kubelet builds the pod's full name from this and the host's namespace. The tenant's DNS answers for that
- * name too, so a peer that is told the result of `hostname -f` finds the pod. It cannot undo a shortened name.
+ * name too, so a peer that is told the result of `hostname -f` finds the pod.
  */
-function hostSubdomain(service: string, { tenant, namespace }: PodScope): string | undefined {
-  const name = hostName({ tenant, namespace, name: service }, 'Service');
-  return name.endsWith(`-x-${namespace}-x-${tenant}`) ? name : undefined;
+function hostSubdomain(service: string, { tenant, namespace }: PodScope): string {
+  return hostName({ tenant, namespace, name: service }, 'Service');
 }
 
 function resolver(pod: Pod, { namespace, network }: PodScope): Pick<V1PodSpec, 'dnsPolicy' | 'dnsConfig'> {

@@ -68,7 +68,7 @@ export function translatePod(pod: Pod, base: Scope, { network, namespaces }: Pod
     ephemeralContainers: spec.ephemeralContainers?.map((own) => hostContainer(own, 'ephemeralContainers', scope)),
     volumes: spec.volumes?.map((volume) => hostVolume(volume, scope)),
     imagePullSecrets: spec.imagePullSecrets?.map((secret) => renamed('Secret', secret, scope)),
-    runtimeClassName: scope.controls.runtimeClassName || undefined,
+    runtimeClassName: scope.controls.runtimeClassName || spec.runtimeClassName,
     automountServiceAccountToken: false,
     enableServiceLinks: false,
   };
@@ -82,8 +82,9 @@ function refuseHostAccess(spec: V1PodSpec, { controls }: Scope): void {
     throw new TranslationError(`spec.${field} makes the pod privileged, which the isolation profile blocks`);
   }
   // A host RuntimeClass can bring tolerations with it. Dropping it would run a pod without the sandbox it asked for.
-  if (spec.runtimeClassName && !controls.runtimeClassName) {
-    throw new TranslationError('spec.runtimeClassName is chosen by the isolation profile, which names none');
+  const { runtimeClassName: asked } = spec;
+  if (asked && !controls.runtimeClassName && !controls.allow.runtimeClasses?.includes(asked)) {
+    throw new TranslationError(`spec.runtimeClassName is ${asked}, which controls.allow.runtimeClasses does not allow`);
   }
 }
 

@@ -1,0 +1,56 @@
+// What a tenant sees of a host's node.
+import type { Node } from '../../../kube/core-types.ts';
+import { controlPlaneNamespace, KUBELET_PORT, KUBELET_SERVICE } from '../../../model/names.ts';
+import { MANAGED_BY_LABEL, MANAGER } from '../../../model/reverse-mapping.ts';
+import type { SyncedTenant } from '../../../model/synced-tenant.ts';
+import { withKeys } from '../../plan/crossing-metadata.ts';
+import { withCarriedKeys } from '../../plan/mirror.ts';
+import { pick } from '../scope.ts';
+
+/** What workloads select on, and no more of the host than that. */
+const SHOWN_LABELS =
+  /^(kubernetes\.io\/(hostname|os|arch)|topology\.kubernetes\.io\/.+|node\.kubernetes\.io\/instance-type)$/;
+const SHOWN_CONDITIONS = ['Ready', 'MemoryPressure', 'DiskPressure', 'PIDPressure', 'NetworkUnavailable'];
+/** The API server puts it on every new Node, and no controller in a tenant would take it off. */
+const NOT_READY_TAINT = 'node.kubernetes.io/not-ready';
+/** On the tenant's Node: it is unschedulable because the host's is, and not because the tenant cordoned it. */
+const HOST_CORDON = 'tenantplane.io/cordoned-on-host';
+
+export function isCordonedByTenant({ metadata, spec }: Node): boolean {
+  return spec?.unschedulable === true && !metadata.annotations?.[HOST_CORDON];
+}
+
+/** The tenant's Node, brought up to date. The labels, taints and cordon that the tenant added stay. */
+export function followingHost(node: Node, hostNode: Node | undefined, tenant: SyncedTenant): Node {
+  const allowed = tenant.controls.allow.nodeLabels ?? [];
+  const isShown = (key: string) => SHOWN_LABELS.test(key) || allowed.some((prefix) => key.startsWith(prefix));
+  const isOwnCordon = isCordonedByTenant(node);
+  const isHostCordon = !isOwnCordon && hostNode?.spec?.unschedulable === true;
+  const metadata = withCarriedKeys(node.metadata, {
+    labels: { ...withKeys(hostNode?.metadata.labels ?? {}, isShown), [MANAGED_BY_LABEL]: MANAGER },
+    annotations: isHostCordon ? { [HOST_CORDON]: 'true' } : {},
+  });
+  const taints = node.spec?.taints?.filter(({ key }) => key !== NOT_READY_TAINT);
+  const spec = {
+    ...node.spec,
+    taints: taints?.length ? taints : undefined,
+    unschedulable: isOwnCordon || isHostCordon || undefined,
+  };
+  return { metadata, spec, status: shownStatus(hostNode, tenant) };
+}
+
+function shownStatus(hostNode: Node | undefined, tenant: SyncedTenant): Node['status'] {
+  const { capacity, allocatable, nodeInfo, conditions = [] } = hostNode?.status ?? {};
+  return {
+    capacity,
+    allocatable,
+    nodeInfo: nodeInfo && (pick(nodeInfo, ['kubeletVersion', 'architecture', 'operatingSystem']) as typeof nodeInfo),
+    // Without their messages, which may name the host's addresses and plugins.
+    conditions: conditions
+      .filter(({ type }) => SHOWN_CONDITIONS.includes(type))
+      .map((condition) => pick(condition, ['type', 'status', 'reason', 'lastTransitionTime'])),
+    // A name and no address: only then does the API server say, in its TLS greeting, which tenant is calling.
+    addresses: [{ type: 'Hostname', address: `${KUBELET_SERVICE}.${controlPlaneNamespace(tenant)}.svc` }],
+    daemonEndpoints: { kubeletEndpoint: { Port: KUBELET_PORT } },
+  };
+}

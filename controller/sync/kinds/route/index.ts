@@ -1,0 +1,73 @@
+// The Gateway API's routes. They name the tenant's Services, and attach to Gateways that are the host's.
+import type { KubeObject } from '../../../kube/kube-object.ts';
+import { groupOf } from '../../../kube/resources.ts';
+import type { KindRules } from '../../plan/kind-rules.ts';
+import { hostMetadata } from '../metadata.ts';
+import type { Scope } from '../scope.ts';
+import { defineKind, referenceTo, refuseUnknownFields, TranslationError } from '../scope.ts';
+
+const API_VERSION = 'gateway.networking.k8s.io/v1';
+/** These change only the request or the answer. Others, such as ExtensionRef, name objects or code of the host. */
+const PLAIN_FILTERS = ['requestHeaderModifier', 'responseHeaderModifier', 'requestRedirect', 'urlRewrite', 'cors'];
+
+type Reference = { group?: string; kind?: string; namespace?: string; name: string };
+type Filter = { requestMirror?: { backendRef: Reference } };
+type Rule = { filters?: Filter[]; backendRefs?: (Reference & { filters?: Filter[] })[] };
+type Route = KubeObject & { spec?: { parentRefs?: Reference[]; rules?: Rule[] } };
+
+export const routeKinds: KindRules[] = ['HTTPRoute', 'GRPCRoute'].map((kind) =>
+  defineKind<Route>(API_VERSION, kind, translateRoute, { needsHost: true }),
+);
+
+function translateRoute({ apiVersion, kind, metadata, spec = {} }: Route, scope: Scope): Route {
+  refuseUnknownFields(spec, ['parentRefs', 'hostnames', 'rules'], 'spec');
+  for (const parent of spec.parentRefs ?? []) refuseOtherParent(parent, scope);
+  const rules = spec.rules?.map((rule) => hostRule(rule, scope));
+  return { apiVersion, kind, metadata: hostMetadata(metadata, scope, 'refuse'), spec: { ...spec, rules } };
+}
+
+function refuseOtherParent(
+  { group = groupOf(API_VERSION), kind = 'Gateway', namespace, name }: Reference,
+  { controls }: Scope,
+): void {
+  if (group !== groupOf(API_VERSION) || kind !== 'Gateway' || !namespace) {
+    throw new TranslationError("spec.parentRefs must each name a Gateway of the host, with the host's namespace");
+  }
+  if (!controls.allow.gateways?.includes(`${namespace}/${name}`)) {
+    throw new TranslationError(
+      `spec.parentRefs names the Gateway ${namespace}/${name}, which controls.allow.gateways does not allow`,
+    );
+  }
+}
+
+function hostRule(rule: Rule, scope: Scope): Rule {
+  refuseUnknownFields(
+    rule,
+    ['name', 'matches', 'filters', 'backendRefs', 'timeouts', 'retry', 'sessionPersistence'],
+    'spec.rules',
+  );
+  const backendRefs = rule.backendRefs?.map((backend) => ({
+    ...hostBackend(backend, scope),
+    filters: hostFilters(backend.filters, scope),
+  }));
+  return { ...rule, filters: hostFilters(rule.filters, scope), backendRefs };
+}
+
+function hostFilters(filters: Filter[] | undefined, scope: Scope): Filter[] | undefined {
+  return filters?.map((filter) => {
+    refuseUnknownFields(filter, ['type', 'requestMirror', ...PLAIN_FILTERS], 'spec.rules.filters');
+    const { requestMirror } = filter;
+    return {
+      ...filter,
+      requestMirror: requestMirror && { ...requestMirror, backendRef: hostBackend(requestMirror.backendRef, scope) },
+    };
+  });
+}
+
+function hostBackend(backend: Reference, scope: Scope): Reference {
+  const { group = '', kind = 'Service', namespace = scope.namespace, name } = backend;
+  if (group !== '' || kind !== 'Service' || namespace !== scope.namespace) {
+    throw new TranslationError("a route's backend must be a Service of its own namespace");
+  }
+  return { ...backend, namespace: undefined, name: referenceTo('Service', name, scope) };
+}

@@ -1,0 +1,9 @@
+# A quota can tell pods apart only by their class. This one lets each tenant's DNS have a quota of its own.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: slateplane-tenant-dns
+  labels:
+    {{- include "slateplane.labels" . | nindent 4 }}
+value: 0
+description: Marks the DNS pods of tenants. It gives them no priority.
