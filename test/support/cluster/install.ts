@@ -15,17 +15,23 @@ export function helmArgs() {
   return ['--force-conflicts', `--set-json=controller.env=${JSON.stringify(env)}`];
 }
 
+const targetOf = ({ kubeconfig }: Cluster) => ({
+  kubeconfig,
+  kubectl: join(toolsDir, 'bin/kubectl'),
+  helm: helmPath(),
+});
+
+export async function startDatabase(cluster: Cluster) {
+  await loadPostgres(cluster);
+  // Its volume then keeps it on the node that is never stopped.
+  await cluster.kubectl('cordon', secondNode);
+  await startPostgres(targetOf(cluster), databasePassword).finally(() => cluster.kubectl('uncordon', secondNode));
+}
+
 /** Brings a test cluster to what the chart, dist/cli and the stand-ins hold now. What has not changed keeps running. */
 export async function install(cluster: Cluster) {
-  const target = { kubeconfig: cluster.kubeconfig, kubectl: join(toolsDir, 'bin/kubectl'), helm: helmPath() };
-  async function startDatabase() {
-    await loadPostgres(cluster);
-    // Its volume then keeps it on the node that is never stopped.
-    await cluster.kubectl('cordon', secondNode);
-    await startPostgres(target, databasePassword).finally(() => cluster.kubectl('uncordon', secondNode));
-  }
-  const [image] = await Promise.all([loadProductImage(cluster), loadStandIns(cluster), startDatabase()]);
-  await installChart(target, image, helmArgs());
+  const [image] = await Promise.all([loadProductImage(cluster), loadStandIns(cluster), startDatabase(cluster)]);
+  await installChart(targetOf(cluster), image, helmArgs());
   await awaitRollout(cluster, 'controller');
 }
 

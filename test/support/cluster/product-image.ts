@@ -8,12 +8,12 @@ import { projectRoot } from './tools.ts';
 export const buildProduct = () => runProgram('npm', ['run', '--silent', 'build'], { cwd: projectRoot });
 
 /** Loads Node and dist/cli, laid out as infra/Dockerfile does. The tag is a hash, so pods restart only for new code. */
-export async function loadProductImage(cluster: Cluster) {
+export async function loadProductImage(cluster: Cluster, build = projectRoot) {
   const root = mkdtempSync(join(cluster.dir, 'cluster/product-'));
   try {
     const bundle = join(root, 'app/dist/cli');
-    cpSync(join(projectRoot, 'dist/cli'), bundle, { recursive: true });
-    cpSync(join(projectRoot, 'package.json'), join(root, 'app/package.json'));
+    cpSync(join(build, 'dist/cli'), bundle, { recursive: true });
+    cpSync(join(build, 'package.json'), join(root, 'app/package.json'));
     chmodSync(join(bundle, 'main.js'), 0o755);
     for (const folder of ['usr/bin', 'usr/local/bin']) mkdirSync(join(root, folder), { recursive: true });
     symlinkSync('/bin/env', join(root, 'usr/bin/env'));
