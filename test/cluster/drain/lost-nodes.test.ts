@@ -1,10 +1,15 @@
 // These tests add a node of their own, so that what other suites have left running is not in the way of a plain drain.
-import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from 'vitest';
+import { loadConnection } from '../../../controller/kube/connection.ts';
+import { startInformer } from '../../../controller/kube/informer.ts';
+import { createKubeClient } from '../../../controller/kube/kube-client.ts';
+import { PODS } from '../../../controller/kube/resources.ts';
+import { createLogger } from '../../../shared/log.ts';
 import { firstNode, secondNode } from '../../support/cluster/cluster.ts';
 import { openInstalledCluster } from '../../support/cluster/installed-cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, createTenant, type Tenant } from '../../support/tenants.ts';
-import { podSpec, workload } from '../workloads/support/manifests.ts';
+import { pod, podSpec, service, serving, workload } from '../workloads/support/manifests.ts';
 
 const NODE = 'rig-node-3';
 const NAMESPACE = 'team-drain';
@@ -45,6 +50,9 @@ describe.skipIf(!dir)("a node with a tenant's pods", () => {
       namespace: NAMESPACE,
       policy: { resources },
     });
+    const requests = 'while true; do timeout 20 wget -qO- http://web || echo failed; sleep 0.2; done';
+    await soon(() => apply(pod('client', { command: ['sh', '-c', requests] }, { terminationGracePeriodSeconds: 1 })));
+    await soon(async () => expect(await nodesOfReadyPods('client')).toHaveLength(1));
     await tenant.kubectl('rollout', 'status', '-n', 'kube-system', 'deployment/coredns', '--timeout=240s');
     await host.startNode(NODE);
   });
@@ -52,6 +60,67 @@ describe.skipIf(!dir)("a node with a tenant's pods", () => {
     await host.stopNode(NODE);
     await host.kubectl('delete', 'node', NODE);
     await tenant.remove();
+  });
+
+  test('is emptied by a plain kubectl drain, within the budget and with no failed request', async () => {
+    const server = {
+      command: serving('served'),
+      readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 10 },
+      // As on any cluster, a pod serves on until every node has taken it out of the Service.
+      lifecycle: { preStop: { sleep: { seconds: 8 } } },
+    };
+    const spec = { selector: { matchLabels: { app: 'web' } }, maxUnavailable: 1 };
+    await apply(service('web'), {
+      apiVersion: 'policy/v1',
+      kind: 'PodDisruptionBudget',
+      metadata: { name: 'web' },
+      spec,
+    });
+    await deployOnOwnNode('web', 2, podSpec(server));
+    const answers = async () => (await tenant.kubectl('logs', 'client')).split('\n');
+    await soon(async () => expect((await answers()).slice(-5)).toEqual(Array(5).fill('served')));
+    const earlier = (await answers()).length;
+
+    const client = createKubeClient(await loadConnection(host.kubeconfig));
+    const readyCounts: number[] = [];
+    const mirrors = startInformer(client, PODS, {
+      namespace: NAMESPACE,
+      labelSelector: 'app=web',
+      signal: new AbortController().signal,
+      log: createLogger({ level: 'silent' }),
+      onChange: () => readyCounts.push(mirrors.list().filter(isReady).length),
+    });
+    onTestFinished(() => {
+      mirrors.stop();
+      client.close();
+    });
+    await mirrors.listed;
+    await host.kubectl('drain', NODE, '--timeout=240s');
+
+    await soon(async () => expect((await nodesOfReadyPods('web')).filter((node) => node !== NODE)).toHaveLength(2));
+    expect(Math.min(...readyCounts)).toBe(1);
+    const during = (await answers()).slice(earlier);
+    expect(during.length).toBeGreaterThan(10);
+    expect(during.filter((answer) => answer !== 'served')).toEqual([]);
+    await tenant.kubectl('delete', 'pod/client', 'deployment/web', '--wait=false');
+  });
+
+  test('has room for the DNS although the quota is full, and a DNS pod that lost its label can be deleted', async () => {
+    const dns = (...args) => tenant.kubectl('-n', 'kube-system', ...args);
+    const reaches = (status) =>
+      soon(async () => expect(conditionOf(await tenant.object(), 'DNSAvailable').status).toBe(status));
+    await reaches('True');
+    await dns('label', 'pods', '-l', 'k8s-app=kube-dns', 'k8s-app-', 'stray=true');
+    await dns('scale', 'deployment/coredns', '--replicas=0');
+    await dns('delete', 'pods', '-l', 'stray=true', '--timeout=240s');
+    await reaches('False');
+
+    const resources = { requests: { cpu: '10m' }, limits: { cpu: '4' } };
+    await apply(pod('greedy', { resources }));
+    await soon(async () => expect(await nodesOfReadyPods('greedy')).toHaveLength(1));
+    await dns('scale', 'deployment/coredns', '--replicas=1');
+    await reaches('True');
+    await tenant.kubectl('delete', 'pod/greedy');
   });
 
   test('has them replaced elsewhere when it dies', async () => {
