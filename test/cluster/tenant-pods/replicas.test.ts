@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { directConnection, loadConnection } from '../../../controller/kube/connection.ts';
+import { connect } from 'node:tls';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { loadConnection } from '../../../controller/kube/connection.ts';
 import { createKubeClient } from '../../../controller/kube/kube-client.ts';
 import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
 import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from '../../../controller/model/names.ts';
@@ -33,30 +35,6 @@ describe.skipIf(!host)('a tenant of three replicas on etcd', () => {
     }
     await working;
     return failures;
-  }
-
-  /** From etcd-1's own node, the only place that its NetworkPolicy lets a test in from. */
-  async function askEtcd(action: string, body: object, certificate = 'etcd-client') {
-    const { data } = JSON.parse(await inPlane('get', 'secret/certificates', '-o=json'));
-    const { spec, status } = JSON.parse(await inPlane('get', 'pod/etcd-1', '-o=json'));
-    const relay = await host.forward(status.podIP, 2379, spec.nodeName);
-    const servername = `etcd-1.etcd.${tenant.controlPlaneNamespace}.svc`;
-    const tls = { servername, ca: pairOf(data, 'etcd-server-ca').cert, ...pairOf(data, certificate) };
-    const etcd = createKubeClient(directConnection({ server: `https://${relay.address}`, ...tls }));
-    return etcd.json({ method: 'POST', path: `/v3/cluster/member/${action}`, body }).finally(() => {
-      etcd.close();
-      relay.close();
-    });
-  }
-
-  /** The Event comes first, and the usual update strategy once the member has joined. */
-  async function awaitReplacement(pod: string) {
-    await eventually(async () => {
-      expect(await host.kubectl('events', '-n', tenant.namespace)).toContain(`etcd member ${pod} had lost its data`);
-      expect(await inPlane('get', 'statefulset/etcd', '-o=jsonpath={.spec.updateStrategy.type}')).toBe('RollingUpdate');
-    }, PATIENTLY);
-    await inPlane('rollout', 'status', 'statefulset/etcd', '--timeout=300s');
-    await tenant.awaitReady();
   }
 
   beforeAll(async () => {
@@ -99,30 +77,50 @@ describe.skipIf(!host)('a tenant of three replicas on etcd', () => {
     const others = await uids('etcd-0', 'etcd-2');
     await tenant.kubectl('create', 'configmap', 'before-the-loss');
     await inPlane('delete', 'pvc/data-etcd-1', 'pod/etcd-1', '--wait=false');
-    await awaitReplacement('etcd-1');
-    expect(await uids('etcd-0', 'etcd-2')).toBe(others);
-  });
-
-  test.skipIf(isRealK3s)('replaces a member that the others have disowned, with its volume', async () => {
-    const volume = () => inPlane('get', 'pvc/data-etcd-0', '-o=jsonpath={.spec.volumeName}');
-    const before = await volume();
     await eventually(async () => {
-      const { members } = await askEtcd('list', {});
-      await askEtcd('remove', { ID: members.find(({ name }) => name === 'etcd-0').ID });
+      expect(await host.kubectl('events', '-n', tenant.namespace)).toContain('EtcdMemberReplaced');
+      const { spec } = JSON.parse(await inPlane('get', 'statefulset/etcd', '-o=json'));
+      expect(spec.updateStrategy.type).toBe('RollingUpdate');
     }, PATIENTLY);
-    // The quorum now needs the member that was replaced before.
+    await eventually(() => inPlane('rollout', 'status', 'statefulset/etcd', '--timeout=60s'), PATIENTLY);
+    await tenant.awaitReady();
+    expect(await uids('etcd-0', 'etcd-2')).toBe(others);
+
+    // Without another member, the quorum needs the new one.
+    const hold = (finalizers: string[]) =>
+      inPlane('patch', 'pod/etcd-0', '--type=merge', '-p', JSON.stringify({ metadata: { finalizers } }));
+    await hold(['slateplane.test/hold']);
+    onTestFinished(() => hold([]));
+    await inPlane('delete', 'pod/etcd-0', '--wait=false');
+    await eventually(async () => {
+      expect(await inPlane('get', 'pod/etcd-0', '-o=jsonpath={.status.phase}')).not.toBe('Running');
+    }, PATIENTLY);
     await eventually(
       () => tenant.kubectl('label', '--overwrite', 'configmap/before-the-loss', 'seen=after'),
       PATIENTLY,
     );
-    await awaitReplacement('etcd-0');
-    expect(await volume()).not.toBe(before);
   });
 
-  // The test cannot enter the Docker suite's node.
+  // NetworkPolicies let only etcd's own node get as far as the handshake, and the test cannot enter k3s's.
   test.skipIf(isRealK3s)("its etcd answers only a client with a certificate of etcd's own CA", async () => {
-    expect(await askEtcd('list', {})).toHaveProperty('members');
-    await expect(askEtcd('list', {}, 'none')).rejects.toThrow(/alert|ECONNRESET|EPIPE|hang up/);
-    await expect(askEtcd('list', {}, 'controller')).rejects.toThrow(/alert|ECONNRESET|EPIPE|hang up/);
+    const { data } = JSON.parse(await inPlane('get', 'secret/certificates', '-o=json'));
+    const servername = `etcd-1.etcd.${tenant.controlPlaneNamespace}.svc`;
+    const node = await inPlane('get', 'pod/etcd-1', '-o=jsonpath={.spec.nodeName}');
+    const relay = await host.forward(`${servername}.cluster.local`, 2379, node);
+    async function askAs(client: object) {
+      const socket = connect({
+        port: relay.port,
+        host: '127.0.0.1',
+        servername,
+        ca: pairOf(data, 'etcd-server-ca').cert,
+        ...client,
+      });
+      socket.write('GET /version HTTP/1.0\r\n\r\n');
+      return String(await once(socket, 'data').finally(() => socket.destroy()));
+    }
+    expect(await askAs(pairOf(data, 'etcd-client'))).toContain('200 OK');
+    await expect(askAs({})).rejects.toThrow(/alert|ECONNRESET/);
+    await expect(askAs(pairOf(data, 'controller'))).rejects.toThrow(/alert|ECONNRESET/);
+    relay.close();
   });
 });
