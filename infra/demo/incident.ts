@@ -3,10 +3,20 @@ import { type ClassClient, type ErrorCode, type Lease, SlateplaneError } from '.
 export const INCIDENT_ID = 'checkout-latency';
 
 export interface Incident {
-  values: { status: string; affected: string[]; root_cause: string; fix: string; summary: string };
+  values: {
+    title: string;
+    needs: string[];
+    status: string;
+    affected: string[];
+    root_cause: string;
+    plan: string;
+    approval: string;
+    fix: string;
+    summary: string;
+  };
   appends: { notes: string };
   tasks: 'remediation' | 'postmortem';
-  roles: 'triager' | 'fixer' | 'observer';
+  roles: 'triager' | 'fixer' | 'supervisor';
   sections: 'goal' | 'progress' | 'open_questions';
 }
 
@@ -20,6 +30,8 @@ export interface Cast {
   triager: Agent;
   first: Agent;
   second: Agent;
+  /** Gets the plan approved, by the person or by a script, and returns once it is. */
+  awaitApproval(): Promise<void>;
   announce(title: string): void;
   /** The length of the lease that is left to lapse. */
   shortLeaseSeconds: number;
@@ -31,6 +43,8 @@ export async function workIncident(cast: Cast): Promise<void> {
   await repairConflict(cast);
   cast.announce('Conclusions name what they rest on');
   await diagnose(cast);
+  cast.announce('A person approves the plan');
+  await seekApproval(cast);
   cast.announce('A worker hangs while it holds the task');
   const lease = await takeOver(cast);
   cast.announce('The incident ends');
@@ -38,7 +52,11 @@ export async function workIncident(cast: Cast): Promise<void> {
 }
 
 async function repairConflict({ triager, first }: Cast): Promise<void> {
-  const { fields } = await triager.incidents.create(INCIDENT_ID, { status: 'open', affected: ['checkout'] });
+  const { fields } = await triager.incidents.create(INCIDENT_ID, {
+    title: 'Checkout is slow',
+    status: 'open',
+    affected: ['checkout'],
+  });
   await triager.say(`opens ${INCIDENT_ID}, and starts to look into the cart service`);
   await first.incidents.update(INCIDENT_ID, (now) => ({
     affected: [...(now.fields.affected.value ?? []), 'payments'],
@@ -78,12 +96,19 @@ async function diagnose({ triager }: Cast): Promise<void> {
   await triager.say('writes a summary that relies on the status');
 }
 
+async function seekApproval({ triager, awaitApproval }: Cast): Promise<void> {
+  await triager.incidents.write(INCIDENT_ID, { plan: 'Roll production back to release 411.' });
+  await triager.say('proposes a rollback, which needs an approval');
+  await awaitApproval();
+  await triager.say('has the approval, which would be void if the plan changed');
+}
+
 async function takeOver({ first, second, shortLeaseSeconds }: Cast): Promise<Lease> {
   const lapsing = await first.incidents.claim(INCIDENT_ID, 'remediation', { lease_seconds: shortLeaseSeconds });
   await first.say(`claims remediation for ${shortLeaseSeconds} s, then hangs and renews nothing`);
   await second.say('waits for a free task');
   let lease: Lease | undefined;
-  while (!lease) lease = await second.incidents.claimNext('remediation', { wait: 1 });
+  while (!lease) lease = await second.incidents.claimNext('remediation', { where: { status: 'open' }, wait: 1 });
   await second.say('takes over remediation, now that the lease has lapsed');
   await second.incidents.update(INCIDENT_ID, () => ({ fix: 'Rolled back to release 411.', status: 'mitigating' }));
   await second.say('rolls back and changes the status, which makes the summary stale');
@@ -107,7 +132,7 @@ async function resolve({ triager, second }: Cast, lease: Lease): Promise<void> {
   await second.say('saves the checkpoint that the class requires');
   await second.incidents.update(INCIDENT_ID, () => ({ status: 'resolved' }));
   await second.incidents.release(INCIDENT_ID, 'remediation', lease.version, { done: true });
-  await second.say('resolves the incident, and marks the task done');
+  await second.say('resolves the incident, and marks the task done, which unblocks what waited for it');
   await triager.incidents.claim(INCIDENT_ID, 'postmortem');
   await triager.say('claims the postmortem');
 }

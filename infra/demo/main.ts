@@ -6,6 +6,7 @@ import { durationSeconds, portNumber } from '../../cli/server-option.ts';
 import { stopSignal } from '../../cli/stop-signal.ts';
 import { createClient } from '../../clients/typescript/src/index.ts';
 import { messageOf } from '../../shared/message-of.ts';
+import { fillBacklog } from './backlog.ts';
 import { type Agent, INCIDENT_ID, type Incident, workIncident } from './incident.ts';
 import { type Stage, withStage } from './stage.ts';
 
@@ -13,14 +14,15 @@ const { port, pace, wait } = new Command('npm run demo --')
   .description('Three scripted agents work one incident, on a throwaway database, while the console shows it')
   .addOption(new Option('--port <port>', 'port of the gateway').argParser(portNumber).default(0, 'a free one'))
   .addOption(new Option('--pace <duration>', 'pause after each step').argParser(durationSeconds).default(2.5, '2.5s'))
-  .option('--wait', 'wait for Enter before the start and after the end (the default in a terminal)')
+  .option('--wait', 'wait for Enter, and for your approval in the console (the default in a terminal)')
   .option('--no-wait', 'run straight through')
   .parse()
   .opts<{ port: number; pace: number; wait?: boolean }>();
 const signal = stopSignal();
+const hasPerson = wait ?? process.stdin.isTTY;
 
 async function awaitEnter(prompt: string): Promise<void> {
-  if (!(wait ?? process.stdin.isTTY) || process.stdin.readableEnded) return;
+  if (!hasPerson || process.stdin.readableEnded) return;
   console.log(`\n${prompt}`);
   await Promise.race(['data', 'end'].map((name) => once(process.stdin.resume(), name, { signal })));
 }
@@ -30,23 +32,38 @@ async function play({ url, keyFor }: Stage): Promise<void> {
     return {
       incidents: createClient({ url, token: await keyFor(name), worker: '' }).class<Incident>('incidents'),
       async say(text) {
-        console.log(`  ${name.padEnd(8)} ${text}`);
+        console.log(`  ${name.padEnd(10)} ${text}`);
         await delay(pace * 1000, undefined, { signal });
       },
     };
   }
 
-  console.log(`\nConsole: ${url}/console#/classes/incidents/records/${INCIDENT_ID}`);
-  console.log(`Token:   ${await keyFor('observer')}`);
+  const supervisor = await agent('supervisor');
+  async function awaitApproval(): Promise<void> {
+    if (!hasPerson) {
+      await supervisor.incidents.update(INCIDENT_ID, () => ({ approval: 'approved' }), { premises: ['plan'] });
+      return supervisor.say('approves. In a terminal, the demo waits for you to do that');
+    }
+    console.log(`  Your turn: in the console, open ${INCIDENT_ID} and press Approve.`);
+    for await (const { value } of supervisor.incidents.follow(INCIDENT_ID, { field: 'approval', signal })) {
+      if (value === 'approved') return;
+      if (value === 'denied') console.log('  You denied it, so nothing is rolled back. Approve it to go on.');
+    }
+    signal.throwIfAborted();
+  }
+
+  const agents = { triager: await agent('triager'), first: await agent('fixer-1'), second: await agent('fixer-2') };
+  await fillBacklog(agents);
+  console.log(`\nConsole: ${url}/console#/classes/incidents/board/remediation`);
+  console.log(`Token:   ${await keyFor('supervisor')}`);
   await awaitEnter('Open the console and paste the token. Then press Enter here to start the agents.');
   await workIncident({
-    triager: await agent('triager'),
-    first: await agent('fixer-1'),
-    second: await agent('fixer-2'),
+    ...agents,
+    awaitApproval,
     announce: (title) => console.log(`\n${title}`),
     shortLeaseSeconds: Math.max(1, Math.round(pace * 3)),
   });
-  console.log('\nDone: one conflict repaired, one lease taken over, one late write fenced.');
+  console.log('\nDone: one conflict repaired, one plan approved, one lease taken over, one late write fenced.');
   await awaitEnter('The console stays up until you press Enter.');
 }
 

@@ -1,21 +1,45 @@
 import { chromium } from 'playwright-core';
 import { findProgram } from './programs.ts';
 
-const path =
-  process.env.CHROMIUM_PATH ||
-  ['chromium', 'chromium-browser', 'google-chrome', 'Google Chrome']
-    .map((name) => findProgram(name, ['/Applications/Google Chrome.app/Contents/MacOS']))
-    .find(Boolean);
-const HOW_TO_GET = 'No Chromium was found. Install it, or set CHROMIUM_PATH.';
-
-/** Whether to skip the suites that need a browser. In CI they fail instead. */
-export function lacksBrowser() {
-  if (path || process.env.CI === 'true') return false;
-  console.warn(`Skipping the console's browser tests. ${HOW_TO_GET}`);
-  return true;
+function findBrowser(title: string, variable: string, programs: string[], macFolder: string) {
+  const path = process.env[variable] || programs.map((name) => findProgram(name, [macFolder])).find(Boolean);
+  const howToGet = `No ${title} was found. Install it, or set ${variable}.`;
+  return {
+    /** Whether to skip the tests that need it. In CI they fail instead. */
+    isLacking() {
+      if (path || process.env.CI === 'true') return false;
+      console.warn(`Skipping the console's tests in ${title}. ${howToGet}`);
+      return true;
+    },
+    path() {
+      if (!path) throw new Error(howToGet);
+      return path;
+    },
+  };
 }
 
+const chrome = findBrowser(
+  'Chromium',
+  'CHROMIUM_PATH',
+  ['chromium', 'chromium-browser', 'google-chrome', 'Google Chrome'],
+  '/Applications/Google Chrome.app/Contents/MacOS',
+);
+const firefox = findBrowser(
+  'Firefox',
+  'FIREFOX_PATH',
+  ['firefox-esr', 'firefox'],
+  '/Applications/Firefox.app/Contents/MacOS',
+);
+
+export const lacksBrowser = chrome.isLacking;
+export const lacksFirefox = firefox.isLacking;
+
 export function launchBrowser() {
-  if (!path) throw new Error(HOW_TO_GET);
-  return chromium.launch({ executablePath: path, args: ['--disable-gpu', '--disable-quic'] });
+  return chromium.launch({ executablePath: chrome.path(), args: ['--disable-gpu', '--disable-quic'] });
+}
+
+/** Through Puppeteer, since Playwright drives only a Firefox of its own build. */
+export async function launchFirefox() {
+  const { launch } = await import('puppeteer-core');
+  return launch({ browser: 'firefox', executablePath: firefox.path(), timeout: 180_000 });
 }

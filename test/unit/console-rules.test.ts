@@ -1,16 +1,25 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { textOf, typedValue } from '../../functions/gateway/console/browser/acts/typed-text.ts';
+import { placeNodes } from '../../functions/gateway/console/browser/board/load-graph.ts';
 import { spanText, valueText } from '../../functions/gateway/console/browser/format.ts';
-import { hrefOf, parseRoute } from '../../functions/gateway/console/browser/route.ts';
+import { tokenIn } from '../../functions/gateway/console/browser/pasted-token.ts';
+import { hrefOf, OPERATORS, parseRoute } from '../../functions/gateway/console/browser/route.ts';
 
 const text = fc.oneof(fc.string({ minLength: 1 }), fc.string({ unit: 'grapheme', minLength: 1 }));
 const archived = fc.constantFrom(true, undefined);
 const optional = fc.option(text, { nil: undefined });
 
 test("any of the console's routes survives the address bar", () => {
-  const query = fc.record({ prefix: optional, where: fc.array(text), archived, cursor: optional });
+  const field = fc.oneof(text, fc.constantFrom('a:b', '%3A', '%25:'));
+  const where = fc.array(fc.record({ field, op: fc.constantFrom(...OPERATORS), text }));
+  const skipped = fc.constantFrom(25, undefined);
+  const texts = { prefix: optional, search: optional, order_by: optional, cursor: optional };
+  const query = fc.record({ ...texts, where, archived, skipped });
   const route = fc.oneof(
-    fc.record({ page: fc.constant('class' as const), name: text, query }),
+    fc.record({ page: fc.constant('list' as const), name: text, query }),
+    fc.record({ page: fc.constant('board' as const), name: text, task: text }),
+    fc.record({ page: fc.constant('activity' as const), name: text }),
     fc.record({ page: fc.constant('record' as const), name: text, id: text, archived }),
   );
   fc.assert(
@@ -27,7 +36,7 @@ test.each(['', '#', '#/nowhere', '#/classes/', '#/classes/a/records/%E0'])('%j l
 
 test('a value that is no string is shown as JSON that means the same', () => {
   fc.assert(
-    fc.property(fc.array(fc.oneof(fc.jsonValue(), fc.constant('a,\n  b'))), (value) => {
+    fc.property(fc.array(fc.oneof(fc.jsonValue(), fc.constantFrom('a,\n  b', 'a\u202eb'))), (value) => {
       expect(JSON.stringify(JSON.parse(valueText(value)))).toBe(JSON.stringify(value));
     }),
     { seed: 1 },
@@ -42,4 +51,39 @@ test.each([
   [86_460, '1d'],
 ])('%d seconds read as %s', (seconds, expected) => {
   expect(spanText(seconds)).toBe(expected);
+});
+
+test.each(['k_1=', ' k_1= ', 'Bearer k_1=', 'Authorization: bearer k_1=', '  export FIXER=k_1=', "TOKEN='k_1='"])(
+  'the token in %j is found',
+  (pasted) => {
+    expect(tokenIn(pasted)).toBe('k_1=');
+  },
+);
+
+test('a form that is saved untouched writes the value that it showed', () => {
+  const typed = fc.oneof(
+    fc.tuple(fc.constant('string'), fc.oneof(fc.string(), fc.json())),
+    fc.tuple(fc.constant('integer'), fc.maxSafeInteger()),
+    fc.tuple(fc.constant('boolean'), fc.boolean()),
+    fc.tuple(fc.constant('array'), fc.array(fc.oneof(fc.string(), fc.integer()))),
+  );
+  fc.assert(
+    fc.property(typed, ([type, value]) => {
+      expect(typedValue('field', type, textOf(type, value))).toEqual(value);
+    }),
+    { seed: 1 },
+  );
+});
+
+test('a task is drawn to the right of all that it waits for, in a place of its own', () => {
+  fc.assert(
+    fc.property(fc.array(fc.tuple(fc.nat(9), fc.nat(9))), (pairs) => {
+      const nodes = Array.from({ length: 10 }, (_, id) => ({ id: String(id), task: 't', state: '', undrawn: 0 }));
+      const edges = pairs.filter(([from, to]) => from > to).map(([from, to]) => ({ from: nodes[from], to: nodes[to] }));
+      const places = placeNodes({ nodes, edges });
+      for (const { from, to } of edges) expect(places.get(to).column).toBeGreaterThan(places.get(from).column);
+      expect(new Set([...places.values()].map((place) => JSON.stringify(place))).size).toBe(10);
+    }),
+    { seed: 1 },
+  );
 });

@@ -1,7 +1,7 @@
 import type { Page } from 'playwright-core';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { lacksBrowser } from '../../support/browser.ts';
-import { card, eventLabels, row } from './console-tab.ts';
+import { button, card, eventLabels, isOnScreen, row, tabTo } from './console-tab.ts';
 import { EVERYTHING, startWorld, type World } from './world.ts';
 
 const ids = (page: Page) => card(page, 'Records').getByRole('rowheader').allTextContents();
@@ -32,8 +32,15 @@ describe.skipIf(lacksBrowser())('browsing in the console', () => {
   test('records come in pages, and are filtered by prefix and by typed values', async () => {
     const page = await world.view('triager', '/classes/incidents');
     await expect.poll(() => ids(page)).toHaveLength(25);
-    await page.getByRole('link', { name: 'Next page' }).click();
+    await button(page, 'Next page').focus();
+    await page.keyboard.press('Enter');
     await expect.poll(() => ids(page)).toEqual(['db-33', 'db-34']);
+    await page.keyboard.press('Enter');
+    expect(await page.locator(':focus').textContent()).toBe('Next page');
+    expect(await page.getByRole('status').textContent()).toBe('26 to 27');
+    expect(await isOnScreen(page.getByRole('rowheader', { name: 'db-33' }))).toBe(true);
+    await button(page, 'Previous page').click();
+    await page.getByText('1 to 25').waitFor();
 
     await page.getByLabel('Id starts with').fill('api');
     await page.keyboard.press('Enter');
@@ -45,27 +52,23 @@ describe.skipIf(lacksBrowser())('browsing in the console', () => {
 
     await page.getByLabel('Value').fill('high');
     await page.keyboard.press('Enter');
-    expect(await page.getByRole('alert').textContent()).toContain('integer');
-    await page.getByRole('link', { name: 'Remove the filter severity:high' }).click();
+    expect(await page.getByRole('alert').textContent()).toBe('severity takes a whole number, and “high” is not that.');
+    await page.getByLabel('Value').fill('1');
+    await page.keyboard.press('Enter');
+    await expect.poll(() => ids(page)).toEqual(['api-1', 'api-2']);
+    expect(await page.locator('.chips').textContent()).toBe('severity is 2 × or severity is 1 ×');
+    await page.getByRole('link', { name: 'Remove the filter severity is 1' }).click();
     await expect.poll(() => ids(page)).toEqual(['api-2']);
   });
 
   test('the keyboard alone leads to a record and through its events', async () => {
     const page = await world.view('triager');
-    async function tabTo(name: string) {
-      const target = page.getByRole('link', { name, exact: true }).or(page.getByRole('button', { name }));
-      await target.waitFor();
-      await page.locator('h1:focus').waitFor();
-      for (let presses = 0; !(await target.evaluate((element) => element.matches(':focus'))); presses++) {
-        expect(presses).toBeLessThan(10);
-        await page.keyboard.press('Tab');
-      }
-    }
     for (const link of ['incidents', 'api-2']) {
-      await tabTo(link);
+      await page.locator('h1:focus').waitFor();
+      await tabTo(page, page.getByRole('link', { name: link, exact: true }));
       await page.keyboard.press('Enter');
     }
-    await tabTo('wrote severity');
+    await tabTo(page, button(page, 'apikey:triager wrote severity'));
     const focused = () => page.locator(':focus').getAttribute('aria-label');
     await page.keyboard.press('ArrowLeft');
     await expect.poll(focused).toBe('apikey:triager wrote status');

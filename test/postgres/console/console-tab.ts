@@ -1,19 +1,24 @@
-import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
+import axe from 'axe-core';
+import type { Browser, BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
+
+export type TabOptions = BrowserContextOptions & { acts?: boolean };
+
+export const PHONE = { viewport: { width: 360, height: 700 } };
 
 /**
  * A tab that closes with the test. The test fails if the page broke its content security policy, threw,
- * opened a dialog, or sent anything but a GET to its own origin.
+ * opened a browser's dialog, called another origin, or sent a change in a tab that was not opened with `acts`.
  */
-export async function openTab(browser: Browser, url: string, options: BrowserContextOptions = {}) {
+export async function openTab(browser: Browser, url: string, { acts, ...options }: TabOptions = {}) {
   const page = await browser.newPage(options);
   const faults: string[] = [];
   page.setDefaultTimeout(60_000);
   page.on('pageerror', (error) => faults.push(`threw: ${error.message}`));
   page.on('dialog', (dialog) => faults.push(`dialog: ${dialog.message()}`));
   page.on('request', (request) => {
-    const isOwnRead = request.method() === 'GET' && new URL(request.url()).origin === new URL(url).origin;
-    if (!isOwnRead) faults.push(`sent: ${request.method()} ${request.url()}`);
+    const isOwn = new URL(request.url()).origin === new URL(url).origin;
+    if (!isOwn || (request.method() !== 'GET' && !acts)) faults.push(`sent: ${request.method()} ${request.url()}`);
   });
   await page.exposeFunction('reportViolation', (directive: string) => faults.push(`violated: ${directive}`));
   await page.addInitScript(`addEventListener('securitypolicyviolation', (e) => reportViolation(e.effectiveDirective))`);
@@ -32,7 +37,7 @@ export async function pasteToken(page: Page, token: string) {
   await page.keyboard.press('Enter');
 }
 
-export async function signedIn(browser: Browser, url: string, token: string, options?: BrowserContextOptions) {
+export async function signedIn(browser: Browser, url: string, token: string, options?: TabOptions) {
   const { page } = await openTab(browser, url, options);
   await pasteToken(page, token);
   await page.locator('h1:focus').waitFor();
@@ -45,6 +50,51 @@ export const row = (page: Page, name: string) => page.getByRole('listitem', { na
 /** What a screen reader says of each event, oldest first. */
 export function eventLabels(page: Page) {
   return card(page, 'Timeline')
-    .getByRole('button')
+    .locator('.mark')
     .evaluateAll((marks) => marks.map((mark) => mark.getAttribute('aria-label')));
+}
+
+export const button = (scope: Page | Locator, name: string | RegExp) =>
+  scope.getByRole('button', { name, exact: true });
+
+/** Presses Tab until the target has the focus. */
+export async function tabTo(page: Page, target: Locator, mostPresses = 60) {
+  await target.waitFor();
+  for (let presses = 0; !(await target.evaluate((element) => element.matches(':focus'))); presses++) {
+    expect(presses).toBeLessThan(mostPresses);
+    await page.keyboard.press('Tab');
+  }
+}
+
+/** Whether all of the element is within the window. */
+export function isOnScreen(target: Locator) {
+  return target.evaluate((element) => {
+    const { top, left, bottom, right } = element.getBoundingClientRect();
+    return top >= 0 && left >= 0 && bottom <= innerHeight + 1 && right <= innerWidth + 1;
+  });
+}
+
+/** Where the first character of `text` is drawn inside the element, or undefined if it is cut off. */
+export function drawnAt(target: Locator, text: string) {
+  return target.evaluate((element, text) => {
+    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+      const index = walker.currentNode.textContent.indexOf(text);
+      if (index < 0) continue;
+      const range = new Range();
+      range.setStart(walker.currentNode, index);
+      range.setEnd(walker.currentNode, index + 1);
+      const [letter, box] = [range.getBoundingClientRect(), element.getBoundingClientRect()];
+      return letter.right <= box.right + 1 ? letter.x : undefined;
+    }
+  }, text);
+}
+
+export async function seriousFindings(page: Page) {
+  await page.evaluate(`globalThis.axe || (() => { ${axe.source} })(); undefined`);
+  // Without preload, axe fetches no style sheet, which the page's policy would refuse.
+  const { violations } = await page.evaluate(() => globalThis.axe.run({ preload: false, resultTypes: ['violations'] }));
+  return violations
+    .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+    .map(({ id, nodes }) => `${id}: ${nodes[0].target} ${nodes[0].failureSummary}`);
 }

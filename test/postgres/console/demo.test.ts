@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../../clients/typescript/src/index.ts';
 import { lacksBrowser, launchBrowser } from '../../support/browser.ts';
-import { card, eventLabels, row, signedIn } from './console-tab.ts';
+import { button, card, eventLabels, row, signedIn } from './console-tab.ts';
 
 function startDemo(command: string, args: string[]) {
   const temporary = mkdtempSync(join(tmpdir(), 'demo-'));
@@ -38,18 +38,23 @@ function startDemo(command: string, args: string[]) {
 
 test('npm run demo runs to its end without a terminal, and leaves nothing behind', async () => {
   const { code, output, databasesLeft } = await startDemo('npm', ['run', '--silent', 'demo', '--']).ended;
-  expect(output).toMatch(/refused with CONFLICT.*takes over.*refused with LEASE_LOST.*Done:/s);
+  expect(output).toMatch(/refused with CONFLICT.*approves.*takes over.*refused with LEASE_LOST.*Done:/s);
   expect({ code, databasesLeft }).toEqual({ code: 0, databasesLeft: [] });
 });
 
-test.skipIf(lacksBrowser())('the conflict, the takeover and the fence happen, and the console shows them', async () => {
+test.skipIf(lacksBrowser())('the demo waits for an approval, and the console shows all that happens', async () => {
   const demo = startDemo(process.execPath, ['--import', 'tsx', 'infra/demo/main.ts', '--wait']);
   const browser = await launchBrowser();
   onTestFinished(() => browser.close());
   const [address, token] = [await demo.printed(/Console: (\S+)\n/), await demo.printed(/Token: +(\S+)\n/)];
-  const page = await signedIn(browser, address, token);
-  await page.getByText('It will appear here once it is created').waitFor();
+  const page = await signedIn(browser, address, token, { acts: true });
+  await card(page, 'blocked').getByRole('listitem', { name: 'cart-retries' }).waitFor();
   demo.child.stdin.write('\n');
+  await demo.printed(/Your turn/);
+  await card(page, 'ready').getByRole('link', { name: 'checkout-latency', exact: true }).click();
+  await card(page, 'Decide approval').getByText('Roll production back').waitFor();
+  await button(page, 'Approve').click();
+  await button(page.getByRole('dialog'), 'Approve').click();
   await demo.printed(/stays up/);
 
   const incidents = createClient({ url: new URL(address).origin, token }).class('incidents');
@@ -68,7 +73,7 @@ test.skipIf(lacksBrowser())('the conflict, the takeover and the fence happen, an
 
   await expect.poll(() => eventLabels(page)).toContain('apikey:triager claimed postmortem for 30m');
   await page.getByRole('button', { name: /fixer-2 took over .* apikey:fixer-1 lapsed/ }).waitFor();
-  expect(await page.locator('.lane').count()).toBe(3);
+  expect(await page.locator('.lane').count()).toBe(4);
   expect(await card(page, 'notes').textContent()).toMatch(/got CONFLICT.*got LEASE_LOST/);
   expect(await row(page, 'status').textContent()).toContain('resolved');
   expect(await row(page, 'summary').textContent()).toContain('Stale');

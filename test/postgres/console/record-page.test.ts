@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { redact } from '../../../shared/store/admin/redact.ts';
 import { lacksBrowser } from '../../support/browser.ts';
-import { card, eventLabels, openTab, pasteToken, row } from './console-tab.ts';
+import { button, card, eventLabels, openTab, pasteToken, row } from './console-tab.ts';
 import { EVERYTHING, startWorld, type World } from './world.ts';
 
 describe.skipIf(lacksBrowser())("a record's page", () => {
@@ -23,8 +23,12 @@ describe.skipIf(lacksBrowser())("a record's page", () => {
     expect(await shown()).toMatch(/disk.*df says 100%.*apikey:triager.*shared-secret/);
     expect(await shown()).not.toContain('Stale');
 
-    const { versions } = await triager.update('stale', () => ({ severity: 2 }));
+    await world.agent('triager', { worker: 'first' }).update('stale', () => ({ severity: 2 }), { evidence: 'paged' });
+    const { versions } = await world.agent('triager', { worker: 'second' }).update('stale', () => ({ severity: 3 }));
     await expect.poll(shown).toMatch(new RegExp(`Stale Relied on severity v\\d+, which is now v${versions.severity}`));
+    await expect.poll(shown).toMatch(/First changed by apikey:triager first (just now|\d+\w ago)/);
+    await button(page, 'Show that change').click();
+    await expect.poll(() => card(page, 'Selected event').textContent()).toMatch(/first wrote severity.*paged/);
     await conclude();
     await expect.poll(shown).not.toContain('Stale');
   });
@@ -50,7 +54,9 @@ describe.skipIf(lacksBrowser())("a record's page", () => {
     await first.create('lanes');
     const page = await view('lanes');
     await first.claim('lanes', 'remediation', { lease_seconds: 1 });
-    await row(page, 'remediation').getByText('lease lapsed').waitFor();
+    await row(page, 'remediation')
+      .getByText(/lease.*lapsed/)
+      .waitFor();
     await second.claim('lanes', 'remediation');
 
     await expect
@@ -62,23 +68,6 @@ describe.skipIf(lacksBrowser())("a record's page", () => {
       ]);
     expect(await page.locator('.lane').allTextContents()).toEqual(['apikey:fixer one', 'apikey:fixer two']);
     expect(await row(page, 'remediation').textContent()).toMatch(/2 attempts.*held.*apikey:fixer two/);
-  });
-
-  test('keeps what it has during an outage, and catches up afterwards', async () => {
-    const triager = world.agent('triager');
-    await triager.create('outage', { summary: 'before' });
-    const page = await view('outage');
-    await row(page, 'summary').getByText('before').waitFor();
-    await page.route('**/v1/**', (route) => route.abort());
-    await triager.write('outage', { summary: 'during' });
-    await page.getByText('Reconnecting').waitFor();
-    expect(await row(page, 'summary').isVisible()).toBe(true);
-
-    await triager.write('outage', { summary: 'after' });
-    await page.unrouteAll();
-    await row(page, 'summary').getByText('after').waitFor();
-    expect(await eventLabels(page)).toHaveLength(4);
-    expect(await page.getByRole('status').textContent()).toBe('Live');
   });
 
   test('drops a text that an operator redacts from the events it has already read', async () => {
@@ -107,7 +96,7 @@ describe.skipIf(lacksBrowser())("a record's page", () => {
       .toEqual(['apikey:triager created the record', 'apikey:triager wrote open']);
   });
 
-  test('shows the end of a long history, and says so', async () => {
+  test('loads the end of a long history, and earlier events and entries on demand', async () => {
     const triager = world.agent('triager');
     await triager.create('long');
     for (let batch = 0; batch < 6; batch++) {
@@ -118,10 +107,22 @@ describe.skipIf(lacksBrowser())("a record's page", () => {
       await triager.write('long', writes);
     }
     const page = await view('long');
-    await page.getByText('The last 200 of 601 events').waitFor();
+    await page.getByText('The last 200 events').waitFor();
     await page.getByText('The last 50 of 600 entries').waitFor();
     expect(await card(page, 'Selected event').textContent()).toContain('#599');
     await expect.poll(async () => (await page.locator('.mark').last().boundingBox())?.x).toBeLessThan(1280);
+
+    for (const last of ['#399', '#199']) {
+      await button(page, 'Earlier events').click();
+      await card(page, 'Selected event').getByText(last).waitFor();
+    }
+    await button(page, 'Earlier events').click();
+    await expect.poll(() => eventLabels(page)).toEqual(['apikey:triager created the record']);
+    const entries = card(page, 'findings');
+    await button(page, 'Earlier entries').click();
+    await expect.poll(() => entries.getByRole('listitem').first().textContent()).toContain('#500');
+    await button(page, 'Later entries').click();
+    await entries.getByText('#599').waitFor();
   });
 
   test('gives up its waiting call when the person signs out', async () => {

@@ -35,7 +35,7 @@ describe.skipIf(lacksBrowser())('the console', () => {
     const page = await world.view('triager', '/classes/wild');
     await page.getByLabel('Value').fill(markup('value'));
     await page.keyboard.press('Enter');
-    await page.getByRole('link', { name: `Remove the filter text:${markup('value')}` }).waitFor();
+    await page.getByRole('link', { name: `Remove the filter text is ${markup('value')}` }).waitFor();
     await page.getByRole('cell', { name: markup('value') }).waitFor();
     expect(await page.locator('#planted, body script').count()).toBe(0);
 
@@ -76,10 +76,12 @@ describe.skipIf(lacksBrowser())('the console', () => {
     const { key, id } = await createKey(world.gateway.database, 'viewer');
     const refused = await fetch(`${world.gateway.url}/v1/whoami`, { headers: { authorization: 'Bearer wrong' } });
     const { page } = await openTab(world.browser, `${world.gateway.url}/console`);
+    await pasteToken(page, '   ');
+    await page.getByText('Paste an API key or a token first.').waitFor();
     await pasteToken(page, 'wrong');
-    expect(await page.getByRole('alert').textContent()).toBe((await refused.json()).error.message);
+    await page.getByText((await refused.json()).error.message).waitFor();
 
-    await pasteToken(page, key);
+    await pasteToken(page, `  export VIEWER=${key}`);
     await card(page, 'incidents').waitFor();
     await revokeKey(world.gateway.database, id);
     await page.getByRole('link', { name: 'incidents' }).click();
@@ -117,9 +119,20 @@ describe.skipIf(lacksBrowser())('the console', () => {
       0,
     );
     onTestFinished(proxy.drain);
-    const page = await signedIn(world.browser, `${proxy.url}/team/console/`, await world.gateway.key('triager'));
+    const page = await signedIn(world.browser, `${proxy.url}/team/`, await world.gateway.key('triager'));
     await card(page, 'incidents').waitFor();
     expect(page.url()).toBe(`${proxy.url}/team/console`);
+  });
+
+  test('is where the address / leads a browser, and no program', async () => {
+    const lead = (path: string, accept: string) =>
+      fetch(world.gateway.url + path, { headers: { accept } }).then(({ url, status }) => [
+        new URL(url).pathname,
+        status,
+      ]);
+    expect(await lead('/', 'text/html,*/*')).toEqual(['/console', 200]);
+    expect(await lead('/console/', 'text/html,*/*')).toEqual(['/console', 200]);
+    expect(await lead('/', '*/*')).toEqual(['/', 404]);
   });
 
   test('lets a browser revalidate its files, and has no others', async () => {

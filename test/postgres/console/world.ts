@@ -1,25 +1,48 @@
-import type { BrowserContextOptions } from 'playwright-core';
 import { inject } from 'vitest';
 import { createClient } from '../../../clients/typescript/src/index.ts';
 import { launchBrowser } from '../../support/browser.ts';
 import { classOf, exampleClasses, startGateway } from '../../support/gateway.ts';
-import { signedIn } from './console-tab.ts';
+import { signedIn, type TabOptions } from './console-tab.ts';
 
 export const EVERYTHING = { identities: ['apikey:triager'], read: ['*'], write: ['*'] };
 
+/** A class with every rule of work. `lead` supervises, `builder` claims, and `watcher` only reads. */
+export const JOBS = {
+  fields: {
+    title: { type: 'string', mode: 'soft', search: true },
+    priority: { type: 'integer', mode: 'soft', index: true },
+    needs: { type: 'array', mode: 'versioned' },
+    amount: { type: 'integer', mode: 'versioned', evidence: 'required' },
+    urgent: { type: 'boolean', mode: 'soft' },
+    approval: { type: 'string', mode: 'versioned', enum: ['approved', 'denied'], reliesOn: ['amount'] },
+    result: { type: 'string', mode: 'soft', fencedBy: 'build' },
+    sealed: { type: 'string', mode: 'soft', minIdentityStrength: 'pod-bound' },
+    log: { type: 'append' },
+    build: { type: 'task', priorityBy: 'priority', dependsOn: 'needs', maxAttempts: 1 },
+    review: { type: 'task', after: ['build'] },
+  },
+  roles: {
+    lead: { identities: ['apikey:lead'], read: ['*'], write: ['*'], manage: ['build', 'review'], delete: true },
+    builder: { identities: ['apikey:builder'], read: ['*'], write: ['amount', 'log'], claim: ['build', 'review'] },
+    watcher: { identities: ['apikey:watcher'], read: ['*'] },
+  },
+};
+
 /** A gateway with the example class, and a browser. */
-export async function startWorld() {
+export async function startWorld(classes: Record<string, object> = {}) {
   const [gateway, browser] = await Promise.all([startGateway(inject('postgresUrl')), launchBrowser()]);
   const examples = await exampleClasses();
+  /** Makes these specs, by name, the only classes beside the example and those given at the start. */
+  const define = (specs: Record<string, object>) =>
+    gateway.apply(...examples, ...Object.entries({ ...classes, ...specs }).map(([name, spec]) => classOf(name, spec)));
+  await define({});
   return {
     gateway,
     browser,
-    /** Makes these specs, by name, the only classes beside the example. */
-    define: (specs: Record<string, object>) =>
-      gateway.apply(...examples, ...Object.entries(specs).map(([name, spec]) => classOf(name, spec))),
+    define,
     agent: (name: string, { worker = '', className = 'incidents' } = {}) =>
       createClient({ url: gateway.url, token: () => gateway.key(name), worker }).class(className),
-    view: async (name: string, route = '', options?: BrowserContextOptions) =>
+    view: async (name: string, route = '', options?: TabOptions) =>
       signedIn(browser, `${gateway.url}/console#${route}`, await gateway.key(name), options),
     stop: () => browser.close().then(gateway.stop),
   };

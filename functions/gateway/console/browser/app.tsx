@@ -1,10 +1,9 @@
-import { type Child, useLayoutEffect, useState } from 'hono/jsx/dom';
-import type { Client } from '../../../../clients/typescript/src/index.ts';
+import { useLayoutEffect, useState } from 'hono/jsx/dom';
 import { ClassPage } from './classes/class-page.tsx';
 import { ClassesPage } from './classes/classes-page.tsx';
+import { Clipped } from './parts/clipped.tsx';
 import type { View } from './parts/view.ts';
-import { RecordPage } from './record/record-page.tsx';
-import { hrefOf, parseRoute, type Route } from './route.ts';
+import { hrefOf, parseRoute } from './route.ts';
 import { openSession, type Session } from './session.ts';
 import { SignIn } from './sign-in.tsx';
 
@@ -18,7 +17,13 @@ export function App(): View {
     setSession(undefined);
   }
   async function signIn(token: string): Promise<void> {
-    setSession(await openSession(token, () => signOut('The gateway no longer accepts the token. Paste another.')));
+    setSession(
+      await openSession(token, () =>
+        signOut(
+          'The gateway no longer accepts the token: it has expired, or was revoked. Paste another to go on where you were.',
+        ),
+      ),
+    );
   }
   useLayoutEffect(() => {
     addEventListener('hashchange', () => setRoute(parseRoute(location.hash)));
@@ -36,13 +41,13 @@ export function App(): View {
             slateplane
           </a>
           {route.page !== 'classes' && (
-            <a class="crumb" href={hrefOf({ page: 'class', name: route.name, query: {} })}>
-              {route.name}
+            <a class="crumb" href={hrefOf({ page: 'list', name: route.name, query: {} })}>
+              <Clipped text={route.name} />
             </a>
           )}
           {route.page === 'record' && (
             <span class="crumb" aria-current="page">
-              {route.id}
+              <Clipped text={route.id} />
             </span>
           )}
         </nav>
@@ -54,14 +59,13 @@ export function App(): View {
           </button>
         </div>
       </header>
-      <main>{pageOf(route, session.client)}</main>
+      <main>
+        {route.page === 'classes' ? (
+          <ClassesPage client={session.client} />
+        ) : (
+          <ClassPage key={route.name} session={session} route={route} />
+        )}
+      </main>
     </div>
   );
-}
-
-function pageOf(route: Route, client: Client): Child {
-  if (route.page === 'classes') return <ClassesPage client={client} />;
-  const records = client.class(route.name);
-  if (route.page === 'class') return <ClassPage key={route.name} records={records} query={route.query} />;
-  return <RecordPage key={hrefOf(route)} records={records} id={route.id} archived={route.archived} />;
 }

@@ -22,14 +22,36 @@ export function clockText(time: string): string {
   return new Date(time).toLocaleTimeString(undefined, { hourCycle: 'h23' });
 }
 
+export function dayText(time: string): string {
+  return new Date(time).toLocaleDateString(undefined, { year: 'numeric', month: 'short', day: 'numeric' });
+}
+
+/** Names with commas between them. Each right-to-left name is isolated, or two in a row would swap places. */
+export function listed(names: string[]): string {
+  return names.map(inOwnDirection).join(', ');
+}
+
+export function isRightToLeft(text: string): boolean {
+  return /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u202b\u202e\u2067]/.test(text);
+}
+
+/** What `<bdi>` does, for a user's text inside a sentence that is one string. */
+export function inOwnDirection(text: string): string {
+  return isRightToLeft(text) ? `\u2068${text}\u2069` : text;
+}
+
 export function counted(count: number, one: string, many = `${one}s`): string {
   return `${count.toLocaleString('en')} ${count === 1 ? one : many}`;
 }
 
+// Unescaped, these could make one key or item appear in the place of another.
+const DIRECTION_CONTROLS = /[\u202a-\u202e\u2066-\u2069]/g;
+const escapeInJson = (character: string): string => `\\u${character.charCodeAt(0).toString(16)}`;
+
 /** A string as it is, and anything else as JSON: on one line if that is short. */
 export function valueText(value: unknown): string {
   if (typeof value === 'string') return value;
-  const indented = JSON.stringify(value, null, 2);
+  const indented = JSON.stringify(value, null, 2).replace(DIRECTION_CONTROLS, escapeInJson);
   // A line break inside a JSON string is escaped, so these are all the layout's.
   const oneLine = indented.replace(/,\n */g, ', ').replace(/\n */g, '');
   return oneLine.length <= 72 ? oneLine : indented;

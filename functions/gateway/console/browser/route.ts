@@ -1,48 +1,95 @@
-export interface RecordQuery {
-  prefix?: string;
-  /** Each is `field:value`. */
-  where?: string[];
-  archived?: boolean;
-  cursor?: string;
+export const OPERATORS = ['eq', 'gt', 'gte', 'lt', 'lte', 'contains', 'set'] as const;
+export type Operator = (typeof OPERATORS)[number];
+
+/** `text` is the value as it was typed. */
+export interface Filter {
+  field: string;
+  op: Operator;
+  text: string;
 }
 
-export type Route =
-  | { page: 'classes' }
-  | { page: 'class'; name: string; query: RecordQuery }
+export interface RecordQuery {
+  prefix?: string;
+  search?: string;
+  where?: Filter[];
+  order_by?: string;
+  archived?: boolean;
+  cursor?: string;
+  /** How many records the pages before `cursor` held. */
+  skipped?: number;
+}
+
+export type ClassRoute =
+  | { page: 'list'; name: string; query: RecordQuery }
+  | { page: 'board'; name: string; task: string }
+  | { page: 'activity'; name: string }
   | { page: 'record'; name: string; id: string; archived?: boolean };
+
+export type Route = { page: 'classes' } | ClassRoute;
 
 /** A route lives in the fragment, so that following a link never reloads the page, which would forget the token. */
 export function hrefOf(route: Route): string {
   if (route.page === 'classes') return '#/';
   const path = `#/classes/${encodeURIComponent(route.name)}`;
-  if (route.page === 'class') return path + searchOf(route.query);
-  return `${path}/records/${encodeURIComponent(route.id)}${searchOf({ archived: route.archived })}`;
+  switch (route.page) {
+    case 'list':
+      return path + searchOf(route.query);
+    case 'board':
+      return `${path}/board/${encodeURIComponent(route.task)}`;
+    case 'activity':
+      return `${path}/activity`;
+    case 'record':
+      return `${path}/records/${encodeURIComponent(route.id)}${searchOf({ archived: route.archived })}`;
+  }
 }
 
 /** An address that means nothing leads to the classes. */
 export function parseRoute(hash: string): Route {
-  const [, name, id, search] = /^#\/classes\/([^/?]+)(?:\/records\/([^/?]+))?(?:\?(.*))?$/.exec(hash) ?? [];
-  if (name === undefined) return { page: 'classes' };
-  const given = new URLSearchParams(search);
-  const archived = given.get('archived') === 'true' || undefined;
-  const [prefix, cursor] = [given.get('prefix') || undefined, given.get('cursor') || undefined];
+  const [, path = '', search] = /^#\/classes\/([^?]+)(?:\?(.*))?$/.exec(hash) ?? [];
+  const [name, section, item, ...rest] = decodeSegments(path);
+  if (!name || rest.length > 0) return { page: 'classes' };
+  const query = queryOf(new URLSearchParams(search));
+  if (section === undefined) return { page: 'list', name, query };
+  if (section === 'activity' && item === undefined) return { page: 'activity', name };
+  if (section === 'board' && item) return { page: 'board', name, task: item };
+  if (section === 'records' && item) return { page: 'record', name, id: item, archived: query.archived };
+  return { page: 'classes' };
+}
+
+function decodeSegments(path: string): string[] {
   try {
-    return id === undefined
-      ? {
-          page: 'class',
-          name: decodeURIComponent(name),
-          query: { prefix, where: given.getAll('where'), archived, cursor },
-        }
-      : { page: 'record', name: decodeURIComponent(name), id: decodeURIComponent(id), archived };
+    return path.split('/').map(decodeURIComponent);
   } catch {
-    return { page: 'classes' };
+    return [];
   }
 }
 
-function searchOf({ prefix, where = [], archived, cursor }: RecordQuery): string {
-  const search = new URLSearchParams(where.map((filter) => ['where', filter]));
-  if (prefix) search.set('prefix', prefix);
-  if (archived) search.set('archived', 'true');
-  if (cursor) search.set('cursor', cursor);
+const keyOf = (op: Operator): string => (op === 'eq' ? 'where' : `where.${op}`);
+
+// The first colon ends a field's name, so one in the name is escaped.
+const escapeName = (name: string): string => name.replaceAll('%', '%25').replaceAll(':', '%3A');
+const unescapeName = (name: string): string => name.replaceAll('%3A', ':').replaceAll('%25', '%');
+
+function queryOf(given: URLSearchParams): RecordQuery {
+  const where = [...given].flatMap(([key, term]): Filter[] => {
+    const op = OPERATORS.find((each) => keyOf(each) === key);
+    const [field = '', ...text] = term.split(':');
+    return op ? [{ field: unescapeName(field), op, text: text.join(':') }] : [];
+  });
+  const text = (key: string): string | undefined => given.get(key) || undefined;
+  return {
+    prefix: text('prefix'),
+    search: text('search'),
+    where,
+    order_by: text('order_by'),
+    archived: text('archived') === 'true' || undefined,
+    cursor: text('cursor'),
+    skipped: Number(text('skipped')) || undefined,
+  };
+}
+
+function searchOf({ where = [], ...rest }: RecordQuery): string {
+  const search = new URLSearchParams(where.map(({ field, op, text }) => [keyOf(op), `${escapeName(field)}:${text}`]));
+  for (const [key, value] of Object.entries(rest)) if (value) search.set(key, String(value));
   return search.size > 0 ? `?${search}` : '';
 }

@@ -9,17 +9,20 @@ export interface Session {
 
 /** `onRefused` hears when the gateway stops accepting the token. */
 export async function openSession(token: string, onRefused: () => void): Promise<Session> {
+  let isOpen = false;
   const client = createClient({
     url: new URL('.', location.href).href,
-    token: token.replace(/^\s*bearer\s+/i, ''),
+    token,
     // Pages retry by themselves, and say so meanwhile.
     retries: 0,
     async fetch(url, init) {
       const response = await fetch(url, init);
       setClockBy(response);
-      if (response.status === 401) onRefused();
+      if (response.status === 401 && isOpen) onRefused();
       return response;
     },
   });
-  return { client, caller: await client.whoami() };
+  const caller = await client.whoami();
+  isOpen = true;
+  return { client, caller };
 }

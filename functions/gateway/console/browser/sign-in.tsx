@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from 'hono/jsx/dom';
 import { messageOf } from '../../../../shared/message-of.ts';
 import type { View } from './parts/view.ts';
+import { tokenIn } from './pasted-token.ts';
 
 interface SignInProps {
   /** Why the last session ended, unless the person ended it. */
@@ -17,12 +18,14 @@ export function SignIn({ farewell, onToken }: SignInProps): View {
     input.current?.focus();
   }, []);
 
-  function submit(event: Event): void {
+  async function submit(event: Event): Promise<void> {
     event.preventDefault();
-    onToken(input.current?.value ?? '').catch((error: unknown) => {
+    try {
+      await onToken(tokenIn(input.current?.value ?? ''));
+    } catch (error) {
       setProblem(messageOf(error));
       input.current?.select();
-    });
+    }
   }
 
   return (
@@ -30,7 +33,9 @@ export function SignIn({ farewell, onToken }: SignInProps): View {
       <form class="card" onSubmit={submit}>
         <img src="console/icon.svg" alt="" width="44" height="44" />
         <h1>slateplane console</h1>
-        <p class="muted">See what your agents share: who wrote what, on what evidence, and who holds each task.</p>
+        <p class="muted">
+          Supervise your agents: see what they work on and what is stuck, then approve, cancel or retry.
+        </p>
         <label for="token">API key or token</label>
         <input id="token" ref={input} type="password" autocomplete="off" required aria-describedby="token-note" />
         {problem && (
@@ -42,7 +47,8 @@ export function SignIn({ farewell, onToken }: SignInProps): View {
           Open the console
         </button>
         <p id="token-note" class="muted small">
-          The console only reads. Your token stays in this tab's memory, and a reload forgets it.
+          The console can do what your roles allow, and no more. Your token stays in this tab's memory, and a reload
+          forgets it.
         </p>
       </form>
     </main>

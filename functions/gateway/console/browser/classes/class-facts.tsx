@@ -1,4 +1,5 @@
 import type { ClassDescription } from '../../../../../clients/typescript/src/index.ts';
+import { listed } from '../format.ts';
 import { Fact } from '../parts/page.tsx';
 import type { View } from '../parts/view.ts';
 
@@ -13,7 +14,7 @@ export function ClassFacts({ description }: { description: ClassDescription }): 
         </Fact>
       )}
       {ttl && <Fact label={ttl.on_expire === 'archive' ? 'Archived after' : 'Deleted after'}>{ttl.after}</Fact>}
-      {checkpoint.required.length > 0 && <Fact label="Checkpoint from">{checkpoint.required.join(', ')}</Fact>}
+      {checkpoint.required.length > 0 && <Fact label="Checkpoint from">{listed(checkpoint.required)}</Fact>}
       {min_identity_strength !== 'shared-secret' && <Fact label="Changes need">{min_identity_strength}</Fact>}
     </div>
   );

@@ -1,53 +1,51 @@
-import type { ClassClient, RecordPage } from '../../../../../clients/typescript/src/index.ts';
-import { describeClass } from '../describe-class.ts';
-import { counted } from '../format.ts';
-import { Card, LoadState, PageHeading } from '../parts/page.tsx';
+import type { Child } from 'hono/jsx/dom';
+import { hasCode } from '../../../../../clients/typescript/src/error.ts';
+import type { ClassClient, ClassDescription } from '../../../../../clients/typescript/src/index.ts';
+import { Activity } from '../activity/activity.tsx';
+import { Board } from '../board/board.tsx';
+import { RecordList } from '../list/record-list.tsx';
+import { LoadState } from '../live/freshness.tsx';
+import { polling } from '../live/sources.ts';
+import { useLive } from '../live/use-live.ts';
+import { Card, PageHeading } from '../parts/page.tsx';
 import type { View } from '../parts/view.ts';
-import { hrefOf, type RecordQuery } from '../route.ts';
-import { polling, useLive } from '../use-live.ts';
+import { RecordPage } from '../record/record-page.tsx';
+import { type ClassRoute, hrefOf } from '../route.ts';
+import type { Session } from '../session.ts';
 import { AccessGrid } from './access-grid.tsx';
 import { ClassFacts } from './class-facts.tsx';
-import { RecordFilters } from './record-filters.tsx';
-import { RecordTable } from './record-table.tsx';
+import { ClassTabs } from './class-tabs.tsx';
+import { type ClassView, scopeKey } from './class-view.ts';
 
-const PAGE_SIZE = 25;
+/** Every page of one class. It follows the class's rules, so that controls come and go with the person's roles. */
+export function ClassPage({ session, route }: { session: Session; route: ClassRoute }): View {
+  const records = session.client.class(route.name);
+  const rules = useLive(polling((signal) => describe(records, signal)));
+  if (!rules.value) return <LoadState live={rules} />;
 
-export function ClassPage({ records, query }: { records: ClassClient; query: RecordQuery }): View {
-  const hrefWith = (query: RecordQuery): string => hrefOf({ page: 'class', name: records.name, query });
-  const description = useLive(polling((signal) => describeClass(records, signal))).value;
-  const live = useLive(
-    polling((signal) => listRecords(records, query, signal)),
-    hrefWith(query),
+  const { description } = rules.value;
+  const view: ClassView = { records, description, strength: session.caller.strength };
+  const deleted = !description && (
+    <p class="notice warn">
+      This class has been deleted. Its records can be read until they expire, and cannot be changed.
+    </p>
   );
-  const page = live.value;
-  const isFiltered = query.prefix || query.where?.length || query.cursor;
-
+  if (route.page === 'record') {
+    return (
+      <div class="stack">
+        {deleted}
+        <RecordPage key={hrefOf(route)} view={view} id={route.id} archived={route.archived} />
+      </div>
+    );
+  }
   return (
     <div class="stack">
-      <PageHeading title={records.name}>{description && <ClassFacts description={description} />}</PageHeading>
-      <Card title="Records" note={page && <span role="status">{counted(page.records.length, 'record')} shown</span>}>
-        <RecordFilters description={description} query={query} hrefWith={hrefWith} />
-        <LoadState live={live} />
-        {page && page.records.length > 0 && <RecordTable records={page.records} archived={query.archived} />}
-        {page?.records.length === 0 && (
-          <p class="empty">{isFiltered || page.next_cursor ? 'No record here matches.' : 'There are no records.'}</p>
-        )}
-        {(query.cursor || page?.next_cursor) && (
-          <nav class="pages" aria-label="Pages">
-            {query.cursor && (
-              <a class="button" href={hrefWith({ ...query, cursor: undefined })}>
-                First page
-              </a>
-            )}
-            {page?.next_cursor && (
-              <a class="button" href={hrefWith({ ...query, cursor: page.next_cursor })}>
-                Next page
-              </a>
-            )}
-          </nav>
-        )}
-      </Card>
-      {description && (
+      <PageHeading title={route.name}>{description && <ClassFacts description={description} />}</PageHeading>
+      {description?.description && <p class="value muted">{description.description}</p>}
+      {deleted}
+      <ClassTabs view={view} current={route} />
+      {sectionOf(route, view)}
+      {route.page === 'list' && description && (
         <Card title="Access" note="Who may do what to the fields in your own scopes">
           <AccessGrid description={description} />
         </Card>
@@ -56,11 +54,23 @@ export function ClassPage({ records, query }: { records: ClassClient; query: Rec
   );
 }
 
-function listRecords(records: ClassClient, query: RecordQuery, signal: AbortSignal): Promise<RecordPage> {
-  // The client joins the two halves again, and the gateway gives the text its field's type.
-  const where = query.where?.map((filter) => {
-    const [field = '', ...value] = filter.split(':');
-    return { field, value: value.join(':') };
-  });
-  return records.list({ ...query, where, limit: PAGE_SIZE, signal });
+function sectionOf(route: Exclude<ClassRoute, { page: 'record' }>, view: ClassView): Child {
+  if (route.page === 'list') return <RecordList view={view} query={route.query} />;
+  const key = hrefOf(route) + scopeKey(view);
+  return route.page === 'board' ? (
+    <Board key={key} view={view} task={route.task} />
+  ) : (
+    <Activity key={key} view={view} />
+  );
+}
+
+async function describe(records: ClassClient, signal: AbortSignal): Promise<{ description?: ClassDescription }> {
+  try {
+    return { description: await records.describe({ signal }) };
+  } catch (error) {
+    if (!hasCode(error, 'NOT_FOUND')) throw error;
+    // Only a deleted class has records and no description. For any other, this throws too.
+    await records.list({ limit: 1, fields: [], signal });
+    return {};
+  }
 }

@@ -1,8 +1,10 @@
 import type { Client } from '../../../../../clients/typescript/src/index.ts';
-import { LoadState, PageHeading } from '../parts/page.tsx';
+import { LoadState } from '../live/freshness.tsx';
+import { polling } from '../live/sources.ts';
+import { useLive } from '../live/use-live.ts';
+import { PageHeading } from '../parts/page.tsx';
 import type { View } from '../parts/view.ts';
 import { hrefOf } from '../route.ts';
-import { polling, useLive } from '../use-live.ts';
 import { AccessGrid } from './access-grid.tsx';
 import { ClassFacts } from './class-facts.tsx';
 
@@ -21,7 +23,7 @@ export function ClassesPage({ client }: { client: Client }): View {
         <section key={description.name} class="card" aria-label={description.name}>
           <header>
             <h2 class="class-name">
-              <a href={hrefOf({ page: 'class', name: description.name, query: {} })}>{description.name}</a>
+              <a href={hrefOf({ page: 'list', name: description.name, query: {} })}>{description.name}</a>
             </h2>
             <ClassFacts description={description} />
           </header>

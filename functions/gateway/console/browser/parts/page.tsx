@@ -1,7 +1,4 @@
 import { type Child, useEffect, useRef } from 'hono/jsx/dom';
-import { isTransient } from '../../../../../clients/typescript/src/error.ts';
-import { messageOf } from '../../../../../shared/message-of.ts';
-import type { Live } from '../use-live.ts';
 import type { View } from './view.ts';
 
 /** Takes the focus, as the start of a newly loaded page would. */
@@ -14,7 +11,7 @@ export function PageHeading({ title, children }: { title: string; children?: Chi
   }, [title]);
   return (
     <div class="page-heading">
-      <h1 ref={heading} tabindex={-1}>
+      <h1 ref={heading} tabindex={-1} dir="auto">
         {title}
       </h1>
       {children}
@@ -26,22 +23,11 @@ export function Card({ title, note, children }: { title: string; note?: Child; c
   return (
     <section class="card" aria-label={title}>
       <header>
-        <h2>{title}</h2>
+        <h2 dir="auto">{title}</h2>
         <div class="muted small">{note}</div>
       </header>
       {children}
     </section>
-  );
-}
-
-/** Says why there is nothing to see yet, or why what is there may be old. */
-export function LoadState({ live: { value, error } }: { live: Live<unknown> }): View | null {
-  if (error === undefined) return value === undefined ? <p class="empty">Loading…</p> : null;
-  return (
-    <p class={isTransient(error) ? 'notice warn' : 'notice bad'} role="alert">
-      {messageOf(error)}
-      {isTransient(error) && ' Trying again…'}
-    </p>
   );
 }
 

@@ -1,16 +1,72 @@
-import { valueText } from '../format.ts';
+import { type Child, useState } from 'hono/jsx/dom';
+import { counted, valueText } from '../format.ts';
+import { Button } from './button.tsx';
 import type { View } from './view.ts';
 
-export function Value({ value }: { value: unknown }): View {
+const FOLDED_LINES = 12;
+const FOLDED_LENGTH = 1200;
+
+/** A long value is folded, and says so. `isWhole` is for a value that the person is about to vouch for. */
+export function Value({ value, isWhole }: { value: unknown; isWhole?: boolean }): View {
+  const [isOpen, setOpen] = useState(false);
   if (value === '') return <div class="value muted">Empty text</div>;
-  return <div class={typeof value === 'string' ? 'value' : 'value json'}>{valueText(value)}</div>;
+  const text = valueText(value);
+  const lines = text.split('\n');
+  const start = isWhole ? text : lines.slice(0, FOLDED_LINES).join('\n').slice(0, FOLDED_LENGTH);
+  const isLong = start.length < text.length;
+  const shown = isLong && !isOpen ? `${start}…` : text;
+  const size = lines.length > FOLDED_LINES ? counted(lines.length, 'line') : counted(text.length, 'character');
+  return (
+    <div>
+      {typeof value === 'string' ? <div class="value">{shown}</div> : <div class="value json">{isolated(shown)}</div>}
+      {isLong && <Button onClick={() => setOpen(!isOpen)}>{isOpen ? 'Show less' : `Show all ${size}`}</Button>}
+    </div>
+  );
 }
 
-export function Evidence({ text }: { text: string | undefined }): View | null {
+/** The start of a value, on one line. */
+export function ValuePreview({ value }: { value: unknown }): View {
+  const text = valueText(value).replace(/\s+/g, ' ');
+  const start = text.length > 200 ? `${text.slice(0, 200)}…` : text;
+  if (typeof value === 'string') return <bdi title={start}>{start}</bdi>;
+  return (
+    <bdi dir="ltr" title={start}>
+      {isolated(start)}
+    </bdi>
+  );
+}
+
+/** Gives each JSON string its own direction, so that a right-to-left one does not swap places with its neighbours. */
+function isolated(json: string): Child[] {
+  return json.split(/("(?:[^"\\]|\\.)*"?)/).map((part, index) => {
+    const isString = index % 2 === 1;
+    return isString && /[^ -~]/.test(part) ? <bdi key={index}>{part}</bdi> : part;
+  });
+}
+
+export function Evidence({ text, label = 'Evidence' }: { text: string | undefined; label?: string }): View | null {
   if (text === undefined) return null;
   return (
-    <p class="evidence">
-      <span class="label">Evidence</span> <bdi>{text}</bdi>
-    </p>
+    <div class="evidence">
+      <span class="label">{label}</span> <Value value={text} />
+    </div>
+  );
+}
+
+/** The text of a checkpoint. */
+export function Sections({ sections }: { sections: object }): View {
+  return (
+    <dl>
+      {Object.entries(sections).map(([name, text]) => (
+        <div key={name}>
+          <dt>
+            <bdi>{name}</bdi>
+          </dt>
+          <dd>
+            <Value value={text} />
+          </dd>
+        </div>
+      ))}
+    </dl>
   );
 }

@@ -2,7 +2,7 @@ import type { Checkpoint, ClassDescription, ContextRecord } from '../../../../..
 import { Agent } from '../parts/agent.tsx';
 import { Card } from '../parts/page.tsx';
 import { RelativeTime } from '../parts/time.tsx';
-import { Value } from '../parts/value.tsx';
+import { Sections } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
 
 interface CheckpointListProps {
@@ -24,7 +24,7 @@ export function CheckpointList({ saved, rules }: CheckpointListProps): View {
                 <code>{role}</code>
                 {checkpoint ? (
                   <span>
-                    <Agent identity={checkpoint.by} />{' '}
+                    {checkpoint.by !== undefined && <Agent identity={checkpoint.by} />}{' '}
                     <span class="muted small">
                       <RelativeTime time={checkpoint.at} />
                     </span>
@@ -33,7 +33,7 @@ export function CheckpointList({ saved, rules }: CheckpointListProps): View {
                   <span class="tag warn">needed to resolve</span>
                 )}
               </div>
-              {checkpoint && <Sections checkpoint={checkpoint} />}
+              {checkpoint && <CheckpointText checkpoint={checkpoint} />}
             </li>
           );
         })}
@@ -42,19 +42,8 @@ export function CheckpointList({ saved, rules }: CheckpointListProps): View {
   );
 }
 
-function Sections({ checkpoint: { sections, omitted } }: { checkpoint: Checkpoint }): View {
-  if (omitted) return <p class="muted">Left out, because the whole record is too large for one reply.</p>;
+function CheckpointText({ checkpoint: { sections, omitted } }: { checkpoint: Checkpoint }): View {
+  if (omitted) return <p class="muted">The record is too large for one reply. The timeline has this text.</p>;
   if (!sections) return <p class="muted">Its text is for those who can read all that this role can.</p>;
-  return (
-    <dl>
-      {Object.entries(sections).map(([name, text]) => (
-        <div key={name}>
-          <dt>{name}</dt>
-          <dd>
-            <Value value={text} />
-          </dd>
-        </div>
-      ))}
-    </dl>
-  );
+  return <Sections sections={sections} />;
 }

@@ -1,17 +1,47 @@
+import type { Child } from 'hono/jsx/dom';
 import type { AppendState } from '../../../../../clients/typescript/src/index.ts';
 import { counted } from '../format.ts';
+import { LoadState } from '../live/freshness.tsx';
 import { Agent } from '../parts/agent.tsx';
 import { Card } from '../parts/page.tsx';
 import { RelativeTime } from '../parts/time.tsx';
 import { Evidence, Value } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
+import { EarlierButtons, useEarlierPages } from './earlier-pages.tsx';
+import type { RecordAddress } from './watch-record.ts';
+
+const ENTRIES_A_PAGE = 50;
+
+interface EntryListProps {
+  address: RecordAddress;
+  name: string;
+  state: Partial<AppendState>;
+  addButton?: Child;
+}
 
 /** An append field. */
-export function EntryList({ name, state }: { name: string; state: Partial<AppendState> }): View {
-  const { entries = [], count = 0 } = state;
+export function EntryList({ address, name, state, addButton }: EntryListProps): View {
+  const { entries: newest = [], count = 0, version = 0 } = state;
+  const pages = useEarlierPages(address, { field: name, limit: ENTRIES_A_PAGE });
+  const entries = pages.page ? (pages.page.value?.filter(({ action }) => action === 'write') ?? []) : newest;
   const total = counted(count, 'entry', 'entries');
+  // In a record that is too large for one reply, even the newest entry may have been left out.
+  const beforeNewest = newest.length < count ? (newest[0]?.version ?? version + 1) : undefined;
+  const note = (
+    <span class="buttons">
+      {pages.page
+        ? `Earlier ones of ${total}`
+        : newest.length < count
+          ? `The last ${newest.length} of ${total}`
+          : total}
+      <EarlierButtons pages={pages} what="entries" oldest={pages.page ? entries[0]?.version : beforeNewest} />
+      {addButton}
+    </span>
+  );
   return (
-    <Card title={name} note={entries.length < count ? `The last ${entries.length} of ${total}` : total}>
+    <Card title={name} note={note}>
+      {pages.page && <LoadState live={pages.page} />}
+      {pages.page?.value?.length === 0 && <p class="empty">There are no earlier entries.</p>}
       <ol class="rows">
         {entries.map((entry) => (
           <li key={entry.version} class="entry">
@@ -20,7 +50,7 @@ export function EntryList({ name, state }: { name: string; state: Partial<Append
               <Evidence text={entry.evidence} />
             </div>
             <div class="author">
-              <Agent identity={entry.by} />
+              <Agent identity={entry.by} worker={entry.worker} />
               <span class="muted small">
                 <RelativeTime time={entry.at} />
               </span>

@@ -1,41 +1,39 @@
-import { hasCode } from '../../../../../clients/typescript/src/error.ts';
-import type { ClassClient, ClassDescription } from '../../../../../clients/typescript/src/index.ts';
-import { describeClass } from '../describe-class.ts';
-import { Identities } from '../parts/agent.tsx';
-import { Fact, LoadState, PageHeading } from '../parts/page.tsx';
+import { useRef } from 'hono/jsx/dom';
+import type { ContextRecord } from '../../../../../clients/typescript/src/index.ts';
+import { deleteAct } from '../acts/delete-act.tsx';
+import { useActs } from '../acts/use-acts.tsx';
+import { type ClassView, mayDelete } from '../classes/class-view.ts';
+import { gatewayNow } from '../clock.ts';
+import { isCurrent, LiveTag, LoadState } from '../live/freshness.tsx';
+import { useLive } from '../live/use-live.ts';
+import { Button } from '../parts/button.tsx';
+import { Fact, PageHeading } from '../parts/page.tsx';
 import { RelativeTime } from '../parts/time.tsx';
 import type { View } from '../parts/view.ts';
 import { hrefOf } from '../route.ts';
-import { Timeline } from '../timeline/timeline.tsx';
-import { useLive } from '../use-live.ts';
-import { CheckpointList } from './checkpoint-list.tsx';
-import { EntryList } from './entry-list.tsx';
-import { TaskList } from './task-list.tsx';
-import { ValueList } from './value-list.tsx';
-import { type RecordSnapshot, watchRecord } from './watch-record.ts';
+import { RecordBody } from './record-body.tsx';
+import { type RecordAddress, watchRecord } from './watch-record.ts';
 
-interface RecordPageProps {
-  records: ClassClient;
-  id: string;
-  archived?: boolean;
-}
-
-export function RecordPage({ records, id, archived }: RecordPageProps): View {
+export function RecordPage({ view, id, archived }: { view: ClassView; id: string; archived?: boolean }): View {
+  const address = { records: view.records, id, archived };
   const live = useLive(async function* (signal) {
-    const description = await describeClass(records, signal);
-    for await (const snapshot of watchRecord(records, id, { archived, signal })) yield { ...snapshot, description };
+    for await (const snapshot of watchRecord(address, signal)) yield { snapshot };
   });
-  const record = live.value?.record;
-  const [state, tone] = archived ? ['Archived', ''] : live.error ? ['Reconnecting', 'warn'] : ['Live', 'good live'];
+  const { begin, dialog } = useActs(view.records);
+  const snapshot = live.value?.snapshot;
+  const record = snapshot?.record;
+  const lastSeen = useRef<ContextRecord | undefined>(undefined);
+  if (record) lastSeen.current = record;
 
   return (
     <div class="stack">
       <PageHeading title={id}>
-        {record && (
-          <span class={`tag ${tone}`} role="status">
-            {state}
+        {record && archived && (
+          <span class="tag" role="status">
+            Archived
           </span>
         )}
+        {record && !archived && <LiveTag live={live} />}
         {record && (
           <div class="facts">
             <Fact label="Created">
@@ -46,45 +44,34 @@ export function RecordPage({ records, id, archived }: RecordPageProps): View {
                 <RelativeTime time={record.expires_at} />
               </Fact>
             )}
+            {mayDelete(view) && (
+              <Button onClick={() => begin(deleteAct(view.records, id, archived), record)}>Delete the record</Button>
+            )}
           </div>
         )}
       </PageHeading>
-      {hasCode(live.error, 'NOT_FOUND') && !archived ? (
-        <p class="card empty">
-          You can see no live record with this id. It will appear here once it is created.{' '}
-          <a href={hrefOf({ page: 'record', name: records.name, id, archived: true })}>Look in the archive</a>
-        </p>
-      ) : (
-        <LoadState live={live} />
+      <LoadState live={live} />
+      {live.value && !snapshot && <Absence address={address} lastSeen={lastSeen.current ?? undefined} />}
+      {snapshot && (
+        <div class={isCurrent(live) ? undefined : 'outdated'}>
+          <RecordBody view={view} address={address} snapshot={snapshot} begin={archived ? undefined : begin} />
+        </div>
       )}
-      {live.value && <RecordBody {...live.value} />}
+      {dialog}
     </div>
   );
 }
 
-function RecordBody({ description, ...snapshot }: RecordSnapshot & { description?: ClassDescription }): View {
-  const { record, events } = snapshot;
-  const fields = Object.entries(record.fields);
-  const tasks = fields.filter(([, state]) => state.attempts !== undefined);
-  const lists = fields.filter(([, state]) => state.entries !== undefined);
-  const values = fields.filter((field) => !tasks.includes(field) && !lists.includes(field));
+function Absence({ address, lastSeen }: { address: RecordAddress; lastSeen: ContextRecord | undefined }): View {
+  const { records, id, archived } = address;
+  if (archived) return <p class="card empty">The archive has no record with this id.</p>;
+  // The gateway's clock is known only to a few seconds.
+  const hasExpired = lastSeen?.expires_at && Date.parse(lastSeen.expires_at) < gatewayNow() + 3000;
+  const never = 'You can see no live record with this id. It will appear here once it is created.';
   return (
-    <Identities.Provider value={[...new Set(events.map(({ by }) => by))]}>
-      <div class="stack">
-        <Timeline {...snapshot} />
-        <div class="columns">
-          <div class="stack">
-            {values.length > 0 && <ValueList values={values} />}
-            {lists.map(([name, state]) => (
-              <EntryList key={name} name={name} state={state} />
-            ))}
-          </div>
-          <div class="stack">
-            {tasks.length > 0 && <TaskList tasks={tasks} events={events} />}
-            <CheckpointList saved={record.checkpoints} rules={description?.checkpoint} />
-          </div>
-        </div>
-      </div>
-    </Identities.Provider>
+    <p class="card empty" role="status">
+      {lastSeen ? (hasExpired ? 'This record has expired.' : 'This record has been deleted.') : never}{' '}
+      <a href={hrefOf({ page: 'record', name: records.name, id, archived: true })}>Look in the archive</a>
+    </p>
   );
 }

@@ -1,64 +1,40 @@
-import type { HistoryEvent, TaskState } from '../../../../../clients/typescript/src/index.ts';
-import { counted, spanText } from '../format.ts';
-import { Owner } from '../parts/agent.tsx';
+import type { ContextRecord } from '../../../../../clients/typescript/src/index.ts';
+import { TaskButton } from '../acts/task-acts.tsx';
+import type { BeginAct } from '../acts/use-acts.tsx';
+import type { ClassView } from '../classes/class-view.ts';
+import { counted } from '../format.ts';
 import { Card } from '../parts/page.tsx';
-import { useSecondsUntil } from '../parts/time.tsx';
 import type { View } from '../parts/view.ts';
+import { TaskDetails, TaskTag } from './task-state.tsx';
 
 interface TaskListProps {
-  tasks: [name: string, task: Partial<TaskState>][];
-  events: HistoryEvent[];
+  view: ClassView;
+  record: ContextRecord;
+  /** Absent where nothing can be changed. */
+  begin?: BeginAct;
 }
 
-export function TaskList({ tasks, events }: TaskListProps): View {
+export function TaskList({ view, record, begin }: TaskListProps): View | null {
+  const tasks = Object.entries(record.fields).filter(([, { state }]) => state !== undefined);
+  if (tasks.length === 0) return null;
   return (
     <Card title="Tasks">
       <ul class="rows">
-        {tasks.map(([name, task]) => {
-          const claim = events.find(({ action, version }) => action === 'claim' && version === task.version);
-          return (
-            <li key={name} class="task" aria-label={name}>
-              <div class="spread">
-                <span>
-                  <code>{name}</code> <span class="muted small">{counted(task.attempts ?? 0, 'attempt')}</span>
-                </span>
-                {claim && !task.owner ? <span class="tag bad">lease lapsed</span> : <TaskTag task={task} />}
-              </div>
-              {task.owner && task.expires_at && (
-                <Countdown owner={task.owner} until={task.expires_at} leaseSeconds={claim?.lease_seconds} />
-              )}
-            </li>
-          );
-        })}
+        {tasks.map(([name, task]) => (
+          <li key={name} class="task" aria-label={name}>
+            <div class="spread">
+              <span>
+                <code>{name}</code> <span class="muted small">{counted(task.attempts ?? 0, 'attempt')}</span>
+              </span>
+              <span class="buttons">
+                <TaskTag task={task} />
+                {begin && <TaskButton view={view} record={record} task={name} begin={begin} />}
+              </span>
+            </div>
+            <TaskDetails task={task} />
+          </li>
+        ))}
       </ul>
     </Card>
-  );
-}
-
-export function TaskTag({ task }: { task: Partial<TaskState> }): View {
-  const [text, tone] = task.done ? ['done', 'good'] : task.owner ? ['held', 'accent'] : ['free', ''];
-  return (
-    <span class={`tag ${tone}`} title={task.owner ?? undefined}>
-      {text}
-    </span>
-  );
-}
-
-function Countdown({ owner, until, leaseSeconds }: { owner: string; until: string; leaseSeconds?: number }): View {
-  const left = Math.max(0, useSecondsUntil(until, 250));
-  return (
-    <div class="countdown">
-      <div class="spread">
-        <Owner owner={owner} />
-        <b role="timer" title={until}>
-          {spanText(Math.ceil(left))} left
-        </b>
-      </div>
-      {leaseSeconds !== undefined && (
-        <div class="gauge">
-          <div style={{ width: `${Math.min(100, (100 * left) / leaseSeconds)}%` }} />
-        </div>
-      )}
-    </div>
   );
 }

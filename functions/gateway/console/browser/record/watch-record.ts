@@ -1,57 +1,95 @@
+import { hasCode } from '../../../../../clients/typescript/src/error.ts';
 import type { ClassClient, ContextRecord, HistoryEvent } from '../../../../../clients/typescript/src/index.ts';
-import { pause } from '../../../../../clients/typescript/src/pause.ts';
-import { whenVisible } from '../use-live.ts';
+import { BREATH_MS } from '../live/sources.ts';
+import { HEARTBEAT_SECONDS, rest } from '../live/use-live.ts';
 
-const KEPT_EVENTS = 200;
-const PAGE_SIZE = 500;
-const WAIT_SECONDS = 20;
-// A renewal or a lapse leaves no event, so a record with a held task is read again this often.
-const WAIT_SECONDS_WHILE_HELD = 2;
-// A busy record must not use up the rate limit that its viewer's identity shares with agents.
-const BREATH_MS = 200;
+export const EVENTS_A_PAGE = 200;
+// More than a page, so that the events under a reader who has scrolled back stay where they are.
+const KEPT_EVENTS = 1000;
+// At 256 KiB each, with their evidence, this many values fit in a reply.
+const VALUES_A_CALL = 6;
+
+export interface RecordAddress {
+  records: ClassClient;
+  id: string;
+  archived?: boolean;
+}
 
 export interface RecordSnapshot {
   record: ContextRecord;
   /** The newest ones, oldest first. */
   events: HistoryEvent[];
-  eventCount: number;
+  /** Changes when events that were read before can no longer be trusted. */
+  reading: number;
 }
 
-/** The record and its history, again after each change. */
-export async function* watchRecord(
-  records: ClassClient,
-  id: string,
-  options: { archived?: boolean; signal: AbortSignal },
-): AsyncGenerator<RecordSnapshot, void> {
-  let events: HistoryEvent[] = [];
-  let eventCount = 0;
-  let cursor: string | undefined;
-  let wait: number | undefined;
-  let rereadFor = 0;
-  for (;;) {
-    const page = await records.history(id, { ...options, cursor, limit: PAGE_SIZE, wait });
-    // An operator may have redacted what was already read, or the id may now be another record's.
-    const upset = page.events.findLast(({ action }) => action === 'admin' || action === 'create');
-    if (upset && upset.version > rereadFor && wait !== undefined) {
-      [events, eventCount, cursor, wait, rereadFor] = [[], 0, undefined, undefined, upset.version];
-      continue;
-    }
-    events = [...events, ...page.events].slice(-KEPT_EVENTS);
-    eventCount += page.events.length;
-    cursor = page.next_cursor;
-    if (page.events.length === PAGE_SIZE) continue;
+let readings = 0;
 
-    const record = await records.get(id, options);
-    // An edit of the class may have taken a field out of the viewer's scope.
-    const readable = events.filter(({ field }) => field === undefined || Object.hasOwn(record.fields, field));
-    yield { record, events: readable, eventCount: eventCount - (events.length - readable.length) };
-    if (options.archived) {
-      // Large values shorten a page, so only an empty one is surely the last.
-      if (page.events.length === 0) return;
-    } else {
-      wait = Object.values(record.fields).some(({ owner }) => owner) ? WAIT_SECONDS_WHILE_HELD : WAIT_SECONDS;
+/** The record and the end of its history, again after each change. `undefined` while there is no such record. */
+export async function* watchRecord(
+  address: RecordAddress,
+  signal: AbortSignal,
+): AsyncGenerator<RecordSnapshot | undefined, void> {
+  for (;;) {
+    try {
+      yield* readOn(address, signal);
+      if (address.archived) return;
+    } catch (error) {
+      if (!hasCode(error, 'NOT_FOUND') || error.status !== 404) throw error;
+      // A class in which the person has lost all roles is not found either, and then this throws.
+      await address.records.list({ limit: 1, fields: [], signal });
+      yield undefined;
+      await rest(2000, signal);
     }
-    await pause(BREATH_MS, options.signal);
-    await whenVisible(options.signal);
   }
+}
+
+/** Ends when all must be read anew. */
+async function* readOn(address: RecordAddress, signal: AbortSignal): AsyncGenerator<RecordSnapshot, void> {
+  const { records, id, archived } = address;
+  const reading = ++readings;
+  let events = await eventsBefore(address, { signal });
+  let record = await readWhole(address, signal);
+  const readable = Object.keys(record.fields).join();
+  for (;;) {
+    yield { record, events, reading };
+    if (archived) return;
+    await rest(BREATH_MS, signal);
+    const cursor = String(events.at(-1)?.version ?? 0);
+    const news = await records.history(id, { cursor, limit: EVENTS_A_PAGE, wait: HEARTBEAT_SECONDS, signal });
+    // An operator may have redacted what was read, the id may be another record's, or there is too much to catch up on.
+    const isUpset = news.events.some(({ action }) => action === 'admin' || action === 'create');
+    if (isUpset || news.events.length === EVENTS_A_PAGE) return;
+    // Even with no event: a renewal, a lapse and a finished dependency leave none here.
+    record = await readWhole(address, signal, record);
+    if (Object.keys(record.fields).join() !== readable) return;
+    events = [...events, ...news.events].slice(-KEPT_EVENTS);
+  }
+}
+
+/** One page of history, oldest first: the newest, or the one that ends before a version. */
+export async function eventsBefore(
+  { records, id, archived }: RecordAddress,
+  { before, ...options }: { before?: number; field?: string; limit?: number; signal: AbortSignal },
+): Promise<HistoryEvent[]> {
+  const cursor = before?.toString();
+  const page = await records.history(id, { limit: EVENTS_A_PAGE, ...options, order: 'newest', cursor, archived });
+  return page.events.toReversed();
+}
+
+/** Values that do not fit in one reply are read in parts, unless `known` has them at the same version. */
+async function readWhole(address: RecordAddress, signal: AbortSignal, known?: ContextRecord): Promise<ContextRecord> {
+  const { records, id, archived } = address;
+  const record = await records.get(id, { partial: true, archived, signal });
+  const missing: string[] = [];
+  for (const [name, { omitted, version }] of Object.entries(record.fields)) {
+    const before = known?.fields[name];
+    if (omitted && before?.version === version) record.fields[name] = before;
+    else if (omitted) missing.push(name);
+  }
+  while (missing.length > 0) {
+    const part = await records.get(id, { fields: missing.splice(0, VALUES_A_CALL), archived, signal });
+    Object.assign(record.fields, part.fields);
+  }
+  return record;
 }

@@ -1,39 +1,52 @@
-import { spanText } from '../format.ts';
-import type { Mark } from './lay-out.ts';
+import type { FeedEvent, HistoryEvent } from '../../../../../clients/typescript/src/index.ts';
+import { inOwnDirection, spanText } from '../format.ts';
+import { actorOf } from '../parts/agent.tsx';
 
 export interface EventWords {
-  /** Under the mark. */
+  /** Under the mark. It is part of the phrase, so that someone who speaks to the browser can say what they see. */
   label: string;
-  /** Follows the agent's name. */
+  /** Follows the agent's name, if the event has one. */
   phrase: string;
 }
 
-export function eventWords({ event, tookOverFrom }: Mark): EventWords {
-  const { field = '', lease_seconds: lease, retry_after_seconds: delay } = event;
+export function eventWords(event: HistoryEvent | FeedEvent): EventWords {
+  const field = inOwnDirection(event.field ?? '');
+  const { lease_seconds: lease, retry_after_seconds: delay } = event;
   switch (event.action) {
     case 'create':
       return { label: 'created', phrase: 'created the record' };
     case 'write':
-      return { label: field, phrase: `wrote ${field}` };
+      return { label: field, phrase: `${event.unset ? 'unset' : 'wrote'} ${field}` };
     case 'claim': {
       const length = lease === undefined ? '' : ` for ${spanText(lease)}`;
-      if (!tookOverFrom) return { label: 'claim', phrase: `claimed ${field}${length}` };
-      const former = [tookOverFrom.identity, tookOverFrom.worker].join(' ').trim();
-      return { label: 'takeover', phrase: `took over ${field}${length}, after the lease of ${former} lapsed` };
+      if (event.former_owner === undefined) return { label: 'claimed', phrase: `claimed ${field}${length}` };
+      const former = ownerText(event.former_owner);
+      return { label: 'took over', phrase: `took over ${field}${length}, after the lease of ${former} lapsed` };
     }
-    case 'release':
-      if (event.done) return { label: 'done', phrase: `finished ${field}` };
-      return {
-        label: 'release',
-        phrase: `released ${field}${delay ? `, to be retried after ${spanText(delay)}` : ''}`,
-      };
-    case 'reopen':
-      return { label: 'reopen', phrase: `reopened ${field}` };
+    case 'release': {
+      if (event.done) return { label: 'finished', phrase: `finished ${field}` };
+      const retry = delay ? `, to be retried after ${spanText(delay)}` : '';
+      if (event.failed) return { label: 'failed', phrase: `failed at ${field}${retry}` };
+      return { label: 'released', phrase: `released ${field}${retry}` };
+    }
     case 'cancel':
-      return { label: 'cancel', phrase: `cancelled ${field}` };
+      return { label: 'cancelled', phrase: `cancelled ${field}` };
+    case 'reopen':
+      return { label: 'reopened', phrase: `reopened ${field}` };
     case 'checkpoint':
-      return { label: 'checkpoint', phrase: `saved the checkpoint of ${event.role}` };
+      return { label: 'checkpoint', phrase: `saved the checkpoint of ${inOwnDirection(event.role ?? '')}` };
     case 'admin':
-      return { label: 'admin', phrase: `intervened${field && ` in ${field}`}` };
+      return { label: 'intervened', phrase: `intervened${field && ` in ${field}`}` };
+    case 'lapse':
+      return { label: 'lapsed', phrase: `The lease of ${ownerText(event.owner ?? '')} on ${field} lapsed` };
+    case 'expire':
+      return { label: 'expired', phrase: 'The record expired' };
+    case 'delete':
+      return { label: 'deleted', phrase: 'The record was deleted' };
   }
+}
+
+function ownerText(owner: string): string {
+  const { identity, worker = '' } = actorOf(owner);
+  return [identity, worker].map(inOwnDirection).join(' ').trim();
 }

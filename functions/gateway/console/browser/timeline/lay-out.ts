@@ -1,26 +1,22 @@
 import type { ContextRecord, HistoryEvent } from '../../../../../clients/typescript/src/index.ts';
-
-export interface Lane {
-  identity: string;
-  worker?: string;
-}
+import type { Actor } from '../parts/agent.tsx';
 
 /** An event in its place. Columns follow the order of events and not the clock, since agents work in bursts. */
 export interface Mark {
   event: HistoryEvent;
   column: number;
   lane: number;
-  /** For a claim: the lane whose lapsed lease it replaced. */
-  tookOverFrom?: Lane;
   /** The field's current value, one of whose premises has moved. */
   isStale: boolean;
 }
 
 export interface LeaseSpan {
   claim: Mark;
-  /** Missing while nothing has followed the claim. */
+  /** Missing while nothing on this page has followed the claim. */
   end?: Mark;
   outcome: 'held' | 'released' | 'lapsed';
+  /** Leases that one lane holds at once each get a level of their own. 0 is the lane's rail. */
+  level: number;
 }
 
 /** From the write of a premise to the write that relied on it. */
@@ -31,44 +27,61 @@ export interface PremiseLink {
 }
 
 export interface Layout {
-  lanes: Lane[];
+  lanes: Actor[];
   marks: Mark[];
   leases: LeaseSpan[];
   links: PremiseLink[];
 }
 
-export function layOut(events: HistoryEvent[], record: ContextRecord): Layout {
+export function laneKey({ by, worker }: HistoryEvent): string {
+  return JSON.stringify([by, worker]);
+}
+
+/** `laneOrder` has the key of every event's lane, and may have others. */
+export function layOut(events: HistoryEvent[], record: ContextRecord, laneOrder: string[]): Layout {
   const fields = new Map(Object.entries(record.fields));
   const staleFieldsOf = ({ field, version }: HistoryEvent): string[] => {
     const state = field === undefined ? undefined : fields.get(field);
     return (state?.version === version && state.stale_premises?.map((premise) => premise.field)) || [];
   };
 
-  const lanes: Lane[] = [];
-  const marks = events.map((event, column): Mark => {
-    const known = lanes.findIndex(({ identity, worker }) => identity === event.by && worker === event.worker);
-    const lane = known >= 0 ? known : lanes.push({ identity: event.by, worker: event.worker }) - 1;
-    return { event, column, lane, isStale: staleFieldsOf(event).length > 0 };
-  });
+  const actors = new Map(events.map((event) => [laneKey(event), { identity: event.by, worker: event.worker }]));
+  const keys = laneOrder.filter((key) => actors.has(key));
+  const marks = events.map(
+    (event, column): Mark => ({
+      event,
+      column,
+      lane: keys.indexOf(laneKey(event)),
+      isStale: staleFieldsOf(event).length > 0,
+    }),
+  );
 
-  const leases = marks
-    .filter(({ event }) => event.action === 'claim')
-    .map((claim): LeaseSpan => {
-      const { field = '', version } = claim.event;
-      const end = marks.find(({ event }) => event.field === field && event.version > version);
-      const task = fields.get(field);
-      // The record and the history are two reads, so either may be the newer.
-      if (!end) return { claim, outcome: task?.version === version && !task.owner ? 'lapsed' : 'held' };
-      if (end.event.action !== 'claim') return { claim, end, outcome: 'released' };
-      if (end.lane !== claim.lane) end.tookOverFrom = lanes[claim.lane];
-      return { claim, end, outcome: 'lapsed' };
-    });
-
+  const writes = new Map(
+    marks.filter(({ event }) => event.action === 'write').map((mark) => [mark.event.version, mark]),
+  );
   const links = marks.flatMap((to) =>
     (to.event.premises ?? []).flatMap(({ field, version }): PremiseLink[] => {
-      const from = marks.find(({ event }) => event.action === 'write' && event.version === version);
+      const from = writes.get(version);
       return from ? [{ from, to, isStale: staleFieldsOf(to.event).includes(field) }] : [];
     }),
   );
-  return { lanes, marks, leases, links };
+  return { lanes: keys.flatMap((key) => actors.get(key) ?? []), marks, leases: leasesOf(marks, record), links };
+}
+
+function leasesOf(marks: Mark[], record: ContextRecord): LeaseSpan[] {
+  const leases: LeaseSpan[] = [];
+  for (const claim of marks.filter(({ event }) => event.action === 'claim')) {
+    const { field = '', version } = claim.event;
+    const end = marks.find(({ event }) => event.field === field && event.version > version);
+    const task = record.fields[field];
+    // The record and the history are two reads, so either may be the newer.
+    const hasLapsed = end ? end.event.action === 'claim' : task?.version === version && !task.owner;
+    const taken = leases
+      .filter((other) => other.claim.lane === claim.lane && (other.end?.column ?? Infinity) > claim.column)
+      .map(({ level }) => level);
+    let level = 0;
+    while (taken.includes(level)) level++;
+    leases.push({ claim, end, level, outcome: hasLapsed ? 'lapsed' : end ? 'released' : 'held' });
+  }
+  return leases;
 }

@@ -1,23 +1,51 @@
-import { useState } from 'hono/jsx/dom';
-import { clockText, counted } from '../format.ts';
-import { Agent } from '../parts/agent.tsx';
+import { useEffect, useRef, useState } from 'hono/jsx/dom';
+import type { HistoryEvent } from '../../../../../clients/typescript/src/index.ts';
+import { clockText, counted, dayText, listed } from '../format.ts';
+import { LoadState } from '../live/freshness.tsx';
+import { Agent, useFirstSeenOrder } from '../parts/agent.tsx';
 import { Card } from '../parts/page.tsx';
-import { Evidence, Value } from '../parts/value.tsx';
+import { Evidence, Sections, Value } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
-import type { RecordSnapshot } from '../record/watch-record.ts';
+import { EarlierButtons, useEarlierPages } from '../record/earlier-pages.tsx';
+import { EVENTS_A_PAGE, type RecordAddress, type RecordSnapshot } from '../record/watch-record.ts';
 import { eventWords } from './event-words.ts';
 import { Lanes } from './lanes.tsx';
-import { layOut, type Mark } from './lay-out.ts';
+import { laneKey, layOut } from './lay-out.ts';
 
 const LEGEND = { held: 'lease', lapsed: 'lapsed lease', premise: 'premise', moved: 'premise has moved' };
 
-export function Timeline({ record, events, eventCount }: RecordSnapshot): View {
-  // With no version picked, the selection follows the newest event.
-  const [picked, setPicked] = useState<number | undefined>(undefined);
-  const layout = layOut(events, record);
-  const newest = layout.marks.at(-1);
-  const selected = layout.marks.find(({ event }) => event.version === picked) ?? newest;
-  const total = counted(eventCount, 'event');
+export interface Selection {
+  event: HistoryEvent;
+  /** Another part of the page leads to it, so it is brought into view. */
+  isFromElsewhere?: boolean;
+}
+
+interface TimelineProps {
+  address: RecordAddress;
+  snapshot: RecordSnapshot;
+  /** With none, the newest event is selected. */
+  selection: Selection | undefined;
+  onSelect(selection: Selection | undefined): void;
+}
+
+export function Timeline({ address, snapshot, selection, onSelect }: TimelineProps): View {
+  const pages = useEarlierPages(address);
+  const [isAtEnd, setAtEnd] = useState(true);
+  const isFollowing = isAtEnd && !selection;
+
+  // While the person looks back, new events are added and nothing else moves: not the start, and not the selection.
+  const frame = useRef({ first: 0, last: 0 });
+  if (isFollowing || !frame.current) {
+    const newest = snapshot.events.slice(-EVENTS_A_PAGE);
+    frame.current = { first: newest[0]?.version ?? 0, last: newest.at(-1)?.version ?? 0 };
+  }
+  const { first, last } = frame.current;
+  const events = pages.page ? (pages.page.value ?? []) : snapshot.events.filter(({ version }) => version >= first);
+
+  const layout = layOut(events, snapshot.record, useFirstSeenOrder(events.map(laneKey)));
+  const shown = selection?.event ?? events.find(({ version }) => version === last) ?? events.at(-1);
+  const hasEarlier = events[0] !== undefined && events[0].action !== 'create';
+  const amount = counted(events.length, pages.page ? 'earlier event' : 'event');
 
   const note = (
     <div class="legend">
@@ -26,43 +54,64 @@ export function Timeline({ record, events, eventCount }: RecordSnapshot): View {
           {text}
         </span>
       ))}
-      <span>{events.length < eventCount ? `The last ${events.length} of ${total}` : total}</span>
+      <span>{hasEarlier && !pages.page ? `The last ${amount}` : amount}</span>
+      <EarlierButtons
+        pages={{
+          ...pages,
+          setTrail(trail) {
+            onSelect(undefined);
+            setAtEnd(true);
+            pages.setTrail(trail);
+          },
+        }}
+        what="events"
+        oldest={hasEarlier ? events[0]?.version : undefined}
+      />
     </div>
   );
   return (
     <Card title="Timeline" note={note}>
-      {selected && (
+      {pages.page && <LoadState live={pages.page} />}
+      {events.length > 0 && (
         <Lanes
           layout={layout}
-          selected={selected}
-          onSelect={(mark) => setPicked(mark === newest ? undefined : mark.event.version)}
+          selected={layout.marks.find(({ event }) => event.version === shown?.version)}
+          isFollowing={isFollowing}
+          onSelect={({ event }) => onSelect(event === snapshot.events.at(-1) && isAtEnd ? undefined : { event })}
+          onScroll={setAtEnd}
         />
       )}
-      {selected && <EventDetail mark={selected} />}
+      {shown && <EventDetail event={shown} selection={selection} />}
     </Card>
   );
 }
 
-function EventDetail({ mark }: { mark: Mark }): View {
-  const { by, worker, version, at, strength, value, evidence, premises } = mark.event;
+function EventDetail({ event, selection }: { event: HistoryEvent; selection: Selection | undefined }): View {
+  const { action, by, worker, version, at, strength, value, evidence, premises } = event;
+  const section = useRef<HTMLElement>(null);
+  useEffect(() => {
+    if (selection?.isFromElsewhere) section.current?.focus();
+  }, [selection]);
   return (
-    <section class="event-detail" aria-label="Selected event">
+    <section ref={section} class="event-detail" aria-label="Selected event" tabindex={-1}>
       <div class="spread">
         <span>
-          <Agent identity={by} worker={worker} /> <bdi>{eventWords(mark).phrase}</bdi>
+          <Agent identity={by} worker={worker} /> {eventWords(event).phrase}
         </span>
         <span class="muted small">
           v{version} · {strength} ·{' '}
           <time datetime={at} title={at}>
-            {clockText(at)}
+            {dayText(at)}, {clockText(at)}
           </time>
         </span>
       </div>
-      {value !== undefined && <Value value={value} />}
+      {value !== undefined &&
+        (action === 'checkpoint' ? <Sections sections={value as object} /> : <Value key={version} value={value} />)}
       <Evidence text={evidence} />
       {premises && (
         <p class="evidence">
-          <span class="label">Relied on</span> {premises.map((each) => `${each.field} v${each.version}`).join(', ')}
+          <span class="label">{event.unset ? 'Because of' : 'Relied on'}</span>{' '}
+          {listed(premises.map((each) => `${each.field} v${each.version}`))}
         </p>
       )}
     </section>

@@ -1,0 +1,23 @@
+import type { ClassClient } from '../../../../../clients/typescript/src/index.ts';
+import { inOwnDirection } from '../format.ts';
+import { hrefOf } from '../route.ts';
+import type { Act } from './act-dialog.tsx';
+
+export function deleteAct(records: ClassClient, id: string, archived: boolean | undefined): Act {
+  return {
+    title: `Delete ${archived ? 'the archive of ' : ''}${inOwnDirection(id)}`,
+    confirmLabel: 'Delete for good',
+    isDestructive: true,
+    body: () => (
+      <p>
+        {archived ? 'Every archived record of this id goes, with its history.' : 'The record and its history go.'} This
+        cannot be undone. The audit log keeps your identity and the id.
+      </p>
+    ),
+    async run({ seen, idempotency_key }) {
+      const newest = Math.max(0, ...Object.values(seen.fields).map(({ version }) => version));
+      await records.delete(id, archived ? { archived, idempotency_key } : { version: newest, idempotency_key });
+      location.hash = hrefOf({ page: 'list', name: records.name, query: { archived } });
+    },
+  };
+}

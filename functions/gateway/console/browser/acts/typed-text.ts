@@ -1,0 +1,43 @@
+import type { FieldDescription } from '../../../../../clients/typescript/src/index.ts';
+import { findInexact } from '../../../../../shared/records/exact-json.ts';
+
+type FieldType = FieldDescription['type'];
+
+const KINDS: Partial<Record<FieldType, { words: string; fits(value: unknown): boolean }>> = {
+  integer: { words: 'a whole number', fits: Number.isInteger },
+  number: { words: 'a number', fits: (value) => typeof value === 'number' },
+  boolean: { words: 'true or false', fits: (value) => typeof value === 'boolean' },
+  array: { words: 'a list in JSON, such as ["a", "b"]', fits: Array.isArray },
+  object: {
+    words: 'an object in JSON, such as {"a": 1}',
+    fits: (value) => typeof value === 'object' && value !== null && !Array.isArray(value),
+  },
+};
+
+/** The value that a person typed for a field. Throws, in words for that person, if it is not of the field's type. */
+export function typedValue(name: string, type: FieldType, text: string): unknown {
+  const kind = KINDS[type];
+  if (!kind) return text;
+  const value = parsedOrUndefined(text);
+  if (!kind.fits(value)) {
+    throw new Error(`${name} takes ${kind.words}${text.length > 40 ? '' : `, and “${text}” is not that`}.`);
+  }
+  // JSON.parse would change some text in silence, such as a number with too many digits.
+  const inexact = findInexact(text);
+  if (inexact) throw new Error(`That cannot be stored as you typed it: it ${inexact.problem}`);
+  return value;
+}
+
+/** The text from which `typedValue` gives this value. */
+export function textOf(type: FieldType, value: unknown): string {
+  if (value === undefined) return '';
+  return type === 'string' && typeof value === 'string' ? value : JSON.stringify(value, null, 2);
+}
+
+function parsedOrUndefined(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,76 @@
+import type { ClassClient, ContextRecord } from '../../../../../clients/typescript/src/index.ts';
+import type { NamedField } from '../classes/class-view.ts';
+import { inOwnDirection, valueText } from '../format.ts';
+import type { View } from '../parts/view.ts';
+import { FieldSummaries } from '../record/field-summary.tsx';
+import type { Act, Attempt } from './act-dialog.tsx';
+import { EvidenceInput, ValueInput } from './inputs.tsx';
+import { typedValue } from './typed-text.ts';
+
+const VERBS = new Map<unknown, string>([
+  ['approved', 'Approve'],
+  ['denied', 'Deny'],
+  ['rejected', 'Reject'],
+  [true, 'Yes'],
+  [false, 'No'],
+]);
+
+export function decisionLabel(choice: unknown): string {
+  return VERBS.get(choice) ?? `Set to ${inOwnDirection(valueText(choice))}`;
+}
+
+export function editAct(records: ClassClient, field: NamedField): Act {
+  const isAppend = field.mode === 'append';
+  return {
+    title: `${isAppend ? 'Add to' : 'Change'} ${inOwnDirection(field.name)}`,
+    confirmLabel: isAppend ? 'Add' : 'Save',
+    body: (seen) => (
+      <div class="stack">
+        <Context field={field} seen={seen} />
+        <ValueInput field={field} current={seen.fields[field.name]?.value} />
+        <EvidenceInput label="Evidence" isRequired={field.evidence === 'required'} />
+      </div>
+    ),
+    run: (attempt) => write(records, field, attempt, typedValue(field.name, field.type, attempt.entered('value'))),
+  };
+}
+
+/** Approving or denying is a write of one of the field's choices. */
+export function decideAct(records: ClassClient, field: NamedField, choice: unknown): Act {
+  return {
+    title: `Set ${inOwnDirection(field.name)} to ${inOwnDirection(valueText(choice))}`,
+    confirmLabel: decisionLabel(choice),
+    body: (seen) => (
+      <div class="stack">
+        <Context field={field} seen={seen} />
+        <EvidenceInput label="Evidence" isRequired={field.evidence === 'required'} />
+      </div>
+    ),
+    run: (attempt) => write(records, field, attempt, choice),
+  };
+}
+
+/** All whose versions the write will carry. */
+function Context({ field, seen }: { field: NamedField; seen: ContextRecord }): View {
+  return (
+    <div class="stack">
+      {field.description && <p class="value muted">{field.description}</p>}
+      {field.relies_on && (
+        <FieldSummaries heading="It holds only for these values" record={seen} names={field.relies_on} isWhole />
+      )}
+      {field.mode !== 'append' && <FieldSummaries heading="Until now" record={seen} names={[field.name]} />}
+    </div>
+  );
+}
+
+function write(records: ClassClient, field: NamedField, attempt: Attempt, value: unknown): Promise<unknown> {
+  const { seen, entered, idempotency_key } = attempt;
+  const versionOf = (name: string): number => seen.fields[name]?.version ?? 0;
+  const expected_version = field.mode === 'append' ? undefined : versionOf(field.name);
+  const evidence = entered('evidence').trim() || undefined;
+  const premises = field.relies_on?.map((name) => ({ field: name, version: versionOf(name) }));
+  return records.write(seen.id, [{ field: field.name, value, expected_version, evidence }], {
+    premises,
+    idempotency_key,
+  });
+}

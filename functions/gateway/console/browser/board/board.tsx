@@ -1,0 +1,127 @@
+import type { ContextRecord } from '../../../../../clients/typescript/src/index.ts';
+import { TaskButton } from '../acts/task-acts.tsx';
+import { type BeginAct, useActs } from '../acts/use-acts.tsx';
+import type { ClassView } from '../classes/class-view.ts';
+import { isCurrent, LiveTag, LoadState } from '../live/freshness.tsx';
+import { onChanges } from '../live/sources.ts';
+import { useLive } from '../live/use-live.ts';
+import { actorOf, Identities, useFirstSeenOrder } from '../parts/agent.tsx';
+import { Fact } from '../parts/page.tsx';
+import { RelativeTime } from '../parts/time.tsx';
+import { ValuePreview } from '../parts/value.tsx';
+import type { View } from '../parts/view.ts';
+import { approvalFields } from '../record/approvals.tsx';
+import { StateTag, TaskDetails } from '../record/task-state.tsx';
+import { hrefOf } from '../route.ts';
+import { Dependencies } from './dependencies.tsx';
+import { type BoardSnapshot, loadBoard, STATES, type State, titleField } from './load-board.ts';
+import { type Graph, loadGraph } from './load-graph.ts';
+
+interface BoardProps {
+  view: ClassView;
+  task: string;
+}
+
+export function Board({ view, task }: BoardProps): View {
+  async function load(signal: AbortSignal): Promise<BoardSnapshot & { graph: Graph }> {
+    const board = await loadBoard(view, task, signal);
+    return { ...board, graph: await loadGraph(view.records, task, board.cards.blocked, signal) };
+  }
+  const live = useLive(
+    onChanges(view.records, load, ({ counts }) => counts.held + counts.delayed + counts.blocked > 0),
+  );
+  const { begin, dialog } = useActs(view.records);
+  const board = live.value;
+  const owners = board?.cards.held.flatMap(({ fields }) => fields[task]?.owner ?? []) ?? [];
+  const identities = useFirstSeenOrder(owners.map((owner) => actorOf(owner).identity));
+
+  return (
+    <div class="stack">
+      <div class="spread">
+        <LiveTag live={live} />
+        {board?.oldest_ready_at && (
+          <Fact label="The oldest ready task was created">
+            <RelativeTime time={board.oldest_ready_at} />
+          </Fact>
+        )}
+      </div>
+      <LoadState live={live} />
+      {board && (
+        <Identities.Provider value={identities}>
+          <div class={isCurrent(live) ? 'stack' : 'stack outdated'}>
+            <div class="board">
+              {STATES.map((state) => (
+                <Column key={state} view={view} task={task} state={state} board={board} begin={begin} />
+              ))}
+            </div>
+            {board.graph.edges.length > 0 && (
+              <Dependencies className={view.records.name} task={task} graph={board.graph} />
+            )}
+          </div>
+        </Identities.Provider>
+      )}
+      {dialog}
+    </div>
+  );
+}
+
+function Column({ state, board, ...rest }: BoardProps & { state: State; board: BoardSnapshot; begin: BeginAct }): View {
+  const { view, task } = rest;
+  const [count, cards] = [board.counts[state], board.cards[state]];
+  const where = [{ field: task, op: 'eq' as const, text: state }];
+  return (
+    <section class={count === 0 ? 'column vacant' : 'column'} aria-label={state}>
+      <h2>
+        <StateTag state={state} /> <span class="count">{count.toLocaleString('en')}</span>
+      </h2>
+      <ul class="cards">
+        {cards.map((record) => (
+          <TaskCard key={record.id} record={record} {...rest} />
+        ))}
+      </ul>
+      {count > cards.length && (
+        <a
+          class="small"
+          href={hrefOf({ page: 'list', name: view.records.name, query: { where, order_by: '@created' } })}
+        >
+          All {count.toLocaleString('en')} {state}
+        </a>
+      )}
+    </section>
+  );
+}
+
+function TaskCard({ view, task, record, begin }: BoardProps & { record: ContextRecord; begin: BeginAct }): View {
+  const valueIn = (name: string | undefined): unknown => (name === undefined ? undefined : record.fields[name]?.value);
+  const title = valueIn(titleField(view));
+  const priority = valueIn(view.description?.fields[task]?.priority_by);
+  const state = record.fields[task] ?? {};
+  const isOpen = !['done', 'failed', 'cancelled'].includes(record.fields[task]?.state ?? '');
+  const undecided = approvalFields(view).filter(
+    ({ name, relies_on }) =>
+      record.fields[name] && valueIn(name) === undefined && relies_on?.some((premise) => record.fields[premise]?.version),
+  );
+  return (
+    <li class="task-card" aria-label={record.id}>
+      <a href={hrefOf({ page: 'record', name: view.records.name, id: record.id })} dir="auto">
+        {record.id}
+      </a>
+      {title !== undefined && (
+        <p class="small">
+          <ValuePreview value={title} />
+        </p>
+      )}
+      <TaskDetails task={state} />
+      <div class="buttons">
+        {priority !== undefined && <span class="tag">priority {String(priority)}</span>}
+        {isOpen &&
+          undecided.map(({ name }) => (
+            <span key={name} class="tag warn">
+              no <bdi>{name}</bdi> yet
+            </span>
+          ))}
+        <TaskButton view={view} record={record} task={task} begin={begin} />
+      </div>
+    </li>
+  );
+}

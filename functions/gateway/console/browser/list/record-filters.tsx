@@ -1,0 +1,171 @@
+import { useLayoutEffect, useRef, useState } from 'hono/jsx/dom';
+import { messageOf } from '../../../../../shared/message-of.ts';
+import { choicesOf } from '../acts/inputs.tsx';
+import { textOf } from '../acts/typed-text.ts';
+import { STATES } from '../board/load-board.ts';
+import type { NamedField } from '../classes/class-view.ts';
+import { inOwnDirection } from '../format.ts';
+import type { View } from '../parts/view.ts';
+import type { Filter, Operator, RecordQuery } from '../route.ts';
+import { conditionsOf, OPERATOR_WORDS, operatorsFor, termOf } from './filter-terms.ts';
+
+interface RecordFiltersProps {
+  fields: NamedField[];
+  query: RecordQuery;
+  hrefWith(query: RecordQuery): string;
+}
+
+const chosenIn = (event: Event): string => (event.target as HTMLSelectElement).value;
+
+export function RecordFilters({ fields, query, hrefWith }: RecordFiltersProps): View {
+  const prefix = useRef<HTMLInputElement>(null);
+  const search = useRef<HTMLInputElement>(null);
+  const value = useRef<HTMLInputElement>(null);
+  const archived = useRef<HTMLInputElement>(null);
+  const [chosen, setChosen] = useState<{ name?: string; op?: string }>({});
+  const [problem, setProblem] = useState('');
+  const { where = [] } = query;
+  const comparable = fields.filter(({ mode }) => mode !== 'append' && !(mode === 'task' && query.archived));
+  const field = comparable.find(({ name }) => name === chosen.name) ?? comparable[0];
+  const operators = field ? operatorsFor(field, query.archived) : [];
+  const op = operators.find((each) => each === chosen.op) ?? operators[0] ?? 'eq';
+
+  // The boxes follow the address, but a refresh of the list must not undo what is being typed.
+  useLayoutEffect(() => {
+    if (prefix.current) prefix.current.value = query.prefix ?? '';
+    if (search.current) search.current.value = query.search ?? '';
+    if (archived.current) archived.current.checked = query.archived ?? false;
+  }, [query.prefix, query.search, query.archived]);
+
+  function apply(order_by = query.order_by): void {
+    const text = value.current?.value;
+    const added: Filter[] = field && text ? [{ field: field.name, op, text }] : [];
+    try {
+      for (const filter of added) termOf(filter, fields);
+    } catch (error) {
+      setProblem(messageOf(error));
+      return;
+    }
+    setProblem('');
+    if (value.current) value.current.value = '';
+    const unique = new Map([...where, ...added].map((filter) => [JSON.stringify(filter), filter]));
+    const next = { prefix: prefix.current?.value, where: [...unique.values()] };
+    // The archive has no indexes and no open tasks.
+    const isArchivable = ({ field, op }: Filter): boolean =>
+      (op === 'eq' || op === 'set') && fields.find(({ name }) => name === field)?.mode !== 'task';
+    location.hash = hrefWith(
+      archived.current?.checked
+        ? { ...next, where: next.where.filter(isArchivable), archived: true }
+        : { ...next, search: search.current?.value.trim(), order_by },
+    );
+  }
+  function submit(event: Event): void {
+    event.preventDefault();
+    apply();
+  }
+
+  return (
+    <form class="filters" aria-label="Filters" onSubmit={submit}>
+      {!query.archived && fields.some((each) => each.search) && (
+        <label>
+          Search <input ref={search} type="search" dir="auto" autocomplete="off" />
+        </label>
+      )}
+      <label>
+        Id starts with <input ref={prefix} type="text" dir="auto" autocomplete="off" spellcheck={false} />
+      </label>
+      {field && (
+        <span class="filter-pair">
+          <select aria-label="Field" onChange={(event) => setChosen({ name: chosenIn(event) })}>
+            {comparable.map(({ name }) => (
+              <option key={name} value={name} selected={name === field.name}>
+                {name}
+              </option>
+            ))}
+          </select>
+          <select aria-label="Comparison" onChange={(event) => setChosen({ name: field.name, op: chosenIn(event) })}>
+            {operators.map((each) => (
+              <option key={each} value={each} selected={each === op}>
+                {OPERATOR_WORDS[each]}
+              </option>
+            ))}
+          </select>
+          <input ref={value} type="text" dir="auto" aria-label="Value" list="suggestions" autocomplete="off" />
+          <datalist id="suggestions">
+            {suggestionsFor(field, op).map((text) => (
+              <option key={text} value={text} />
+            ))}
+          </datalist>
+        </span>
+      )}
+      <button type="submit" class="button">
+        Filter
+      </button>
+      {!query.archived && <OrderChoice fields={fields} query={query} onChoose={apply} />}
+      <label>
+        <input ref={archived} type="checkbox" onClick={() => apply()} /> Archived
+      </label>
+      {problem && (
+        <p class="notice bad whole-row" role="alert">
+          {problem}
+        </p>
+      )}
+      {where.length > 0 && <Chips query={query} hrefWith={hrefWith} />}
+    </form>
+  );
+}
+
+function suggestionsFor(field: NamedField, op: Operator): readonly string[] {
+  if (op === 'set') return ['true', 'false'];
+  return field.mode === 'task' ? STATES : (choicesOf(field) ?? []).map((choice) => textOf(field.type, choice));
+}
+
+function OrderChoice(props: { fields: NamedField[]; query: RecordQuery; onChoose(order: string): void }): View {
+  const sortable = props.fields.filter(({ index, type }) => index && type !== 'array' && type !== 'object');
+  const orders = [
+    { value: '', words: props.query.search ? 'Best match' : 'Id' },
+    { value: '-@created', words: 'Newest first' },
+    { value: '@created', words: 'Oldest first' },
+    { value: '-@updated', words: 'Last changed first' },
+    ...sortable.flatMap(({ name }) => [
+      { value: `-${name}`, words: `${inOwnDirection(name)}, highest first` },
+      { value: name, words: `${inOwnDirection(name)}, lowest first` },
+    ]),
+  ];
+  return (
+    <select aria-label="Order" onChange={(event) => props.onChoose(chosenIn(event))}>
+      {orders.map(({ value, words }) => (
+        <option key={value} value={value} selected={value === (props.query.order_by ?? '')}>
+          {value === '' ? `By ${words.toLowerCase()}` : words}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+function Chips({ query, hrefWith }: Omit<RecordFiltersProps, 'fields'>): View {
+  const { where = [] } = query;
+  const without = (filter: Filter): string =>
+    hrefWith({ ...query, cursor: undefined, skipped: undefined, where: where.filter((other) => other !== filter) });
+  const wordsOf = ({ field, op, text }: Filter): string =>
+    `${inOwnDirection(field)} ${OPERATOR_WORDS[op]} ${inOwnDirection(text)}`;
+  return (
+    <p class="chips whole-row">
+      {conditionsOf(where).map((alternatives, index) => (
+        <span key={JSON.stringify(alternatives)}>
+          {index > 0 && ' and '}
+          <span class={alternatives.length > 1 ? 'any-of' : undefined}>
+            {alternatives.map((filter, place) => (
+              <span key={filter.text}>
+                {place > 0 && ' or '}
+                <a class="tag accent chip" aria-label={`Remove the filter ${wordsOf(filter)}`} href={without(filter)}>
+                  {wordsOf(filter)} ×
+                </a>
+              </span>
+            ))}
+          </span>
+        </span>
+      ))}
+    </p>
+  );
+}

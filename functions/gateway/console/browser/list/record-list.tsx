@@ -1,0 +1,105 @@
+import { useRef, useState } from 'hono/jsx/dom';
+import type { RecordPage } from '../../../../../clients/typescript/src/index.ts';
+import { type ClassView, readableFields, scopeKey } from '../classes/class-view.ts';
+import { isCurrent, LoadState } from '../live/freshness.tsx';
+import { onChanges, polling } from '../live/sources.ts';
+import { useLive } from '../live/use-live.ts';
+import { Button } from '../parts/button.tsx';
+import { Card } from '../parts/page.tsx';
+import type { View } from '../parts/view.ts';
+import { hrefOf, type RecordQuery } from '../route.ts';
+import { termOf } from './filter-terms.ts';
+import { RecordFilters } from './record-filters.tsx';
+import { RecordTable } from './record-table.tsx';
+
+const PAGE_SIZE = 25;
+// The gateway looks at a bounded number of records in a call, so a rare filter can give several empty pages in a row.
+const CALLS_A_PAGE = 10;
+
+export function RecordList({ view, query }: { view: ClassView; query: RecordQuery }): View {
+  const hrefWith = (query: RecordQuery): string => hrefOf({ page: 'list', name: view.records.name, query });
+  const load = (signal: AbortSignal): Promise<RecordPage> => loadPage(view, query, signal);
+  const hasFeed = view.description && !query.archived;
+  const live = useLive(
+    hasFeed ? onChanges(view.records, load, hasDelayedTask) : polling(load),
+    hrefWith(query) + scopeKey(view),
+  );
+  const page = live.value;
+  const isFiltered = query.prefix || query.search || query.where?.length || query.cursor;
+
+  return (
+    <Card title="Records">
+      <RecordFilters fields={readableFields(view)} query={query} hrefWith={hrefWith} />
+      <Pager page={page} query={query} hrefWith={hrefWith} />
+      <LoadState live={live} />
+      {page && page.records.length > 0 && (
+        <div class={isCurrent(live) ? undefined : 'outdated'}>
+          <RecordTable records={page.records} archived={query.archived} />
+        </div>
+      )}
+      {page?.records.length === 0 && (
+        <p class="empty">
+          {isFiltered || page.next_cursor ? 'No record here matches.' : 'There are no records.'}
+          {page.next_cursor && ' The next page looks further.'}
+        </p>
+      )}
+    </Card>
+  );
+}
+
+function hasDelayedTask({ records }: RecordPage): boolean {
+  return records.some(({ fields }) => Object.values(fields).some(({ state }) => state === 'delayed'));
+}
+
+async function loadPage(view: ClassView, query: RecordQuery, signal: AbortSignal): Promise<RecordPage> {
+  const { prefix, search, order_by, archived } = query;
+  const where = query.where?.map((filter) => termOf(filter, readableFields(view)));
+  const options = { prefix, search, order_by, archived, where, signal };
+  const page = await view.records.list({ ...options, cursor: query.cursor, limit: PAGE_SIZE });
+  for (let calls = 1; page.next_cursor && page.records.length < PAGE_SIZE && calls < CALLS_A_PAGE; calls++) {
+    const limit = PAGE_SIZE - page.records.length;
+    const more = await view.records.list({ ...options, cursor: page.next_cursor, limit });
+    page.records.push(...more.records);
+    page.next_cursor = more.next_cursor;
+  }
+  return page;
+}
+
+interface PagerProps {
+  page: RecordPage | undefined;
+  query: RecordQuery;
+  hrefWith(query: RecordQuery): string;
+}
+
+/** It is there while a page loads too, so that the focus stays on the button that was pressed. */
+function Pager({ page, query, hrefWith }: PagerProps): View {
+  const bar = useRef<HTMLElement>(null);
+  // A cursor only leads forward, so the way back is remembered. Whoever came by a shared address goes back to the start.
+  const [previousOf] = useState(new Map<string, string>());
+  const { skipped = 0 } = query;
+  const count = page?.records.length ?? 0;
+  const known = previousOf.get(hrefWith(query));
+
+  function turnTo(href: string): void {
+    location.hash = href;
+    bar.current?.parentElement?.scrollIntoView({ block: 'nearest' });
+  }
+  function next(cursor: string): void {
+    const href = hrefWith({ ...query, cursor, skipped: skipped + count });
+    previousOf.set(href, hrefWith(query));
+    turnTo(href);
+  }
+  const cursor = page?.next_cursor;
+  const back = (): void => turnTo(known ?? hrefWith({ ...query, cursor: undefined, skipped: undefined }));
+  return (
+    <nav ref={bar} class="pages" aria-label="Pages">
+      <span class="muted" role="status">
+        {count > 0 && `${(skipped + 1).toLocaleString('en')} to ${(skipped + count).toLocaleString('en')}`}
+      </span>
+      <Button onClick={query.cursor ? back : undefined}>
+        {query.cursor && !known ? 'First page' : 'Previous page'}
+      </Button>
+      <Button onClick={cursor ? () => next(cursor) : undefined}>Next page</Button>
+    </nav>
+  );
+}

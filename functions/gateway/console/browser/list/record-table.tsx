@@ -1,0 +1,67 @@
+import type { FieldState, RecordPage } from '../../../../../clients/typescript/src/index.ts';
+import { counted } from '../format.ts';
+import { Scroller } from '../parts/scroller.tsx';
+import { RelativeTime } from '../parts/time.tsx';
+import { ValuePreview } from '../parts/value.tsx';
+import type { View } from '../parts/view.ts';
+import { TaskTag } from '../record/task-state.tsx';
+import { hrefOf } from '../route.ts';
+
+export function RecordTable({ records, archived }: { records: RecordPage['records']; archived?: boolean }): View {
+  const names = Object.keys(records[0]?.fields ?? {});
+  const isSearch = records.some(({ snippet }) => snippet !== undefined);
+  return (
+    <Scroller label="Columns">
+      <table class="records" aria-label="Records">
+        <thead>
+          <tr>
+            <th scope="col">Id</th>
+            {isSearch && <th scope="col">Match</th>}
+            {names.map((name) => (
+              <th key={name} scope="col">
+                <bdi>{name}</bdi>
+              </th>
+            ))}
+            <th scope="col">Created</th>
+          </tr>
+        </thead>
+        <tbody>
+          {records.map((record) => (
+            <tr key={record.id}>
+              <th scope="row">
+                <a href={hrefOf({ page: 'record', name: record.class, id: record.id, archived })} dir="auto">
+                  {record.id}
+                </a>
+              </th>
+              {isSearch && (
+                <td class="snippet">
+                  <bdi>{record.snippet}</bdi>
+                </td>
+              )}
+              {Object.entries(record.fields).map(([name, state]) => (
+                <td key={name}>
+                  <Cell state={state} />
+                </td>
+              ))}
+              <td class="muted">
+                <RelativeTime time={record.created_at} />
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Scroller>
+  );
+}
+
+function Cell({ state }: { state: FieldState }): View {
+  if (state.state !== undefined) return <TaskTag task={state} />;
+  if (state.count) return <span class="muted">{counted(state.count, 'entry', 'entries')}</span>;
+  if (state.omitted) return <span class="muted">Too large for this list</span>;
+  if (state.value === undefined) return <span class="muted">–</span>;
+  return (
+    <span>
+      {state.stale_premises && <span class="tag warn">stale</span>} <ValuePreview value={state.value} />
+    </span>
+  );
+}

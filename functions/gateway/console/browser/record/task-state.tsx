@@ -1,0 +1,93 @@
+import type { Dependency, TaskState } from '../../../../../clients/typescript/src/index.ts';
+import { counted, spanText } from '../format.ts';
+import { Agent, actorOf } from '../parts/agent.tsx';
+import { RelativeTime, useSecondsUntil } from '../parts/time.tsx';
+import { Evidence } from '../parts/value.tsx';
+import type { View } from '../parts/view.ts';
+import { hrefOf, parseRoute } from '../route.ts';
+
+const SHOWN_WAITS = 5;
+
+type Task = Partial<TaskState>;
+
+/** The state is the gateway's own word. The console derives none from history. */
+export function TaskTag({ task }: { task: Task }): View {
+  return <StateTag state={task.state} />;
+}
+
+export function StateTag({ state }: { state: string | undefined }): View {
+  return <span class={`tag state-${state}`}>{state}</span>;
+}
+
+/** Who holds a task, why it failed, and what it waits for. */
+export function TaskDetails({ task }: { task: Task }): View {
+  const {
+    state,
+    owner,
+    expires_at,
+    claimed_at,
+    available_at,
+    failures = 0,
+    last_error,
+    waiting_for,
+    cancelled_by,
+  } = task;
+  const cause = state === 'cancelled' ? 'Reason' : failures > 1 ? `Last of ${failures} failures` : 'Failure';
+  return (
+    <div class="task-details">
+      {owner && expires_at && <Countdown owner={owner} since={claimed_at} until={expires_at} />}
+      {state === 'delayed' && available_at && (
+        <p class="muted small">
+          Offered again <RelativeTime time={available_at} />
+        </p>
+      )}
+      {cancelled_by !== undefined && (
+        <p class="muted small">
+          By <Agent identity={cancelled_by} />
+        </p>
+      )}
+      {waiting_for && <Waits waits={waiting_for} />}
+      {state !== 'done' && <Evidence label={cause} text={last_error} />}
+    </div>
+  );
+}
+
+function Countdown({ owner, since, until }: { owner: string; since?: string; until: string }): View {
+  const left = useSecondsUntil(until, 1000);
+  const held = since === undefined ? 0 : (Date.parse(until) - Date.parse(since)) / 1000 - left;
+  return (
+    <div class="countdown">
+      <Agent {...actorOf(owner)} />
+      <div class="spread small">
+        <span class="muted">{since !== undefined && `Held for ${spanText(held)}`}</span>
+        <b role="timer" title={until}>
+          {spanText(Math.ceil(left))} left
+        </b>
+      </div>
+    </div>
+  );
+}
+
+function Waits({ waits }: { waits: Dependency[] }): View {
+  const route = parseRoute(location.hash);
+  const name = route.page === 'classes' ? '' : route.name;
+  if (waits.length === 0) return <p class="muted small">Waits for something that you may not read</p>;
+  return (
+    <div class="waits small">
+      <span class="label muted">Waits for</span>
+      {waits.slice(0, SHOWN_WAITS).map(({ id, task, state }) => (
+        <span key={JSON.stringify([id, task])}>
+          {id === undefined ? (
+            <code>{task}</code>
+          ) : (
+            <a href={hrefOf({ page: 'record', name, id })} dir="auto">
+              {id}
+            </a>
+          )}{' '}
+          <StateTag state={state} />
+        </span>
+      ))}
+      {waits.length > SHOWN_WAITS && <span class="muted">and {counted(waits.length - SHOWN_WAITS, 'other')}</span>}
+    </div>
+  );
+}

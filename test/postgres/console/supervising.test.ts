@@ -1,0 +1,257 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { lacksBrowser } from '../../support/browser.ts';
+import { fillJobs } from './busy-class.ts';
+import { button, card, PHONE, row, seriousFindings, signedIn, tabTo } from './console-tab.ts';
+import { startProxy } from './http-proxy.ts';
+import { JOBS, startWorld, type World } from './world.ts';
+
+const dialog = (page) => page.getByRole('dialog');
+const closed = (page) => dialog(page).waitFor({ state: 'detached' });
+
+describe.skipIf(lacksBrowser())('supervising agents', () => {
+  let world: World;
+  beforeAll(async () => {
+    world = await startWorld({ shown: JOBS, steered: JOBS, jobs: JOBS });
+    await fillJobs(world.agent, 'shown');
+    return world.stop;
+  });
+  const lead = () => world.agent('lead', { className: 'jobs' });
+  const builder = () => world.agent('builder', { className: 'jobs' });
+  const open = (id: string, options = {}) =>
+    world.view('lead', `/classes/jobs/records/${id}`, { acts: true, ...options });
+  const raise = (id: string, amount: number) => builder().update(id, () => ({ amount }), { evidence: 'asked for' });
+
+  test('a board says who holds what, why a task failed, and what a blocked one waits for', async () => {
+    const page = await world.view('watcher', '/classes/shown/board/build');
+    await card(page, 'done').waitFor();
+    expect(await page.locator('.column h2').allTextContents()).toEqual([
+      'blocked 2',
+      'ready 1',
+      'delayed 1',
+      'held 1',
+      'failed 1',
+      'cancelled 1',
+      'done 1',
+    ]);
+    expect(await card(page, 'held').textContent()).toMatch(/lexer.*apikey:builder w1.*Held for \d.*(59m|1h).* left/);
+    expect(await card(page, 'failed').textContent()).toMatch(/parser.*SyntaxError in line 3/);
+    expect(await card(page, 'cancelled').textContent()).toMatch(/theme.*apikey:lead.*out of scope/);
+    expect(await card(page, 'delayed').textContent()).toMatch(/cache.*Offered again in/);
+    expect(await row(page, 'release').textContent()).toMatch(/Waits for.*checker blocked.*manual missing/);
+
+    const node = (name: RegExp) => card(page, 'Dependencies').getByRole('link', { name });
+    const leftOf = async (name: RegExp) => (await node(name).boundingBox()).x;
+    expect(await leftOf(/^parser failed$/)).toBeLessThan(await leftOf(/^checker blocked waits for .*parser/));
+    expect(await leftOf(/^checker /)).toBeLessThan(await leftOf(/^release /));
+    expect(await card(page, 'Dependencies').locator('path').count()).toBe(4);
+    expect(await page.getByRole('main').getByRole('button').count()).toBe(0);
+  });
+
+  test('a lead cancels and retries from the board by keyboard, and the board follows', async () => {
+    const { builder, lease } = await fillJobs(world.agent, 'steered');
+    const page = await world.view('lead', '/classes/steered/board/build', { acts: true });
+    await tabTo(page, button(page, 'Cancel build of lexer'));
+    await page.keyboard.press('Enter');
+    await tabTo(page, page.getByLabel('Reason'));
+    await page.keyboard.insertText('we buy one');
+    await tabTo(page, button(page, 'Cancel the task'));
+    await page.keyboard.press('Enter');
+    await card(page, 'cancelled').getByText('we buy one').waitFor();
+    await expect(builder.renew('lexer', 'build', lease.version)).rejects.toMatchObject({ code: 'LEASE_LOST' });
+
+    await button(page, 'Retry build of parser').click();
+    await button(page, 'Retry the task').click();
+    await card(page, 'ready').getByRole('link', { name: 'parser' }).waitFor();
+  });
+
+  test('a cancel does not hit a task that was claimed after the person looked', async () => {
+    await lead().create('raced');
+    const page = await open('raced');
+    await button(page, 'Cancel build of raced').click();
+    await builder().claim('raced', 'build');
+    await button(page, 'Cancel the task').click();
+    await expect
+      .poll(() => dialog(page).getByRole('alert').textContent())
+      .toMatch(/build was.*ready.*now.*held.*builder/);
+    expect((await lead().get('raced')).fields.build.state).toBe('held');
+  });
+
+  test('nobody approves an amount that they did not see', async () => {
+    await lead().create('refund', { amount: 40 }, { evidence: 'receipt' });
+    const page = await open('refund', PHONE);
+    expect(await card(page, 'Decide approval').textContent()).toMatch(/Not decided.*amount40/);
+    await button(page, 'Approve').click();
+    await raise('refund', 4000);
+    await row(page, 'amount').getByText('4000').waitFor();
+    expect(await dialog(page).textContent()).not.toContain('4000');
+
+    await button(dialog(page), 'Approve').click();
+    await expect
+      .poll(() => dialog(page).getByRole('alert').textContent())
+      .toMatch(/amount was40and is now4000.*builder/);
+    expect(await button(dialog(page), 'Approve').getAttribute('aria-disabled')).toBe('true');
+    expect((await lead().get('refund')).fields.approval.value).toBeUndefined();
+
+    await button(page, 'Review with these changes').click();
+    expect(await dialog(page).textContent()).toContain('amount4000');
+    await button(dialog(page), 'Approve').click();
+    await closed(page);
+    expect((await lead().get('refund')).fields.approval).toMatchObject({ value: 'approved', by: 'apikey:lead' });
+
+    await card(page, 'Decide approval').getByText('approved').waitFor();
+    await raise('refund', 50);
+    await card(page, 'Decide approval').getByText('Not decided').waitFor();
+    await button(page, 'Deny').click();
+    await button(dialog(page), 'Deny').click();
+    await card(page, 'Decide approval').getByText('denied').waitFor();
+  });
+
+  test("a field's form follows its type, and refuses in plain words", async () => {
+    await lead().create('form', { title: 'old' });
+    const page = await open('form');
+    const value = page.getByLabel(/^New (value|entry)/);
+    async function save(label = 'Save') {
+      await button(dialog(page), label).click();
+      await closed(page);
+    }
+    await button(page, 'Change title').click();
+    expect(await value.inputValue()).toBe('old');
+    await value.fill('42');
+    await save();
+    await button(page, 'Change urgent').click();
+    await value.selectOption('false');
+    await save();
+    await button(page, 'Change needs').click();
+    await value.fill('["a"]');
+    await save();
+    await button(page, 'Add to log').click();
+    await value.fill('noted');
+    await save('Add');
+
+    await button(page, 'Change amount').click();
+    await page.getByLabel('Evidence', { exact: true }).fill('the invoice');
+    for (const [text, words] of [
+      ['1.5', 'amount takes a whole number'],
+      ['9007199254740993', 'cannot be stored as you typed it'],
+    ]) {
+      await value.fill(text);
+      await button(page, 'Save').click();
+      await dialog(page).getByText(words).waitFor();
+    }
+    await value.fill('7');
+    await save();
+    expect((await lead().get('form')).fields).toMatchObject({
+      title: { value: '42' },
+      urgent: { value: false },
+      needs: { value: ['a'] },
+      log: { entries: [{ value: 'noted' }] },
+      amount: { value: 7, evidence: 'the invoice' },
+    });
+  });
+
+  test('an act whose answer was lost is sent again, and done once', async () => {
+    await lead().create('lost');
+    const proxy = await startProxy(world.gateway.url);
+    const address = `${proxy.url}/console#/classes/jobs/records/lost`;
+    const page = await signedIn(world.browser, address, await world.gateway.key('lead'), { acts: true });
+    await button(page, 'Add to log').click();
+    await page.getByLabel('New entry').fill('once');
+    proxy.become('lose');
+    await button(dialog(page), 'Add').click();
+    await page.getByText('may or may not have been done').waitFor();
+    proxy.become('up');
+    await button(dialog(page), 'Add').click();
+    await closed(page);
+    expect((await lead().get('lost')).fields.log.count).toBe(1);
+  });
+
+  test('a record is deleted after a confirmation, and only as it was seen', async () => {
+    await lead().create('erased', { title: 'private' });
+    const page = await open('erased');
+    await button(page, 'Delete the record').click();
+    await page.keyboard.press('Escape');
+    await closed(page);
+    await page.locator('button:focus', { hasText: 'Delete the record' }).waitFor();
+
+    await page.keyboard.press('Enter');
+    await dialog(page).waitFor();
+    await builder().write('erased', { log: 'still in use' });
+    await button(page, 'Delete for good').click();
+    await dialog(page).getByText('still in use').waitFor();
+    await button(page, 'Review with these changes').click();
+    await button(page, 'Delete for good').click();
+    await card(page, 'Records').waitFor();
+    await expect(lead().get('erased')).rejects.toMatchObject({ code: 'NOT_FOUND' });
+  });
+
+  test('controls that the roles, a fence or the strength do not allow are absent', async () => {
+    const controls = async (name: string) => {
+      const page = await world.view(name, '/classes/shown/records/parser');
+      await card(page, 'Tasks').waitFor();
+      const buttons = page.getByRole('main').locator('button:not(.mark)');
+      return buttons.evaluateAll((all) => all.map((each) => each.ariaLabel ?? each.textContent));
+    };
+    expect(await controls('watcher')).toEqual([]);
+    expect(await controls('builder')).toEqual(['Change amount', 'Add to log', 'Retry build of parser']);
+    const all = await controls('lead');
+    expect(all).toEqual(expect.arrayContaining(['Delete the record', 'Approve', 'Cancel review of parser']));
+    expect(all.join()).not.toMatch(/result|sealed/);
+  });
+
+  test('the activity comes from the feed, with lapses, and forgets a deleted record', async () => {
+    await lead().create('busy', { title: 'a secret plan' });
+    const proxy = await startProxy(world.gateway.url);
+    const address = `${proxy.url}/console#/classes/jobs/activity`;
+    const page = await signedIn(world.browser, address, await world.gateway.key('watcher'));
+    await card(page, 'Activity').getByText('a secret plan').waitFor();
+    await builder().claim('busy', 'build', { lease_seconds: 1 });
+    await page.getByText('The lease of apikey:builder on build lapsed').waitFor();
+    await lead().delete('busy');
+    await expect.poll(() => page.getByRole('listitem').first().textContent()).toContain('The record was deleted');
+    expect(await page.content()).not.toContain('a secret plan');
+    expect(proxy.requests.filter((url) => url.includes('/records'))).toEqual([]);
+  });
+
+  test('the list searches, takes ranges and orders', async () => {
+    const page = await world.view('watcher', '/classes/shown');
+    const ids = () => card(page, 'Records').getByRole('rowheader').allTextContents();
+    await page.getByLabel('Field', { exact: true }).selectOption('priority');
+    await page.getByLabel('Comparison').selectOption('is at least');
+    await page.getByLabel('Value').fill('3');
+    await page.keyboard.press('Enter');
+    await expect.poll(ids).toEqual(['lexer', 'parser', 'schema']);
+    await page.getByLabel('Order').selectOption('priority, highest first');
+    await expect.poll(ids).toEqual(['schema', 'parser', 'lexer']);
+    await page.getByLabel('Search').fill('writing');
+    await page.keyboard.press('Enter');
+    await expect.poll(ids).toEqual(['parser', 'lexer']);
+    expect(await page.locator('.snippet').first().textContent()).toBe('Write the parser');
+  });
+
+  test.each([
+    ['light', { colorScheme: 'light' }],
+    ['dark on a phone', { colorScheme: 'dark', ...PHONE }],
+  ])('axe-core finds nothing serious, and every page fits: %s', async (_, options) => {
+    const page = await world.view('lead', '', options);
+    async function check(ready) {
+      await ready.waitFor();
+      expect(await seriousFindings(page)).toEqual([]);
+      expect(await page.evaluate('document.documentElement.scrollWidth - innerWidth')).toBeLessThanOrEqual(0);
+    }
+    await check(card(page, 'shown'));
+    for (const [route, ready] of [
+      ['?where=build:ready&where=build:held', page.getByRole('table', { name: 'Records' })],
+      ['/board/build', card(page, 'Dependencies')],
+      ['/activity', page.getByText('cancelled build')],
+      ['/records/lexer', page.getByRole('timer')],
+    ]) {
+      await page.evaluate(`location.hash = '#/classes/shown${route}'`);
+      await check(ready);
+    }
+    await button(page, 'Change approval').click();
+    await check(dialog(page));
+    await page.keyboard.press('Escape');
+    await button(page, 'Sign out').click();
+    await check(page.getByLabel('API key or token'));
+  });
+});
