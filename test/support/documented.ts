@@ -5,7 +5,7 @@ import { type RunOptions, runProgram } from './cluster/run-program.ts';
 import { projectRoot, toolsDir } from './cluster/tools.ts';
 
 /** The `sh` blocks between a heading of docs/`page` and the next heading. */
-function commandsUnder(page: string, heading: string) {
+export function commandsUnder(page: string, heading: string) {
   const text = readFileSync(join(projectRoot, 'docs', page), 'utf8');
   const section = text.split(/^##+ /m).find((part) => part.startsWith(`${heading}\n`)) ?? '';
   const blocks = [...section.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, commands]) => commands);
