@@ -1,8 +1,8 @@
 import { decodeJwt } from 'jose';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { addIssuer } from '../../../shared/identity/issuers.ts';
-import { startOidcProvider } from '../../support/oidc-provider.ts';
 import { lacksBrowser } from '../../support/browser.ts';
+import { startOidcProvider } from '../../support/oidc-provider.ts';
 import { button, card, eventLabels, isOnScreen, openTab, pasteToken, row, signedIn } from './console-tab.ts';
 import { startProxy } from './http-proxy.ts';
 import { EVERYTHING, startWorld, type World } from './world.ts';
@@ -67,7 +67,10 @@ describe.skipIf(lacksBrowser())('the console in trouble', () => {
     const { page } = await openTab(world.browser, `${world.gateway.url}/console#/classes/logs/activity`);
     const lasting = await provider.token(audience);
     // The provider's own tokens last for hours.
-    await pasteToken(page, await provider.keys[0].sign({ ...decodeJwt(lasting), exp: Math.ceil(Date.now() / 1000) + 10 }));
+    await pasteToken(
+      page,
+      await provider.keys[0].sign({ ...decodeJwt(lasting), exp: Math.ceil(Date.now() / 1000) + 10 }),
+    );
     await card(page, 'Activity').waitFor();
     await page.getByText('no longer accepts the token').waitFor();
     await pasteToken(page, lasting);

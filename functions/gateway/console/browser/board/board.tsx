@@ -99,7 +99,9 @@ function TaskCard({ view, task, record, begin }: BoardProps & { record: ContextR
   const isOpen = !['done', 'failed', 'cancelled'].includes(record.fields[task]?.state ?? '');
   const undecided = approvalFields(view).filter(
     ({ name, relies_on }) =>
-      record.fields[name] && valueIn(name) === undefined && relies_on?.some((premise) => record.fields[premise]?.version),
+      record.fields[name] &&
+      valueIn(name) === undefined &&
+      relies_on?.some((premise) => record.fields[premise]?.version),
   );
   return (
     <li class="task-card" aria-label={record.id}>

@@ -23,9 +23,9 @@ export function titleField(view: ClassView): string | undefined {
 export async function loadBoard(view: ClassView, task: string, signal: AbortSignal): Promise<BoardSnapshot> {
   const readable = new Set(readableFields(view).map(({ name }) => name));
   const wanted = [task, titleField(view), view.description?.fields[task]?.priority_by];
-  const fields = [...new Set([...wanted, ...approvalFields(view).flatMap(({ name, relies_on = [] }) => [name, ...relies_on])])].filter(
-    (name): name is string => name !== undefined && readable.has(name),
-  );
+  const fields = [
+    ...new Set([...wanted, ...approvalFields(view).flatMap(({ name, relies_on = [] }) => [name, ...relies_on])]),
+  ].filter((name): name is string => name !== undefined && readable.has(name));
   const totals = await view.records.counts(task, { signal });
 
   async function cardsOf(state: State): Promise<[State, ContextRecord[]]> {
