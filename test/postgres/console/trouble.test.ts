@@ -3,7 +3,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { addIssuer } from '../../../shared/identity/issuers.ts';
 import { lacksBrowser } from '../../support/browser.ts';
 import { startOidcProvider } from '../../support/oidc-provider.ts';
-import { button, card, eventLabels, isOnScreen, openTab, pasteToken, row, signedIn } from './console-tab.ts';
+import { card, eventLabels, isOnScreen, openTab, pasteToken, row, signedIn } from './console-tab.ts';
 import { startProxy } from './http-proxy.ts';
 import { EVERYTHING, startWorld, type World } from './world.ts';
 

@@ -1,5 +1,5 @@
 // What may stand before a token: the start of a header, or of a shell's assignment.
-const LEAD_IN = /^(?:(?:authorization:\s*)?bearer\s+|(?:export\s+\w+|[A-Z_][A-Z\d_]*)=)/i;
+const LEAD_IN = /^(?:(?:[Aa]uthorization:\s*)?[Bb]earer\s+|(?:export\s+\w+|[A-Z_][A-Z\d_]*)=(?=[^=]))/;
 
 /** The token in what a person pasted. Throws, in words for that person, if there is none. */
 export function tokenIn(pasted: string): string {
