@@ -28,7 +28,15 @@ export function Dependencies({ className, task, graph }: { className: string; ta
           class="graph"
           style={{ '--columns': String(columns), '--rows': String(rows), '--node': String(NODE_WIDTH) }}
         >
-          <Edges graph={graph} placeOf={placeOf} viewBox={`0 0 ${columns} ${rows}`} />
+          <svg viewBox={`0 0 ${columns} ${rows}`} preserveAspectRatio="none" aria-hidden="true">
+            {graph.edges.map(({ from, to }) => (
+              <path
+                key={JSON.stringify([nameOf(from), nameOf(to)])}
+                class={`state-${from.state}`}
+                d={curveOf(placeOf(from), placeOf(to))}
+              />
+            ))}
+          </svg>
           {graph.nodes.map((node) => (
             <a
               key={JSON.stringify([node.id, node.task])}
@@ -47,24 +55,6 @@ export function Dependencies({ className, task, graph }: { className: string; ta
         </div>
       </Scroller>
     </Card>
-  );
-}
-
-/**
- * A component of its own, so that each render makes a new `svg`. When Hono renders the same one twice, as `Scroller` would
- * have it do, every element that the page makes afterwards is in the SVG namespace, and is not drawn.
- */
-function Edges({ graph, placeOf, viewBox }: { graph: Graph; placeOf(node: GraphNode): Place; viewBox: string }): View {
-  return (
-    <svg viewBox={viewBox} preserveAspectRatio="none" aria-hidden="true">
-      {graph.edges.map(({ from, to }) => (
-        <path
-          key={JSON.stringify([from.id, from.task, to.id, to.task])}
-          class={`state-${from.state}`}
-          d={curveOf(placeOf(from), placeOf(to))}
-        />
-      ))}
-    </svg>
   );
 }
 
