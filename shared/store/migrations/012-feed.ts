@@ -13,7 +13,7 @@ create table slateplane.feed (
   -- Events below this version are older than the feed.
   first_version bigint not null
 );
-insert into slateplane.feed (first_version) values (nextval('slateplane.versions'));
+insert into slateplane.feed (first_version) select last_value + is_called::int from slateplane.versions;
 
 -- Has a row while events after this one, in the order of their primary key, lack their class.
 create table slateplane.feed_backfill (

@@ -28,7 +28,7 @@ test('the tutorial works as it is written, from npm start to two agents', async 
     step('Run two agents'),
   ];
   const [first, second] = (await terminal.type(script.join('\n'), { SLATEPLANE_URL: server.url })).split('Once more');
-  expect(first).toMatch(/refused.*mitigating.*sent back fences\naccepted leases\n/s);
+  expect(first).toMatch(/refused.*mitigating.*accepted leases\nsent back fences\n/s);
   expect(first).toMatch(/^fences .* ready +blocked/m);
   expect(second).toMatch(/accepted fences.*\nfences .* done +done.*\nleases .* done +done/s);
 });

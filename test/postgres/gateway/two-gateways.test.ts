@@ -151,11 +151,12 @@ test('a blocked record takes few connections, so others are still served', async
 
 test('an archived record is not read before a change from its last moment has committed', async () => {
   ok(await worker(0).post('/records', { id: 'last' }), 201);
-  const [{ key }] = await store.database`
-    update slateplane.records set expires_at = now(), archives = true where id = 'last' returning key`;
+  const [{ key, class_key }] = await store.database`
+    update slateplane.records set expires_at = now(), archives = true where id = 'last' returning key, class_key`;
   let reading: Promise<unknown>;
   await holdingLock('last', async (sql) => {
-    await sql`select slateplane.add_event(${key}, 'append:log', '{"action":"write","value":1}', now())`;
+    await sql`select slateplane.store_slot(
+      ${key}, ${class_key}, 'last', 'append:log', '{"action":"write","value":1}', null, now())`;
     reading = worker(1).get('/records/last/history?archived=true');
     await untilBlocked();
   });

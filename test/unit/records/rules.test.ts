@@ -4,7 +4,7 @@ import { createRateLimit } from '../../../functions/gateway/rate-limit.ts';
 import { accessOf } from '../../../shared/records/access.ts';
 import { viewClass } from '../../../shared/records/class-view.ts';
 import { planWrites } from '../../../shared/records/plan-writes.ts';
-import { redactValue } from '../../../shared/records/redaction.ts';
+import { patternOf, redactValue } from '../../../shared/records/redaction.ts';
 import { utc } from '../../../shared/records/slots.ts';
 import { classOf } from '../../support/gateway.ts';
 
@@ -53,13 +53,13 @@ test('redaction removes the text from any value, and changes no value that lacks
   fc.assert(
     fc.property(fc.jsonValue(), fc.string(), (value, around) => {
       const holder = { [`${around}sécret`]: [value, `sécret${around}sécret`] };
-      expect(JSON.stringify(redactValue(holder, 'sécret'))).toBe(
+      expect(JSON.stringify(redactValue(holder, patternOf('sécret')))).toBe(
         JSON.stringify(holder).replaceAll('sécret', '[redacted]'),
       );
     }),
     seeded,
   );
-  expect(redactValue([4111111111111111, 7], '41111111')).toEqual(['[redacted]11111111', 7]);
+  expect(redactValue([4111111111111111, 7], patternOf('41111111'))).toEqual(['[redacted]11111111', 7]);
 });
 
 test('the rate limit allows one second at once, and then its rate', () => {

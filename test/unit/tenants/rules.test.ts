@@ -48,7 +48,11 @@ test("Pod Security is the stricter of the profile's and what others last set, wh
 });
 
 test('each level has its controls, and a key overrides one', () => {
-  const row = (level: string) => Object.values({ ...effectiveControls({ level }), allow: undefined }).slice(0, 7);
+  function row(level: string) {
+    const { allow, blockCloudMetadata, ...controls } = effectiveControls({ level });
+    expect(blockCloudMetadata).toBe(true);
+    return Object.values(controls);
+  }
   expect(row('baseline')).toEqual(['baseline', false, true, '', false, false, 'tenant']);
   expect(row('restricted')).toEqual(['restricted', true, true, '', true, true, 'tenant']);
   expect(row('sandboxed')).toEqual(['restricted', true, true, 'kata-qemu', true, true, 'tenant-strict']);
