@@ -23,7 +23,20 @@ type Metadata = Omit<V1ObjectMeta, 'creationTimestamp' | 'deletionTimestamp' | '
 
 export type EgressPolicy = 'deny-by-default' | 'allow-same-tenant' | 'unrestricted';
 export type DistributionName = 'k3s' | 'kubernetes';
-export type TenantPhase = 'Pending' | 'Provisioning' | 'Ready' | 'Degraded';
+export type TenantPhase = 'Pending' | 'Provisioning' | 'Ready' | 'Degraded' | 'Sleeping';
+
+/** A task field of a class. */
+export interface TaskQueue {
+  class: string;
+  task: string;
+}
+
+export interface SleepStatus {
+  state: 'Awake' | 'FallingAsleep' | 'Asleep' | 'Waking';
+  cause?: 'Requested' | 'Idle' | 'Work';
+  since?: string;
+  wakeRequest?: string;
+}
 
 export interface TenantClusterSpec {
   mode: 'shared' | 'dedicated' | 'private';
@@ -42,11 +55,13 @@ export interface TenantClusterSpec {
   };
   networking: { podCIDR?: string; serviceCIDR?: string; egressPolicy?: EgressPolicy };
   resources?: { cpu?: string | number; memory?: string | number };
+  sleep?: { asleep: boolean; afterIdle?: string; wakeOn?: TaskQueue[] };
 }
 
 export interface TenantClusterStatus {
   observedGeneration?: number;
   phase?: TenantPhase;
+  sleep?: SleepStatus;
   endpoint?: string;
   externalEndpoint?: string;
   conditions?: {

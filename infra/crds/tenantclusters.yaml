@@ -53,6 +53,9 @@ spec:
                 - rule: "self.controlPlane.distribution != 'k3s' || !self.kubernetesVersion.startsWith('v1.38')"
                   message: must be v1.28 to v1.37 for k3s
                   fieldPath: .kubernetesVersion
+                - rule: "!has(self.sleep) || self.mode != 'private'"
+                  message: a private tenant cannot sleep, since its machines would run on without their control plane
+                  fieldPath: .sleep
               properties:
                 mode:
                   type: string
@@ -225,6 +228,37 @@ spec:
                       minimum: 1
                       maxLength: 32
                       pattern: ^([0-9]*[1-9][0-9]*(\.[0-9]+)?|0*\.[0-9]*[1-9][0-9]*)([KMGTPE]i|[kMGTPE])?$
+                sleep:
+                  type: object
+                  description: When the tenant has no pod on the host. Its data, volumes and addresses stay.
+                  properties:
+                    asleep:
+                      type: boolean
+                      description: True keeps it asleep, whatever work there is, until this is false again.
+                      default: false
+                    afterIdle:
+                      type: string
+                      description: >-
+                        It falls asleep when for this long no person changed anything or held a stream, no Job ran,
+                        and no task of wakeOn was ready or held by it. Unset, it never falls asleep by itself.
+                      maxLength: 32
+                      x-kubernetes-validations:
+                        - rule: self.matches('^([0-9]+([.][0-9]+)?(s|m|h))+$') && duration(self) >= duration('10s')
+                          message: must be a duration of at least 10s, such as 30m or 1h30m
+                    wakeOn:
+                      type: array
+                      description: >-
+                        Tasks that wake it when they turn ready, if a role of their class lets it claim them.
+                        With any, the tenant also serves the external metric slateplane_tasks_ready.
+                      maxItems: 32
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys: [class, task]
+                      items:
+                        type: object
+                        required: [class, task]
+                        properties:
+                          class: { type: string, minLength: 1, maxLength: 253, description: A SharedContext's name. }
+                          task: { type: string, minLength: 1, maxLength: 253, description: One of its task fields. }
             status:
               type: object
               description: What the controller last saw.
@@ -237,8 +271,25 @@ spec:
                   type: string
                   description: >-
                     Pending waits for something that the Ready condition names. Provisioning is starting, or rolling
-                    out a change. Degraded has served, and now has a fault or lacks a pod.
-                  enum: [Pending, Provisioning, Ready, Degraded]
+                    out a change. Degraded has served, and now has a fault or lacks a pod. Sleeping has no pod.
+                  enum: [Pending, Provisioning, Ready, Degraded, Sleeping]
+                sleep:
+                  type: object
+                  description: Where a tenant with spec.sleep stands.
+                  required: [state]
+                  properties:
+                    state:
+                      type: string
+                      description: It goes through these in turn, and may turn from FallingAsleep to Waking.
+                      enum: [Awake, FallingAsleep, Asleep, Waking]
+                    cause:
+                      type: string
+                      description: Why it last fell asleep or woke.
+                      enum: [Requested, Idle, Work]
+                    since: { type: string, format: date-time, description: When the state began. }
+                    wakeRequest:
+                      type: string
+                      description: The last value of the annotation tenantplane.io/wake that the controller has seen.
                 endpoint:
                   type: string
                   description: The API's URL inside the host cluster, from the time it is first Ready.
