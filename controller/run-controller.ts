@@ -11,6 +11,7 @@ import { loadConnection } from './kube/connection.ts';
 import { createEventRecorder } from './kube/events.ts';
 import { createKubeClient } from './kube/kube-client.ts';
 import { serveKubelet } from './kubelet/serve-kubelet.ts';
+import type { ServedApi } from './model/served-api.ts';
 import type { CreateSync } from './model/synced-tenant.ts';
 import type { ControllerContext } from './runtime/controller-context.ts';
 import type { ControllerDatabase } from './runtime/controller-store.ts';
@@ -65,8 +66,10 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   const connection = await loadConnection(options.kubeconfig);
   const client = createKubeClient(connection);
   const namespace = options.namespace ?? connection.namespace ?? 'slateplane-system';
+  // Tenants' API servers reach these at the kubelet endpoint.
+  const apis: ServedApi[] = [];
   const parts: Record<string, Runnable> = {
-    tenants: (context) => runTenants(context, options, syncFactory(context, options)),
+    tenants: (context) => runTenants(context, options, syncFactory(context, options, options.kubeletPort ? apis : [])),
   };
   if (!options.database) log.warn('DATABASE_URL is not set, so this controller serves tenants only: no SharedContexts');
 
@@ -101,7 +104,8 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   health.track('lease', { problem: () => electionProblem }, signal);
   const server = await serveHealth({ host: options.host, port: options.port, health, isLeader: () => leading });
   if (options.metricsPort) await serveMetrics(options.host, options.metricsPort);
-  if (options.kubeletPort) await serveKubelet({ host: options.host, port: options.kubeletPort, client, signal, log });
+  if (options.kubeletPort)
+    await serveKubelet({ host: options.host, port: options.kubeletPort, client, signal, log, apis });
   log.info('The controller is listening', { port: (server.address() as AddressInfo).port, server: client.server });
 
   await runElection({
@@ -129,12 +133,17 @@ function sharedParts(shared: SharedState, { watchNamespace }: ControllerOptions)
   };
 }
 
-function syncFactory(context: ControllerContext, { corednsImage, clusterDomain }: ControllerOptions): CreateSync {
+function syncFactory(
+  context: ControllerContext,
+  { corednsImage, clusterDomain }: ControllerOptions,
+  servedApis: ServedApi[],
+): CreateSync {
   const settings = {
     corednsImage,
     clusterDomain,
     controllerNamespace: context.namespace,
     hostNodes: watchHostNodes(context),
+    servedApis,
   };
   const workloads: BackgroundTask = (sync) => runWorkloads(sync, settings);
   const extensions = { ...EXTENSIONS, backgroundTasks: [workloads] };

@@ -48,6 +48,9 @@ export const RUNTIME_CLASSES: Resource = clusterResource('node.k8s.io/v1', 'Runt
 export const SERVICE_CIDRS: Resource = clusterResource(NETWORKING, 'ServiceCIDR', 'servicecidrs');
 export const STATEFUL_SETS: Resource = namespacedResource('apps/v1', 'StatefulSet', 'statefulsets');
 export const STORAGE_CLASSES: Resource = clusterResource('storage.k8s.io/v1', 'StorageClass', 'storageclasses');
+export const API_SERVICES: Resource = clusterResource('apiregistration.k8s.io/v1', 'APIService', 'apiservices');
+export const CLUSTER_ROLES: Resource = clusterResource('rbac.authorization.k8s.io/v1', 'ClusterRole', 'clusterroles');
+export const INGRESS_CLASSES: Resource = clusterResource(NETWORKING, 'IngressClass', 'ingressclasses');
 export const ADMISSION_POLICIES: Resource = clusterResource(
   ADMISSION,
   'ValidatingAdmissionPolicy',

@@ -18,17 +18,30 @@ import { TENANT_LABEL } from '../model/reverse-mapping.ts';
 import { issueCertificate } from '../tenants/pki/certificates.ts';
 import { pairOf } from '../tenants/pki/pki.ts';
 
-/** The name in the certificate that k3s's API server presents to kubelets. */
-const API_SERVER_SUBJECT = 'CN=system:apiserver';
-const HOSTNAME = new RegExp(`^${KUBELET_SERVICE}\\.(cp-x-[a-z0-9-]+)\\.svc$`);
+/** The two ways in which an API server calls: by which name, and with which certificate, in either distribution. */
+const ROLES = {
+  kubelet: {
+    hostname: new RegExp(`^${KUBELET_SERVICE}\\.(cp-x-[a-z0-9-]+)\\.svc$`),
+    authority: 'client-ca',
+    subject: 'CN=system:apiserver',
+  },
+  // See `servedApiService`.
+  aggregator: {
+    hostname: /^(cp-x-[a-z0-9-]+)\.kube-system\.svc$/,
+    authority: 'request-header-ca',
+    subject: 'CN=system:auth-proxy',
+  },
+};
+type Role = keyof typeof ROLES;
 /** Bounds how long a deleted tenant's keys are honoured, and a re-created tenant's are not. */
 const REMEMBER_MS = 5000;
 /** Well within the life of a certificate. */
 const REISSUE_MS = 86_400_000;
 
-/** The tenant that a kubelet hostname stands for. */
+/** The tenant that a hostname stands for. */
 export interface Caller {
   tenant: TenantName;
+  role: Role;
   /** Serves a certificate for the hostname, from the tenant's own authority. */
   secureContext: SecureContext;
   isApiServer(certificate: X509Certificate): boolean;
@@ -38,7 +51,7 @@ type Known = Caller & { keys: string; issuedAt: number };
 
 /**
  * Finds tenants through their keys on the host, so that any replica can answer, leading or not. Callers are not yet
- * authenticated, so a name that is no tenant's costs nothing, and a tenant's costs one read in REMEMBER_MS.
+ * authenticated, so a name that is no tenant's costs nothing, and a tenant's costs one read for each role in REMEMBER_MS.
  */
 export function createCallerLookup(
   host: KubeClient,
@@ -51,17 +64,20 @@ export function createCallerLookup(
     metadataOnly: true,
     signal,
     log,
-    onChange: ({ object }) => lookups.delete(object.metadata.name),
+    onChange({ object }) {
+      for (const role of Object.keys(ROLES)) lookups.delete(`${role} ${object.metadata.name}`);
+    },
   });
 
   return async (hostname) => {
-    const name = HOSTNAME.exec(hostname)?.[1];
+    const role = ROLES.kubelet.hostname.test(hostname) ? 'kubelet' : 'aggregator';
+    const name = ROLES[role].hostname.exec(hostname)?.[1];
     if (!name || !(await controlPlanes.listed) || !controlPlanes.get({ name })) return undefined;
-    const last = lookups.get(name);
+    const last = lookups.get(`${role} ${name}`);
     if (last && performance.now() - last.at < REMEMBER_MS) return last.caller;
     const earlier = last?.caller.catch(() => undefined);
-    const caller = Promise.resolve(earlier).then((known) => findCaller(host, name, hostname, known));
-    lookups.set(name, { caller, at: performance.now() });
+    const caller = Promise.resolve(earlier).then((known) => findCaller(host, name, { hostname, role }, known));
+    lookups.set(`${role} ${name}`, { caller, at: performance.now() });
     return caller;
   };
 }
@@ -70,7 +86,7 @@ export function createCallerLookup(
 async function findCaller(
   host: KubeClient,
   namespace: string,
-  hostname: string,
+  { hostname, role }: { hostname: string; role: Role },
   known?: Known,
 ): Promise<Known | undefined> {
   const secret = await host.get<Secret>(SECRETS, { namespace, name: PKI_SECRET }).catch((error) => {
@@ -81,13 +97,14 @@ async function findCaller(
   const tenant = { name: labels[TENANT_LABEL] ?? '', namespace: labels[TENANT_NAMESPACE_LABEL] ?? '' };
   if (!secret || controlPlaneNamespace(tenant) !== namespace) return undefined;
 
-  const clientCA = pairOf(secret.data, 'client-ca').cert;
+  const clientCA = pairOf(secret.data, ROLES[role].authority).cert;
   const keys = clientCA + pairOf(secret.data, 'server-ca').cert;
   if (known?.keys === keys && performance.now() - known.issuedAt < REISSUE_MS) return known;
   const { publicKey } = new X509Certificate(clientCA);
   const leaf = { commonName: KUBELET_SERVICE, hosts: [hostname], usages: ['server' as const] };
   return {
     tenant,
+    role,
     keys,
     issuedAt: performance.now(),
     secureContext: createSecureContext({
@@ -96,7 +113,7 @@ async function findCaller(
     }),
     // Asked at each request, since a connection can outlive its tenant.
     isApiServer: (certificate) =>
-      certificate.subject.split('\n').includes(API_SERVER_SUBJECT) &&
+      certificate.subject.split('\n').includes(ROLES[role].subject) &&
       Date.now() < Date.parse(certificate.validTo) &&
       certificate.verify(publicKey),
   };

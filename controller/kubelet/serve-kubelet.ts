@@ -1,5 +1,5 @@
 import { constants } from 'node:crypto';
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type RequestOptions } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
@@ -14,9 +14,11 @@ import { hostName } from '../model/host-name.ts';
 import type { TenantName } from '../model/names.ts';
 import { ownContainers } from '../model/own-containers.ts';
 import { mapsBackTo } from '../model/reverse-mapping.ts';
-import { createCallerLookup } from './callers.ts';
+import type { ServedApi } from '../model/served-api.ts';
+import { type Caller, createCallerLookup } from './callers.ts';
 import { CallError, refuseUpgrade, relayLog, relayUpgrade } from './relay.ts';
 import { type PodCall, parsePodCall } from './routes.ts';
+import { answerApiCall, statusOf } from './served-apis.ts';
 
 export interface KubeletOptions {
   host: string;
@@ -27,24 +29,42 @@ export interface KubeletOptions {
   log: Logger;
   /** Streams that one tenant may hold open on this replica. */
   maxStreams?: number;
+  apis?: ServedApi[];
 }
 
-/** Answers tenants' API servers as their nodes' kubelet would, until the signal aborts. Gives the port. */
+/** Answers tenants' API servers as their nodes' kubelet would, and as the backend of `apis`, until the signal aborts. Gives the port. */
 export async function serveKubelet(options: KubeletOptions): Promise<number> {
-  const { client, signal, log, maxStreams = 256 } = options;
+  const { client, signal, log, maxStreams = 256, apis = [] } = options;
   const callerAt = createCallerLookup(client, signal, log);
   const streams = new Map<string, number>();
 
-  async function authenticate(socket: TLSSocket): Promise<TenantName> {
+  async function authenticate(socket: TLSSocket): Promise<Caller> {
     const caller = await callerAt(socket.servername || '');
     const certificate = socket.getPeerX509Certificate();
-    if (certificate && caller?.isApiServer(certificate)) return caller.tenant;
+    if (certificate && caller?.isApiServer(certificate)) return caller;
     throw new CallError(401, "Only the tenant's API server may call this endpoint.");
   }
 
-  async function handle(request: IncomingMessage, isUpgrade: boolean, relay: (to: RequestOptions) => Promise<void>) {
-    const tenant = await authenticate(request.socket as TLSSocket);
-    const call = parsePodCall(request.url ?? '');
+  async function handleRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const caller = await authenticate(request.socket as TLSSocket);
+    if (caller.role === 'kubelet') return handlePodCall(caller, request, false, (to) => relayLog(to, response));
+    const { status, body } = await answerApiCall(apis, caller.tenant, request).then(
+      (body) => ({ status: 200, body }),
+      (error) => {
+        const refusal = asCallError(error);
+        return { status: refusal.status, body: statusOf(refusal) };
+      },
+    );
+    response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+  }
+
+  async function handlePodCall(
+    { tenant, role }: Caller,
+    request: IncomingMessage,
+    isUpgrade: boolean,
+    relay: (to: RequestOptions) => Promise<void>,
+  ): Promise<void> {
+    const call = role === 'kubelet' && parsePodCall(request.url ?? '');
     if (!call) throw new CallError(404, "A tenant's node serves only logs, exec, attach and port-forward.");
     const methods = isUpgrade ? ['GET', 'POST'] : ['GET'];
     if (isUpgrade === (call.subresource === 'log') || !methods.includes(request.method ?? '')) {
@@ -90,7 +110,7 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
     },
   });
   server.on('request', (request, response) => {
-    handle(request, false, (target) => relayLog(target, response)).catch((error) => {
+    handleRequest(request, response).catch((error) => {
       if (response.headersSent || response.destroyed) return void response.destroy();
       const { status, message } = asCallError(error);
       response.writeHead(status, { 'content-type': 'text/plain', connection: 'close' }).end(message);
@@ -98,10 +118,12 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
   });
   server.on('upgrade', (request, socket, head) => {
     socket.on('error', () => socket.destroy()).unshift(head);
-    handle(request, true, (target) => relayUpgrade(target, request, socket)).then(
-      () => socket.destroy(),
-      (error) => socket.destroyed || refuseUpgrade(socket, asCallError(error)),
-    );
+    authenticate(request.socket as TLSSocket)
+      .then((caller) => handlePodCall(caller, request, true, (target) => relayUpgrade(target, request, socket)))
+      .then(
+        () => socket.destroy(),
+        (error) => socket.destroyed || refuseUpgrade(socket, asCallError(error)),
+      );
   });
 
   // The server forgets a socket once it is upgraded.

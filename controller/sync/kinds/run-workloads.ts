@@ -1,4 +1,5 @@
 import type { Claim, Pod, Service } from '../../kube/core-types.ts';
+import type { ServedApi } from '../../model/served-api.ts';
 import type { RunningSync } from '../plan/kind-rules.ts';
 import { showVolumes } from './claim/volumes.ts';
 import { limitDrainDelay } from './disruption-budget/drain-limit.ts';
@@ -13,12 +14,14 @@ import type { HostNodes } from './node/host-nodes.ts';
 import { keepNodes } from './node/nodes.ts';
 import { keepCredentials } from './pod/credentials.ts';
 import { repeat } from './repeat.ts';
+import { keepServedApis } from './served-apis.ts';
 import { keepOwnEndpoints } from './service/own-endpoints.ts';
 import { collectServiceLinks } from './service/service-links.ts';
 import { warnOfUnlistedKinds } from './unlisted.ts';
 
 export interface WorkloadSettings extends DnsSettings {
   hostNodes: HostNodes;
+  servedApis: ServedApi[];
 }
 
 /** All that a tenant's workloads need besides their mirrors. Runs until the sync stops. */
@@ -29,6 +32,7 @@ export async function runWorkloads(sync: RunningSync, settings: WorkloadSettings
   if (pods) repeat('service-links', sync, () => collectServiceLinks(sync));
   if (pods) repeat('runtime-classes', sync, () => showRuntimeClasses(sync));
   if (claims) repeat('storage-classes', sync, () => showStorageClasses(sync));
+  keepServedApis(sync, settings.servedApis);
   await Promise.all([
     relayHostEvents(sync),
     warnOfUnlistedKinds(sync),

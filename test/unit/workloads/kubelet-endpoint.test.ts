@@ -7,6 +7,7 @@ import { directConnection } from '../../../controller/kube/connection.ts';
 import { createKubeClient } from '../../../controller/kube/kube-client.ts';
 import { serveKubelet } from '../../../controller/kubelet/serve-kubelet.ts';
 import { controlPlaneNamespace, ownerLabels } from '../../../controller/model/names.ts';
+import { ApiUnavailable, servedApiService } from '../../../controller/model/served-api.ts';
 import { createAuthority, issueCertificate } from '../../../controller/tenants/pki/certificates.ts';
 import { pairData } from '../../../controller/tenants/pki/pki.ts';
 import { createLogger } from '../../../shared/log.ts';
@@ -18,6 +19,18 @@ const UPGRADE = {
   connection: 'Upgrade',
   upgrade: 'SPDY/3.1',
   'x-stream-protocol-version': ['v4.channel.k8s.io', 'v3.channel.k8s.io'],
+};
+const ECHO = '/apis/echo.example.com/v1';
+const ECHO_API = {
+  group: 'echo.example.com',
+  version: 'v1',
+  resources: [{ name: 'echoes' }],
+  async list(read) {
+    if (read.resource === 'outages') throw new ApiUnavailable('It is down.');
+    if (read.resource === 'faults') throw new Error('a detail of the host');
+    const items = ['a', 'b'].map((name) => ({ metadata: { name, namespace: read.namespace }, read }));
+    return read.resource === 'echoes' ? { kind: 'Echo', items } : undefined;
+  },
 };
 const stopper = new AbortController();
 const objects = new Map();
@@ -32,14 +45,25 @@ let port = 0;
 async function addTenant(name) {
   const tenant = { name, namespace: 'team', uid: name };
   const [serverCA, clientCA] = [await createAuthority('server'), await createAuthority('client')];
+  const proxyCA = await createAuthority('request-header');
   objects.set(`/api/v1/namespaces/${controlPlaneNamespace(tenant)}/secrets/pki`, {
     metadata: { labels: ownerLabels(tenant, 'control-plane') },
-    data: { ...pairData('server-ca', serverCA), ...pairData('client-ca', clientCA) },
+    data: {
+      ...pairData('server-ca', serverCA),
+      ...pairData('client-ca', clientCA),
+      ...pairData('request-header-ca', proxyCA),
+    },
   });
   controlPlanes.push({ metadata: { name: controlPlaneNamespace(tenant) } });
   const as = (commonName, now?) => issueCertificate(clientCA, { commonName, usages: ['client'] }, now);
   const address = { servername: `kubelet.${controlPlaneNamespace(tenant)}.svc`, ca: serverCA.cert };
-  return { as, address, apiServer: { ...address, ...(await as('system:apiserver')) } };
+  const { name: service, namespace } = servedApiService(tenant);
+  const aggregator = {
+    servername: `${service}.${namespace}.svc`,
+    ca: serverCA.cert,
+    ...(await issueCertificate(proxyCA, { commonName: 'system:auth-proxy', usages: ['client'] })),
+  };
+  return { as, address, aggregator, apiServer: { ...address, ...(await as('system:apiserver')) } };
 }
 
 async function startHost() {
@@ -106,6 +130,7 @@ beforeAll(async () => {
     signal: stopper.signal,
     log,
     maxStreams: 2,
+    apis: [ECHO_API],
   });
 });
 beforeEach(() => void reached.splice(0));
@@ -214,4 +239,54 @@ it("reads a tenant's keys once in five seconds, and makes no new key while they 
   secretReads.length = 0;
   expect(await Promise.all(Array.from({ length: 10 }, serialNumber))).toEqual(Array(10).fill(first));
   expect(secretReads).toHaveLength(1);
+});
+
+async function read(path, caller = dev.aggregator) {
+  const [status, body] = await answer(caller, path);
+  return { ...JSON.parse(body), status };
+}
+
+it('serves an aggregated API for the tenant that calls', async () => {
+  expect(await read(ECHO)).toMatchObject({ kind: 'APIResourceList', resources: [{ name: 'echoes' }] });
+  const { kind, items } = await read(`${ECHO}/namespaces/shop/echoes?labelSelector=app%3Dweb`, other.aggregator);
+  expect(kind).toBe('EchoList');
+  expect(items[0].read).toEqual({
+    tenant: { name: 'other', namespace: 'team' },
+    namespace: 'shop',
+    resource: 'echoes',
+    labelSelector: { matchExpressions: [{ key: 'app', operator: 'In', values: ['web'] }] },
+  });
+  expect(await read(`${ECHO}/namespaces/shop/echoes/b`)).toMatchObject({ kind: 'Echo', metadata: { name: 'b' } });
+  expect((await read(`${ECHO}/echoes?fieldSelector=metadata.name%3Db`)).items).toMatchObject([
+    { metadata: { name: 'b' } },
+  ]);
+});
+
+it.each([
+  ['/apis', 404, 'no such API'],
+  [`${ECHO}/others`, 404, 'no resource "others"'],
+  [`${ECHO}/echoes/c`, 404, '"c" not found'],
+  [`${ECHO}/echoes?watch=true`, 405, 'not watched'],
+  [`${ECHO}/echoes?labelSelector=a%20b`, 400, 'labelSelector'],
+  [`${ECHO}/echoes?fieldSelector=spec.x%3D1`, 400, 'fieldSelector'],
+  [`${ECHO}/outages`, 503, 'It is down.'],
+  [`${ECHO}/faults`, 502, 'Try again'],
+  ['/containerLogs/shop/web/app', 404, 'no such API'],
+])('answers %s with a Status of %i', async (path, code, message) => {
+  expect(await read(path)).toMatchObject({
+    kind: 'Status',
+    status: code,
+    code,
+    message: expect.stringContaining(message),
+  });
+});
+
+it("opens an aggregated API to that tenant's aggregator alone, which gets no streams", async () => {
+  const { servername, ca } = dev.aggregator;
+  for (const keys of [{}, other.aggregator, dev.apiServer, await dev.as('system:auth-proxy')]) {
+    expect((await answer({ ...keys, servername, ca }, ECHO))[0]).toBe(401);
+  }
+  expect((await answer({ ...dev.aggregator, ...dev.address }, '/containerLogs/shop/web/app'))[0]).toBe(401);
+  expect((await answer(dev.aggregator, '/exec/shop/web/app?command=sh', UPGRADE))[0]).toBe(404);
+  expect(reached).toEqual([]);
 });

@@ -1,6 +1,5 @@
 import type {
   V1Affinity,
-  V1LabelSelector,
   V1LabelSelectorRequirement,
   V1PodAffinity,
   V1PodAffinityTerm,
@@ -8,6 +7,7 @@ import type {
   V1Toleration,
 } from '@kubernetes/client-node';
 import type { Pod } from '../../../../kube/core-types.ts';
+import { matchesSelector } from '../../../../kube/label-selector.ts';
 import { hostPodSelector } from '../../metadata.ts';
 import { type Scope, TranslationError } from '../../scope.ts';
 
@@ -74,17 +74,8 @@ function namespacesOf(term: V1PodAffinityTerm, scope: Scope, all?: NamespaceLabe
   if (!selector) return namespaces.length > 0 ? namespaces : [scope.namespace];
   if (Object.keys(selector.matchLabels ?? {}).length + (selector.matchExpressions?.length ?? 0) === 0) return 'all';
   if (!all) return [...namespaces, "<the tenant's namespaces that match>"];
-  const selected = Object.keys(all).filter((name) => matches(selector, all[name] ?? {}));
+  const selected = Object.keys(all).filter((name) => matchesSelector(selector, all[name]));
   return [...new Set([...namespaces, ...selected])].sort();
-}
-
-function matches({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector, labels: Record<string, string>) {
-  const holds = ({ key, operator, values = [] }: V1LabelSelectorRequirement) => {
-    const exists = Object.hasOwn(labels, key);
-    const isIn = exists && values.includes(labels[key] ?? '');
-    return { In: isIn, NotIn: !isIn, Exists: exists, DoesNotExist: !exists }[operator];
-  };
-  return Object.entries(matchLabels).every(([key, value]) => labels[key] === value) && matchExpressions.every(holds);
 }
 
 function sameAsPod({ metadata }: Pod, keys: string[] | undefined, operator: string): V1LabelSelectorRequirement[] {
