@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import type { Option } from 'commander';
 import { createLogger } from '../shared/log.ts';
 import type { Database } from '../shared/store/database.ts';
@@ -44,7 +46,12 @@ export async function withDatabase<Result>(
   options: DataDirOptions,
   use: (database: Database, migrated: string[]) => Promise<Result>,
 ): Promise<Result> {
-  const { database, close } = await openDatabase(options, 'command', 0);
+  const mayBeAstray = !options.dataDir && !existsSync(DEFAULT_DATA_DIR);
+  const { database, close, isEmbedded } = await openDatabase(options, 'command', 0);
+  if (isEmbedded && mayBeAstray) {
+    const advice = "For a running gateway's, go to its folder, or give --data-dir or DATABASE_URL.";
+    printError(`warning: made a new database in ${resolve(DEFAULT_DATA_DIR)}. ${advice}`);
+  }
   try {
     return await use(database, await migrateOrExplain(database));
   } finally {

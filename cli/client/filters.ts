@@ -59,6 +59,9 @@ function comparison(argument: string, fields: Fields): Filter | undefined {
 
 function equality(assignment: Assignment, fields: Fields): Filter {
   const field = fields.get(assignment.name);
+  if (!field && fields.has(assignment.name.replace(/!$/, ''))) {
+    throw new Error('--where has no "!=". Give each value that should match, with a --where of its own.');
+  }
   const filter = { field: assignment.name, value: typedValue(assignment, field?.type) };
   if (field) warnOutsideEnum(filter, field);
   return filter;

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { toPremises } from '../../clients/typescript/src/encode.ts';
 import type { BatchCall } from '../../clients/typescript/src/index.ts';
 import { parseExactJson } from '../../shared/records/exact-json.ts';
 import { isJsonText } from '../../shared/records/json-text.ts';
@@ -49,5 +50,5 @@ function parseCalls(text: string): BatchCall[] {
 
 function fenced(className: string, call: BatchCall): BatchCall {
   if (call.operation !== 'write' && call.operation !== 'checkpoint') return call;
-  return { ...call, premises: withFence(className, call.id, call.premises) };
+  return { ...call, premises: withFence(className, call.id, toPremises(call.premises)) };
 }

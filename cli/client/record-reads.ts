@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { ClassClient, ListedRecord, Order, ReadOptions } from '../../clients/typescript/src/index.ts';
+import type { ClassClient, Order, ReadOptions, RecordPage } from '../../clients/typescript/src/index.ts';
 import { wholeNumber } from '../server-option.ts';
 import { type FilterFlags, readFilters } from './filters.ts';
 import {
@@ -21,6 +21,7 @@ interface ListFlags extends ReadFlags, FilterFlags {
   orderBy?: Order;
   search?: string;
   limit?: number;
+  cursor?: string;
   columns?: string[];
 }
 
@@ -65,30 +66,35 @@ export function addRecordReads(parent: Command): void {
     .option('--search <text>', 'only records with any of these words, best first')
     .option('--order-by <field>', 'a field, @created or @updated; with - in front, descending')
     .option('--limit <count>', 'at most this many (default, or 0: all)', wholeNumber())
+    .option('--cursor <cursor>', 'go on from the next_cursor that -o json gave')
     .option('--columns <a,b>', "the table's fields (default: the first six)", commaSeparated)
     .action((className: string, flags: ListFlags) =>
       withClient(flags, async (client) => {
-        const records = await listRecords(client.class(className), flags);
+        const page = await listRecords(client.class(className), flags);
+        const { records } = page;
         const unknown = records[0] && flags.columns?.find((name) => !Object.hasOwn(records[0]?.fields ?? {}, name));
         if (unknown) {
           const where = flags.fields ? 'among --fields' : 'that you may read';
           throw new Error(`--columns: ${className} has no field ${JSON.stringify(unknown)} ${where}`);
         }
         if (records.length === 0) notice('No records found.');
-        await print(flags.output, { records }, () => listLines(records, flags.columns ?? flags.fields));
+        await print(flags.output, page, () => listLines(records, flags.columns ?? flags.fields));
       }),
     );
 
   addRecordHistory(parent);
 }
 
-async function listRecords(source: ClassClient, flags: ListFlags): Promise<ListedRecord[]> {
+/** As one page, however many it takes. The cursor into history is that of the first. */
+async function listRecords(source: ClassClient, flags: ListFlags): Promise<RecordPage> {
   const limit = flags.limit || Infinity;
-  const where = await readFilters(source, flags);
-  const options = { ...flags, where, order_by: flags.orderBy, limit: Math.min(limit, LARGEST_PAGE) };
-  const records: ListedRecord[] = [];
-  for await (const record of source.listAll(options)) {
-    if (records.push(record) >= limit) break;
+  const options = { ...flags, where: await readFilters(source, flags), order_by: flags.orderBy };
+  const whole = await source.list({ ...options, limit: Math.min(limit, LARGEST_PAGE) });
+  while (whole.next_cursor !== null && whole.records.length < limit) {
+    const left = Math.min(limit - whole.records.length, LARGEST_PAGE);
+    const page = await source.list({ ...options, limit: left, cursor: whole.next_cursor });
+    whole.records.push(...page.records);
+    whole.next_cursor = page.next_cursor;
   }
-  return records;
+  return whole;
 }

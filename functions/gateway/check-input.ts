@@ -25,8 +25,11 @@ export function checkInput(operation: AnyOperation, input: unknown): void {
 function explain(operation: AnyOperation, issue: v.BaseIssue<unknown>): Refusal {
   const path = pathOf(issue);
   const last = issue.path?.at(-1);
-  if (issue.type === 'union')
+  if (issue.type === 'union') {
+    const badOperator = issue.issues?.find(({ type }) => type === 'picklist');
+    if (badOperator) return invalidAt([...path, 'op'], `must be ${badOperator.expected} in this call.`);
     return invalidAt(path, 'must be {"field": ..., "value": ...}, with a known "op" or none, or "field:value".');
+  }
   if (last?.origin !== 'key') return invalidAt(path, `must be ${expectation(issue)}.`);
 
   if (issue.type === 'object_with_rest') return invalidAt(path, 'is required.');

@@ -91,7 +91,8 @@ function leaseLost(access: Access, outcome: RefusalOf<'lease_lost'>): Refusal {
     return new Refusal('LEASE_LOST', message, { field, state: 'cancelled', by, evidence: evidence ?? undefined });
   }
   const advice = 'Nothing was changed. Stop this work; to go on, claim the task and read the record again.';
-  return new Refusal('LEASE_LOST', `You do not hold a live lease on ${task} at this version. ${advice}`, { field });
+  const cause = `You do not hold a live lease on ${task}, which this change needs: it has ended, or was never yours.`;
+  return new Refusal('LEASE_LOST', `${cause} ${advice}`, { field });
 }
 
 function blocked(blockers: Blocker[]): Refusal {
@@ -128,6 +129,8 @@ function conflict(access: Access, slots: StoredStale[]): Refusal {
     for (const field of stale.slice(kept)) delete field.value;
   }
   const moved = stale.map(({ field, version }) => `${quote(field)} is at version ${version}`).join(', ');
-  const advice = 'Decide again with the values under "stale", then retry with those versions.';
+  const advice =
+    'Decide again with the values under "stale", then retry with those versions. ' +
+    'A versioned field that is set always needs its expected_version.';
   return new Refusal('CONFLICT', `Nothing was written: ${moved}, not the one you relied on. ${advice}`, { stale });
 }

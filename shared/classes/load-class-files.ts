@@ -42,8 +42,10 @@ export async function loadClassFiles(paths: readonly string[]): Promise<LoadedCl
   return { classes, errors, warnings };
 }
 
-function skipNotice({ apiVersion, kind }: Record<string, unknown>): string | undefined {
+function skipNotice({ apiVersion, kind, spec }: Record<string, unknown>): string | undefined {
   if (typeof apiVersion !== 'string' || typeof kind !== 'string') return undefined;
+  // That is a class with a slip in its apiVersion. Skipping it would make `apply` delete the class.
+  if (kind === CLASS_KIND && isMapping(spec) && 'fields' in spec) return undefined;
   // Anything else is no API group at all, and is more likely a slip in a class than someone else's object.
   const isApiVersion = apiVersion === 'v1' || /^[a-z0-9.-]+\/[a-z0-9]+$/.test(apiVersion);
   if (!isApiVersion || apiVersion.startsWith(`${CLASS_GROUP}/`)) return undefined;

@@ -45,7 +45,7 @@ export function planOrder(access: Access, { order_by: given, search }: OrderInpu
   const name = descending ? given.slice(1) : given;
   if (name === '@created' || name === '@updated')
     return { by: name === '@created' ? 'created' : 'updated', descending };
-  if (name.startsWith('@') && !access.fields.has(name)) {
+  if (/^(@|(created|updated)(_?at)?$)/i.test(name) && !access.fields.has(name)) {
     throw invalidAt(['order_by'], `is ${quote(given)}. Give a field, @created or @updated.`);
   }
   const field = orderedField(scopedField(access, 'read', name, ['order_by']), ['order_by']);

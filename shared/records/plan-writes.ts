@@ -65,7 +65,9 @@ export function planWrites(access: Access, writer: Writer, writes: Write[], prem
       plan.dependencies ??= [];
       plan.dependencies.push({ slot, ids: dependencyIds(value, [...at, 'value']), path: formatPath([...at, 'value']) });
     }
-    const version = write.expected_version ?? (field.mode === 'versioned' ? 0 : undefined);
+    // A premise on the field says as well which version the writer has seen.
+    const needsVersion = field.mode === 'versioned' && !premises?.some((premise) => premise.field === field.name);
+    const version = write.expected_version ?? (needsVersion ? 0 : undefined);
     if (version !== undefined) plan.premises.push({ slot, version });
     const { required } = access.spec.checkpoint;
     if (field.name === 'status' && value === 'resolved' && required.length > 0) plan.checkpoints = required;

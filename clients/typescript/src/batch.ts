@@ -1,4 +1,4 @@
-import { toWrites } from './encode.ts';
+import { type Premises, toPremises, toWrites } from './encode.ts';
 import { refusalOf, type SlateplaneError } from './error.ts';
 import type {
   CallOptions,
@@ -54,8 +54,14 @@ export type BatchResults<Shape extends ClassShape, Calls extends readonly { oper
 
 export type WireResult = { ok?: unknown; error?: Record<string, unknown> };
 
-/** A call with its writes in the gateway's form. */
-export function withWireWrites(call: { operation: string; writes?: unknown; evidence?: string }): object {
+/** A call with its writes and premises in the gateway's form. */
+export function toWireCall(given: {
+  operation: string;
+  writes?: unknown;
+  evidence?: string;
+  premises?: Premises;
+}): object {
+  const call = { ...given, premises: toPremises(given.premises) };
   if (call.writes === undefined && call.operation !== 'create_record') return call;
   // Only a release has evidence of its own.
   const evidence = call.operation === 'release' ? call.evidence : undefined;

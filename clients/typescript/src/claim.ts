@@ -1,4 +1,6 @@
+import { checkOptions } from './check-options.ts';
 import type { ClassRoutes } from './class-routes.ts';
+import { toPremises } from './encode.ts';
 import { hasCode, isTransient, refusesKey } from './error.ts';
 import { keepLease } from './keep-lease.ts';
 import type { CallOptions, CheckpointOptions, LeaseOptions, ReleaseOptions, WriteOptions } from './options.ts';
@@ -82,7 +84,9 @@ export async function runClaimed<Shape extends ClassShape, Result>(
     change: (options: WriteOptions) => Promise<Reply>,
   ): Promise<Reply> {
     try {
-      return await change({ ...options, premises: [{ field: task, version }, ...(options.premises ?? [])] });
+      checkOptions(options);
+      const premises = [{ field: task, version }, ...(toPremises(options.premises) ?? [])];
+      return await change({ ...options, premises });
     } catch (error) {
       if (hasCode(error, 'LEASE_LOST')) keeper.lose(error);
       throw error;

@@ -1,3 +1,4 @@
+import { checkOptions } from './check-options.ts';
 import { type Claim, type ClaimOptions, describeTask, runClaimed } from './claim.ts';
 import { ClassRoutes } from './class-routes.ts';
 import { type FollowClassOptions, type FollowRecordOptions, followClass, followRecord } from './follow.ts';
@@ -62,6 +63,7 @@ export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRou
     job: (claim: Claim<Shape>) => Result | Promise<Result>,
     options: ClaimOptions = {},
   ): Promise<Result> {
+    checkOptions(options);
     const lease_seconds = options.lease_seconds ?? (await describeTask(this, task, options)).lease_seconds;
     const settled = { ...options, lease_seconds };
     const askedAt = performance.now();

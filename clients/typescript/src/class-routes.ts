@@ -1,7 +1,8 @@
-import { type BatchCall, type BatchResults, resultOf, type WireResult, withWireWrites } from './batch.ts';
+import { type BatchCall, type BatchResults, resultOf, toWireCall, type WireResult } from './batch.ts';
 import { type Change, changeOf } from './changes.ts';
+import { checkOptions } from './check-options.ts';
 import { createCoalescer } from './coalesce.ts';
-import { path, queryString, toWrites } from './encode.ts';
+import { path, queryString, toPremises, toWrites } from './encode.ts';
 import { hasCode } from './error.ts';
 import { toJson } from './json.ts';
 import type {
@@ -78,7 +79,7 @@ export class ClassRoutes<Shape extends ClassShape> {
 
   /** Writes all or nothing. A versioned field that is already set needs its `expected_version`. */
   async write(id: string, writes: Writes<Shape>, options: WriteOptions = {}): Promise<Written> {
-    const body = { writes: toWrites(writes, options.evidence), premises: options.premises };
+    const body = { writes: toWrites(writes, options.evidence), premises: toPremises(options.premises) };
     return this.#change(changeOf('write', { id }, body), options);
   }
 
@@ -127,7 +128,8 @@ export class ClassRoutes<Shape extends ClassShape> {
     version: number,
     options: ReleaseOptions<Shape> = {},
   ): Promise<Released> {
-    const { done, failed, evidence, retry_after_seconds, premises, reopen } = options;
+    const { done, failed, evidence, retry_after_seconds, reopen } = options;
+    const premises = toPremises(options.premises);
     const writes = options.writes && toWrites(options.writes, evidence);
     const body = { version, done, failed, evidence, retry_after_seconds, writes, premises, reopen };
     return this.#change(changeOf('release', { id, field: task }, body), options);
@@ -157,7 +159,10 @@ export class ClassRoutes<Shape extends ClassShape> {
     sections: Record<Shape['sections'], string>,
     options: CheckpointOptions = {},
   ): Promise<Checkpoint> {
-    return this.#change(changeOf('checkpoint', { id, role }, { sections, premises: options.premises }), options);
+    return this.#change(
+      changeOf('checkpoint', { id, role }, { sections, premises: toPremises(options.premises) }),
+      options,
+    );
   }
 
   /** One page of a record's events. */
@@ -182,7 +187,7 @@ export class ClassRoutes<Shape extends ClassShape> {
     const calls: object[] = [];
     for (const call of given as readonly BatchCall[]) {
       const where = 'where' in call ? await this.#spelledOut(toTerms(call.where, 'claim'), options) : undefined;
-      calls.push({ ...withWireWrites(call), where });
+      calls.push({ ...toWireCall(call), where });
     }
     const body = toJson({ calls, atomic: options.atomic });
     const { results } = await this.#send<{ results: WireResult[] }>({ method: 'POST', path: '/batch', body }, options);
@@ -215,11 +220,13 @@ export class ClassRoutes<Shape extends ClassShape> {
   }
 
   #change<Result>(change: Change, options: ChangeOptions): Promise<Result> {
+    checkOptions(options);
     this.#sendChange ??= createCoalescer(this.#settings, path`/v1/classes/${this.name}`);
     return this.#sendChange(change, options) as Promise<Result>;
   }
 
   #send<Result>(call: Call, options: ChangeOptions & { wait?: number }): Promise<Result> {
+    checkOptions(options);
     return send(this.#settings, { ...call, path: path`/v1/classes/${this.name}` + call.path }, options);
   }
 }

@@ -1,5 +1,6 @@
 import { SlateplaneError } from './error.ts';
 import { hidesContent, typeName } from './json.ts';
+import type { Premise } from './replies.ts';
 
 export type Query = Record<string, string | number | boolean | string[] | undefined>;
 
@@ -10,6 +11,9 @@ export interface WireWrite {
   expected_version?: number;
   evidence?: string;
 }
+
+/** The fields that a change relies on: the version that was read of each, by field or as a list. */
+export type Premises = Premise[] | Record<string, number>;
 
 /** In values by field, it removes the field's value. */
 export const UNSET: unique symbol = Symbol.for('slateplane.unset');
@@ -57,6 +61,13 @@ export function toWrites(given: unknown, evidence?: string): WireWrite[] {
         .filter(([, value]) => value !== undefined)
         .map(([field, value]) => (value === UNSET ? { field, unset: true } : { field, value }));
   return writes.map((write) => ({ ...write, evidence: write.evidence ?? evidence }));
+}
+
+/** Premises in the gateway's form, from a list or from versions by field. */
+export function toPremises(given: Premises | undefined): Premise[] | undefined {
+  if (!given) return undefined;
+  if (Array.isArray(given)) return given;
+  return byField(given, 'premises').map(([field, version]) => ({ field, version: version as number }));
 }
 
 export function invalidRequest(path: string, problem: string): SlateplaneError {

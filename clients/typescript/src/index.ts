@@ -2,7 +2,7 @@ export type { BatchCall, BatchResult, BatchResults } from './batch.ts';
 export type { Claim, ClaimOptions } from './claim.ts';
 export type { ClassClient } from './class-client.ts';
 export { type Client, createClient } from './client.ts';
-export { UNSET } from './encode.ts';
+export { type Premises, UNSET } from './encode.ts';
 export { type ErrorCode, type ErrorDetails, SlateplaneError } from './error.ts';
 export type { FollowClassOptions, FollowRecordOptions } from './follow.ts';
 export type * from './options.ts';

@@ -1,4 +1,4 @@
-import type { Premise } from './replies.ts';
+import type { Premises } from './encode.ts';
 import type { ClassShape, FieldName, Order, Where, Writes } from './shape.ts';
 
 // Options that the gateway reads have the names that they have over HTTP.
@@ -20,7 +20,7 @@ export interface CreateOptions extends ChangeOptions {
 }
 
 export interface CheckpointOptions extends ChangeOptions {
-  premises?: Premise[];
+  premises?: Premises;
 }
 
 export type WriteOptions = CreateOptions & CheckpointOptions;
@@ -105,7 +105,7 @@ export interface ReleaseOptions<Shape extends ClassShape = ClassShape> extends C
   retry_after_seconds?: number;
   /** These writes, and the tasks under `reopen`, commit with the release or not at all. */
   writes?: Writes<Shape>;
-  premises?: Premise[];
+  premises?: Premises;
   reopen?: Shape['tasks'][];
 }
 

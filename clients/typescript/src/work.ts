@@ -1,3 +1,4 @@
+import { checkOptions } from './check-options.ts';
 import { type Claim, type ClaimOptions, describeTask, type Held, runClaimed } from './claim.ts';
 import { createClaimer } from './claimer.ts';
 import type { ClassRoutes } from './class-routes.ts';
@@ -33,6 +34,7 @@ export async function work<Shape extends ClassShape>(
   job: (claim: Claim<Shape>) => unknown,
   options: WorkOptions<Shape>,
 ): Promise<void> {
+  checkOptions(options);
   const { concurrency = 1, drain = false, onError = logError } = options;
   if (!Number.isInteger(concurrency) || concurrency < 1) throw new RangeError('concurrency must be 1 or more');
   const longestWait = drain ? (options.wait ?? 0) : WAIT_SECONDS;

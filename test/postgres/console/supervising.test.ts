@@ -98,7 +98,7 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
     await closed(page);
     expect((await lead().get('refund')).fields.approval).toMatchObject({ value: 'approved', by: 'apikey:lead' });
 
-    await card(page, 'Decide approval').getByText('approved').waitFor();
+    await card(page, 'Decide approval').getByText('approved', { exact: true }).waitFor();
     await raise('refund', 50);
     await card(page, 'Decide approval').getByText('Not decided').waitFor();
     await button(page, 'Deny').click();

@@ -65,6 +65,25 @@ test('what a URL or JSON would change is refused before it is sent', async () =>
   expect(fetch).not.toHaveBeenCalled();
 });
 
+test('an option in another spelling is refused, and nothing is sent', async () => {
+  const records = jobs({ fetch: () => expect.unreachable() });
+  const calls = {
+    idempotency_key: () => records.write('a', { note: 'x' }, { idempotencyKey: 'k' }),
+    premises: () => records.write('a', { note: 'x' }, { premise: [] }),
+    order_by: () => records.list({ orderBy: 'note' }),
+    lease_seconds: () => records.withClaim('a', 'work', () => {}, { leaseSeconds: 5 }),
+    max_attempts: () => records.work('work', () => {}, { maxAttempts: 1 }),
+  };
+  for (const [meant, call] of Object.entries(calls)) await expect(call()).rejects.toThrow(`Did you mean "${meant}"?`);
+});
+
+test('premises may be versions by field, and one on a versioned field lets it be replaced', async () => {
+  const { fields } = await jobs().create('by-field', { status: 'open' });
+  const premises = { status: fields.status.version };
+  expect(await codeOf(jobs().write('by-field', { status: 'mitigating' }, { premises, mine: true }))).toBe('OK');
+  expect(await codeOf(jobs().write('by-field', { status: 'open' }, { premises }))).toBe('CONFLICT');
+});
+
 test('a refusal has its code and details, and is not retried', async () => {
   await jobs().create('refused', { count: 1 });
   const fetch = vi.fn(globalThis.fetch);

@@ -40,3 +40,18 @@ test.each([
   const { stdout, stderr } = await gateway.cli(`record list tickets ${flags}`.split(' '));
   expect(stdout, stderr).toMatch(expected);
 });
+
+test('record list gives the cursors from which to list on, and to follow', async () => {
+  const list = async (...flags) =>
+    JSON.parse((await gateway.cli(['record', 'list', 'tickets', '-ojson', ...flags])).stdout);
+  const first = await list('--limit=3');
+  expect(await list(`--cursor=${first.next_cursor}`)).toMatchObject({ records: [{ id: 'd' }], next_cursor: null });
+  await tickets().write('d', { tags: [] });
+  expect((await tickets().feed({ cursor: first.history_cursor })).events).toMatchObject([{ id: 'd', field: 'tags' }]);
+});
+
+test('a filter or an order that does not exist is told what does', async () => {
+  expect((await gateway.cli(['record', 'list', 'tickets', '--where', 'severity!=3'])).stderr).toContain('no "!="');
+  await expect(tickets().list({ order_by: 'created_at' })).rejects.toThrow('@created');
+  await expect(tickets().claimNext('draft', { where: { subject: { set: true } } })).rejects.toThrow(/op must be.*"eq"/);
+});

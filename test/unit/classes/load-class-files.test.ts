@@ -47,6 +47,7 @@ test.each([
   ['a huge file', () => file('huge.yaml', '#'.repeat(5 * 2 ** 20)), 'larger than 4 MiB'],
   ['a class with no apiVersion', () => file('c.yaml', named('c').replace(/.*\n/, '')), 'apiVersion: is required'],
   ['a class with no version', () => file('d.yaml', named('d').replace('/v1alpha1', '')), 'not a known version'],
+  ['a class of a mistaken group', () => file('e.yaml', named('e').replace('kslate', 'slate')), 'kslate.dev/v1alpha1'],
 ])('%s is an error', async (_, path, error) => {
   expect((await loadClassFiles([path()])).errors).toEqual([expect.stringContaining(error)]);
 });
