@@ -67,7 +67,8 @@ export async function serveMcp(
   if (refusal && !isCall) throw refusal;
 
   const params = isMapping(message.params) ? message.params : {};
-  const callKey = (id: unknown): string => JSON.stringify([token, worker, id]);
+  // An id of any other type is refused below, and may be too deep to encode.
+  const callKey = (id: unknown): string => JSON.stringify([token, worker, typeof id === 'object' ? null : id]);
   if (message.method === 'notifications/cancelled') cancel(callKey(params.requestId));
   const ownKey = callKey(message.id);
   // The SDK never sees the arguments: it would refuse null, which is how Go clients send none.
