@@ -9,9 +9,8 @@ import { vi } from 'vitest';
 const CLIENT = { client_id: 'ci', client_secret: 'not-a-secret' };
 
 /** A key for a provider. `sign` makes by hand what a certified provider would refuse to issue. */
-export async function signingKey(alg = 'RS256') {
+export async function signingKey(alg = 'RS256', kid: string = randomUUID()) {
   const { privateKey, publicKey } = await generateKeyPair(alg, { extractable: true });
-  const kid = randomUUID();
   return {
     jwk: { ...(await exportJWK(publicKey)), kid, alg },
     privateJwk: { ...(await exportJWK(privateKey)), kid, alg },

@@ -45,8 +45,7 @@ describe.skipIf(noCluster)("a tenant's tokens", () => {
   });
 
   test("yield that tenant's identities alone, whatever the holder of its key writes in them", async () => {
-    const [one, other] = [await signingKey(), await signingKey()];
-    other.jwk.kid = one.jwk.kid;
+    const [one, other] = [await signingKey('RS256', 'same'), await signingKey('RS256', 'same')];
     await publish('tenant:team/one/', one);
     await publish('tenant:team/other/', other);
     expect(await identityOf(await one.sign(claims('agents')))).toBe('tenant:team/one/agents/bot');

@@ -45,7 +45,8 @@ write_image() {
   done
   tar -C "$root" --sort=name --mtime=@1 --xattrs --xattrs-include=security.capability \
     --pax-option=delete=atime,delete=ctime -cf "$work/layer.tar" .
-  printf '{"os":"linux","architecture":"%s","config":{"Env":["PATH=/usr/local/bin:/bin"],"Entrypoint":%s,"Cmd":%s},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
+  # Many Go programs share few cores here. The two settings spare them collections and idle threads.
+  printf '{"os":"linux","architecture":"%s","config":{"Env":["PATH=/usr/local/bin:/bin","GOGC=200","GOMAXPROCS=1"],"Entrypoint":%s,"Cmd":%s},"rootfs":{"type":"layers","diff_ids":["sha256:%s"]}}' \
     "$(dpkg --print-architecture)" "${IMAGE_ENTRYPOINT:-[]}" "${IMAGE_CMD:-[\"sh\"]}" \
     "$(openssl sha256 -r "$work/layer.tar" | cut -c1-64)" >"$work/config.json"
   printf '[{"Config":"config.json","RepoTags":%s,"Layers":["layer.tar"]}]' "$tags" >"$work/manifest.json"
