@@ -38,6 +38,11 @@ const REMEMBER_MS = 5000;
 /** Well within the life of a certificate. */
 const REISSUE_MS = 86_400_000;
 
+/** An API server that checks whether an aggregated API is available greets it by the name that its Service leads to. */
+export function asAggregatorHostname(hostname: string): string {
+  return hostname.replace(ROLES.kubelet.hostname, '$1.kube-system.svc');
+}
+
 /** The tenant that a hostname stands for. */
 export interface Caller {
   tenant: TenantName;

@@ -15,7 +15,7 @@ import type { TenantName } from '../model/names.ts';
 import { ownContainers } from '../model/own-containers.ts';
 import { mapsBackTo } from '../model/reverse-mapping.ts';
 import type { ServedApi } from '../model/served-api.ts';
-import { type Caller, createCallerLookup } from './callers.ts';
+import { asAggregatorHostname, type Caller, createCallerLookup } from './callers.ts';
 import { CallError, refuseUpgrade, relayLog, relayUpgrade } from './relay.ts';
 import { type PodCall, parsePodCall } from './routes.ts';
 import { answerApiCall, statusOf } from './served-apis.ts';
@@ -38,15 +38,17 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
   const callerAt = createCallerLookup(client, signal, log);
   const streams = new Map<string, number>();
 
-  async function authenticate(socket: TLSSocket): Promise<Caller> {
-    const caller = await callerAt(socket.servername || '');
+  async function authenticate(request: IncomingMessage): Promise<Caller> {
+    const socket = request.socket as TLSSocket;
+    const hostname = socket.servername || '';
+    const caller = await callerAt(request.url?.startsWith('/apis/') ? asAggregatorHostname(hostname) : hostname);
     const certificate = socket.getPeerX509Certificate();
     if (certificate && caller?.isApiServer(certificate)) return caller;
     throw new CallError(401, "Only the tenant's API server may call this endpoint.");
   }
 
   async function handleRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const caller = await authenticate(request.socket as TLSSocket);
+    const caller = await authenticate(request);
     if (caller.role === 'kubelet') return handlePodCall(caller, request, false, (to) => relayLog(to, response));
     const { status, body } = await answerApiCall(apis, caller.tenant, request).then(
       (body) => ({ status: 200, body }),
@@ -118,7 +120,7 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
   });
   server.on('upgrade', (request, socket, head) => {
     socket.on('error', () => socket.destroy()).unshift(head);
-    authenticate(request.socket as TLSSocket)
+    authenticate(request)
       .then((caller) => handlePodCall(caller, request, true, (target) => relayUpgrade(target, request, socket)))
       .then(
         () => socket.destroy(),

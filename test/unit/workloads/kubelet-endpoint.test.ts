@@ -281,6 +281,12 @@ it.each([
   });
 });
 
+it("answers the check of an API's availability, which comes under the kubelet's name", async () => {
+  expect((await answer({ ...dev.aggregator, ...dev.address }, ECHO))[0]).toBe(200);
+  expect((await answer({ ...other.aggregator, ...dev.address }, ECHO))[0]).toBe(401);
+  expect((await answer(dev.apiServer, ECHO))[0]).toBe(401);
+});
+
 it("opens an aggregated API to that tenant's aggregator alone, which gets no streams", async () => {
   const { servername, ca } = dev.aggregator;
   for (const keys of [{}, other.aggregator, dev.apiServer, await dev.as('system:auth-proxy')]) {
