@@ -21,10 +21,12 @@ import { serveHealth } from './runtime/serve-health.ts';
 import { openSharedState, type SharedState } from './runtime/shared-state.ts';
 import { type Runnable, supervise } from './runtime/supervise.ts';
 import { createWatchHealth } from './runtime/watch-health.ts';
+import type { SyncExtensions } from './sync/engine/run-sync.ts';
 import { EXTENSIONS } from './sync/kinds/index.ts';
 import { watchHostNodes } from './sync/kinds/node/host-nodes.ts';
 import { runWorkloads } from './sync/kinds/run-workloads.ts';
 import type { BackgroundTask } from './sync/plan/kind-rules.ts';
+import { runInMode } from './sync/private/run-private.ts';
 import { createTenantSync } from './sync/tenant-sync.ts';
 import { runTenants } from './tenants/run-tenants.ts';
 import type { TenantSettings } from './tenants/settings.ts';
@@ -146,6 +148,7 @@ function syncFactory(
     servedApis,
   };
   const workloads: BackgroundTask = (sync) => runWorkloads(sync, settings);
-  const extensions = { ...EXTENSIONS, backgroundTasks: [workloads] };
+  const run: SyncExtensions['run'] = (one, controller) => runInMode(one, controller, settings);
+  const extensions = { ...EXTENSIONS, backgroundTasks: [workloads], run };
   return (owner) => createTenantSync(context, owner, extensions);
 }

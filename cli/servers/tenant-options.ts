@@ -13,6 +13,8 @@ export function addTenantOptions(command: Command): Command {
     .addOption(imageOption('--k3s-image', DEFAULT_IMAGES.k3s, TAGS.k3s))
     .addOption(imageOption('--kube-apiserver-image', DEFAULT_IMAGES.kubeApiserver, TAGS.kubernetes))
     .addOption(imageOption('--kube-controller-manager-image', DEFAULT_IMAGES.kubeControllerManager, TAGS.kubernetes))
+    .addOption(imageOption('--kube-scheduler-image', DEFAULT_IMAGES.kubeScheduler, TAGS.kubernetes))
+    .addOption(imageOption('--kube-proxy-image', DEFAULT_IMAGES.kubeProxy, TAGS.kubernetes))
     .addOption(serverOption('--etcd-image <image>', "for tenants' own etcd").default(DEFAULT_IMAGES.etcd))
     .addOption(serverOption('--coredns-image <image>', "for tenants' own DNS").default(DEFAULT_IMAGES.coredns))
     .addOption(

@@ -26,7 +26,7 @@ export function addRenderCommand(program: Command): void {
     .description('A TenantCluster')
     .argument('<name>', "the tenant's name", label)
     .option('-n, --namespace <name>', 'where its workloads land (default: the one that it is applied to)', label)
-    .addOption(choice('--mode <mode>', 'only shared is served', 'shared', 'dedicated', 'private'))
+    .addOption(choice('--mode <mode>', 'where its workloads run', 'shared', 'dedicated', 'private'))
     .addOption(choice('--distribution <name>', 'what serves its API', ...DISTRIBUTION_NAMES))
     .option(
       '--kubernetes-version <version>',
@@ -74,6 +74,8 @@ function versionOf({ distribution, kubernetesVersion }: TenantOptions): string |
 
 function tenantSpec(options: TenantOptions): object {
   const { mode, distribution, isolationProfile, syncPolicy, replicas } = options;
+  const isPrivate = mode === 'private';
+  if (isPrivate && distribution !== 'kubernetes') throw new Error('--mode private needs --distribution kubernetes.');
   return {
     mode,
     kubernetesVersion: versionOf(options),
@@ -84,6 +86,7 @@ function tenantSpec(options: TenantOptions): object {
       replicas: Number(replicas),
       datastore: { type: distribution === 'k3s' && replicas === '1' ? 'sqlite' : 'etcd' },
       storage: { size: '1Gi' },
+      ...(isPrivate && { expose: { loadBalancer: true } }),
     },
     networking: { egressPolicy: 'allow-same-tenant' },
     resources: { cpu: '12', memory: '12Gi' },

@@ -11,6 +11,7 @@ import { stopSignal } from '../stop-signal.ts';
 import { printError } from '../terminal.ts';
 import { addAccessCommands } from './access-commands.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
+import { addJoinCommand } from './join-command.ts';
 import { addSnapshotCommands } from './snapshot-commands.ts';
 import { addTenantSyncCommands } from './sync-commands.ts';
 
@@ -36,6 +37,7 @@ export function addTenantCommand(program: Command): void {
     );
 
   addAccessCommands(tenant);
+  addJoinCommand(tenant);
   addSnapshotCommands(tenant);
   addTenantSyncCommands(tenant);
 }

@@ -22,6 +22,7 @@ type Metadata = Omit<V1ObjectMeta, 'creationTimestamp' | 'deletionTimestamp' | '
 };
 
 export type EgressPolicy = 'deny-by-default' | 'allow-same-tenant' | 'unrestricted';
+export type ModeName = 'shared' | 'dedicated' | 'private';
 export type DistributionName = 'k3s' | 'kubernetes';
 export type TenantPhase = 'Pending' | 'Provisioning' | 'Ready' | 'Degraded' | 'Sleeping';
 
@@ -39,7 +40,7 @@ export interface SleepStatus {
 }
 
 export interface TenantClusterSpec {
-  mode: 'shared' | 'dedicated' | 'private';
+  mode: ModeName;
   migration: { allowModeChange: boolean };
   kubernetesVersion: string;
   isolationProfileRef: { name: string };
@@ -50,7 +51,7 @@ export interface TenantClusterSpec {
     replicas: number;
     datastore: { type: 'sqlite' | 'etcd' };
     storage: { className?: string; size: string };
-    expose?: { loadBalancer: boolean; annotations?: Record<string, string> };
+    expose?: { loadBalancer: boolean; address?: string; annotations?: Record<string, string> };
     extraTLSSANs?: string[];
   };
   networking: { podCIDR?: string; serviceCIDR?: string; egressPolicy?: EgressPolicy };
@@ -61,6 +62,8 @@ export interface TenantClusterSpec {
 export interface TenantClusterStatus {
   observedGeneration?: number;
   phase?: TenantPhase;
+  /** Read it with `modeInForce`. */
+  mode?: ModeName;
   sleep?: SleepStatus;
   endpoint?: string;
   externalEndpoint?: string;

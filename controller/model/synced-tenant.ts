@@ -1,7 +1,8 @@
 import type { NewCondition } from '../kube/conditions.ts';
 import type { KubeClient } from '../kube/kube-client.ts';
 import type { MemoryBudget } from '../kube/memory-budget.ts';
-import type { Controls, SyncPolicySpec } from './crds.ts';
+import type { Controls, ModeName, SyncPolicySpec } from './crds.ts';
+import type { PrivateNodes } from './modes.ts';
 
 /** Which TenantCluster. Its namespace is where the mirrors land. */
 export interface TenantIdentity {
@@ -14,6 +15,10 @@ export interface TenantIdentity {
 export interface SyncedTenant extends TenantIdentity {
   /** An admin of the tenant's API. The caller owns and closes it; handing over another client restarts the sync. */
   api: KubeClient;
+  /** The mode in force. */
+  mode: ModeName;
+  /** Present in mode `private`. */
+  privateNodes?: PrivateNodes;
   controls: Controls;
   policy: SyncPolicySpec;
   /** The range that the tenant's API gives Service addresses from. */

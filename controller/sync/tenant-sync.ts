@@ -14,7 +14,7 @@ import { notSynced, STARTING } from './engine/sync-conditions.ts';
 import { SyncHalted } from './engine/sync-halted.ts';
 import { deleteState, readState } from './engine/sync-state.ts';
 import { isSameJson } from './plan/content.ts';
-import { groupKind } from './plan/refused-kinds.ts';
+import { groupKind, type KindName } from './plan/refused-kinds.ts';
 
 const RETRY = { firstMs: 250, maxMs: 10_000 };
 const REPORT_DELAY_MS = 100;
@@ -57,7 +57,9 @@ export function createTenantSync(controller: SyncHost, owner: SyncOwner, extensi
     stop,
     async tearDown() {
       await stop();
-      return removeAllMirrors(controller.host, owner.tenant, extensions);
+      const left = await removeAllMirrors(controller.host, owner.tenant, extensions);
+      if (left.length === 0) await deleteState(controller.host, owner.tenant);
+      return left;
     },
   };
 }
@@ -88,7 +90,7 @@ async function keepRunning(
         if (!stopper.signal.aborted) publish(conditions());
       }, REPORT_DELAY_MS);
     }
-    return runSync({ tenant, extensions, budget, stopper, report }, controller);
+    return (extensions.run ?? runSync)({ tenant, extensions, budget, stopper, report }, controller);
   }
 
   await runWithRestarts(runOnce, {
@@ -106,20 +108,21 @@ async function keepRunning(
 }
 
 /** Gives what is still terminating, as `Kind/name`. */
-async function removeAllMirrors(
+export async function removeAllMirrors(
   host: KubeClient,
   tenant: TenantIdentity,
   extensions: SyncExtensions,
+  spared: KindName[] = [],
 ): Promise<string[]> {
   const { kinds: recorded } = await readState(host, tenant);
   const types = [CONFIG_MAPS, SECRETS, SERVICES, ...extensions.kinds, ...recorded];
   const left: string[] = [];
   for (const type of new Map(types.map((one) => [groupKind(one), one])).values()) {
+    if (spared.some((other) => groupKind(other) === groupKind(type))) continue;
     if ((await removeMirrors(host, tenant, type, extensions)).length === 0) continue;
     const terminating = await removeMirrors(host, tenant, type, extensions);
     left.push(...terminating.map((name) => `${type.kind}/${name}`));
   }
-  if (left.length === 0) await deleteState(host, tenant);
   return left;
 }
 

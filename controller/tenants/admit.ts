@@ -1,6 +1,7 @@
 import type { ObjectMeta } from '../kube/kube-object.ts';
 import type { Controls, IsolationProfile, TenantCluster } from '../model/crds.ts';
 import { effectiveControls } from '../model/effective-controls.ts';
+import { modeInForce } from '../model/modes.ts';
 import { COMPONENT_LABEL, PROFILE_PIN_LABEL } from '../model/names.ts';
 import { PROFILE_IN_FORCE } from './boundary/namespaces.ts';
 import { StalledError } from './stalled-error.ts';
@@ -21,12 +22,11 @@ export function isReserved({ name, labels }: ObjectMeta, controllerNamespace: st
 }
 
 /** The controls that a tenant runs under. Throws a StalledError if it may not run here, or not yet. */
-export function admit({ spec }: TenantCluster, group: TenantGroup, references: References): Controls {
+export function admit(tenant: TenantCluster, group: TenantGroup, references: References): Controls {
   const { namespace } = group;
   const { profile } = references;
-  const wanted = spec.isolationProfileRef.name;
+  const wanted = tenant.spec.isolationProfileRef.name;
   const pinned = namespace.labels?.[PROFILE_PIN_LABEL];
-  if (spec.mode !== 'shared') throw new StalledError('ModeNotSupported', modeRefusal(spec.mode));
   if (isReserved(namespace, references.controllerNamespace)) {
     const message = `Namespace ${namespace.name} is reserved. Create the tenant in a namespace of its own.`;
     throw new StalledError('ReservedNamespace', message);
@@ -41,7 +41,7 @@ export function admit({ spec }: TenantCluster, group: TenantGroup, references: R
   if (!profile) {
     throw new StalledError('ProfileNotFound', `There is no IsolationProfile "${wanted}". Create it, or name another.`);
   }
-  const inForce = profileInForce(group);
+  const inForce = profileInForce(tenant, group);
   if (inForce !== wanted) {
     const message = `The tenants of namespace ${namespace.name} are under the profile "${inForce}". Name that, or use another namespace.`;
     throw new StalledError('ProfileConflict', message);
@@ -49,15 +49,11 @@ export function admit({ spec }: TenantCluster, group: TenantGroup, references: R
   return effectiveControls(profile.spec);
 }
 
-export function modeRefusal(mode: string): string {
-  return `Mode ${mode} is not served, so nothing is provisioned. Use mode shared.`;
-}
-
 /** A profile stays in force while any tenant names it. After that the oldest tenant chooses. */
-function profileInForce({ namespace, tenants }: TenantGroup): string | undefined {
+function profileInForce(asking: TenantCluster, { namespace, tenants }: TenantGroup): string | undefined {
   const age = ({ metadata }: TenantCluster) => `${metadata.creationTimestamp} ${metadata.name}`;
   const named = tenants
-    .filter(({ spec }) => spec.mode === 'shared')
+    .filter((tenant) => tenant === asking || modeInForce(tenant))
     .toSorted((a, b) => (age(a) < age(b) ? -1 : 1))
     .map(({ spec }) => spec.isolationProfileRef.name);
   const current = named.find((name) => name === namespace.annotations?.[PROFILE_IN_FORCE]);

@@ -1,3 +1,4 @@
+import type { Node } from '../kube/core-types.ts';
 import { type Informer, type InformerOptions, startInformer } from '../kube/informer.ts';
 import type { AnyObject, KubeObject, ObjectName } from '../kube/kube-object.ts';
 import {
@@ -6,6 +7,7 @@ import {
   LIMIT_RANGES,
   NAMESPACES,
   NETWORK_POLICIES,
+  NODES,
   PODS,
   QUOTAS,
   type Resource,
@@ -16,6 +18,7 @@ import {
   STORAGE_CLASSES,
 } from '../kube/resources.ts';
 import { ISOLATION_PROFILES, SYNC_POLICIES, TENANT_CLUSTERS } from '../model/crds.ts';
+import { DEDICATED, taintedFor } from '../model/modes.ts';
 import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from '../model/names.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../model/reverse-mapping.ts';
 import type { ControllerContext } from '../runtime/controller-context.ts';
@@ -55,6 +58,17 @@ export function startHostCache(context: ControllerContext, wake: (namespace?: st
 
   watch(TENANT_CLUSTERS, { onChange: ({ object }) => wake(object.metadata.namespace) });
   watch(NAMESPACES, { metadataOnly: true, onChange: ({ object }) => wakeOwner(object) });
+  watch(NODES, {
+    transform: ({ metadata: { name, uid, resourceVersion, labels }, spec }) => ({
+      metadata: { name, uid, resourceVersion, labels },
+      spec,
+    }),
+    onChange({ object, previous }) {
+      const [owners, before] = [ownersOf(object), previous ? ownersOf(previous) : []];
+      if (owners.join() === before.join()) return;
+      for (const namespace of [...owners, ...before]) if (namespace) wake(namespace);
+    },
+  });
   for (const resource of REFERENCED) watch(resource, { onChange: () => wake() });
   for (const resource of OWNED) {
     watch(resource, {
@@ -75,6 +89,11 @@ export function startHostCache(context: ControllerContext, wake: (namespace?: st
     },
     listed: Promise.all([...informers.values()].map(({ listed }) => listed)).then((all) => all.every(Boolean)),
   };
+}
+
+/** The namespaces that a node is labelled and tainted for. */
+function ownersOf(node: Node): (string | undefined)[] {
+  return [node.metadata.labels?.[DEDICATED], taintedFor(node)];
 }
 
 function withoutVersion(object: KubeObject): string {

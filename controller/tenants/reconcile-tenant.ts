@@ -8,6 +8,7 @@ import { DNS_AVAILABLE } from '../model/synced-tenant.ts';
 import { admit, type TenantGroup } from './admit.ts';
 import { ensureBoundary } from './boundary/boundary.ts';
 import { ensureControlPlane } from './control-plane/control-plane.ts';
+import { modeConditions, settleMode } from './modes/settle-mode.ts';
 import type { Reconciler } from './reconciler.ts';
 import { allowScaleDown } from './scale-down.ts';
 import { serve } from './serve.ts';
@@ -76,7 +77,7 @@ export async function reconcileTenant(
     if (findings.health.phase === 'Ready') findings.health.reason = 'DeletionProtected';
   }
   findings.conditions.push(...syncConditions(reconciler, tenant, findings), ...admissionConditions(reconciler, group));
-  findings.conditions.push(...reconciler.network.conditions());
+  findings.conditions.push(...reconciler.network.conditions(), ...modeConditions(reconciler, tenant, group, findings));
   await reportStatus(reconciler, tenant, findings);
   if (failure) throw failure;
 }
@@ -102,6 +103,7 @@ async function converge(
       controllerNamespace: installation.namespace,
       profile: cache.get<IsolationProfile>(ISOLATION_PROFILES, tenant.spec.isolationProfileRef),
     });
+    findings.move = await settleMode(reconciler, tenant, group);
     findings.conditions.push(await ensureBoundary(reconciler, tenant, group, controls));
   } catch (error) {
     const reason = error instanceof StalledError ? error.reason : 'HostRefused';

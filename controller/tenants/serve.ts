@@ -1,4 +1,5 @@
 import type { TenantCluster } from '../model/crds.ts';
+import { modeInForce } from '../model/modes.ts';
 import { API_PORT, controlPlaneNamespace, httpsUrl } from '../model/names.ts';
 import type { SyncedTenant } from '../model/synced-tenant.ts';
 import type { ControlPlane } from './control-plane/control-plane.ts';
@@ -34,7 +35,8 @@ export async function serve(
   if (served && (!apiProblem || session.state() === 'running')) {
     const apiService = { ip: plane.apiIP, port: API_PORT };
     const authorities = { serverCA, clientCA: { cert: pairOf(plane.pki, 'client-ca').cert } };
-    session.run({ controls, policy, serviceCIDR, hostServiceCIDRs, apiService, authorities });
+    const place = { mode: modeInForce(tenant) ?? 'shared', privateNodes: plane.privateNodes };
+    session.run({ ...place, controls, policy, serviceCIDR, hostServiceCIDRs, apiService, authorities });
   }
 
   findings.endpoints = { externalEndpoint };

@@ -4,10 +4,12 @@ export type Placement = Pick<V1PodSpec, 'nodeSelector' | 'tolerations' | 'priori
 
 /** The controller's flags that concern tenants. */
 export interface TenantSettings {
-  /** This and the next two are an `ImageSource.setting`. */
+  /** This and the next four are an `ImageSource.setting`. */
   k3sImage: string;
   kubeApiserverImage: string;
   kubeControllerManagerImage: string;
+  kubeSchedulerImage: string;
+  kubeProxyImage: string;
   etcdImage: string;
   corednsImage: string;
   /** Of the pods of every control plane. */

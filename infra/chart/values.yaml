@@ -11,7 +11,7 @@ crds:
   install: true
 
 admission:
-  # The two ValidatingAdmissionPolicies. A host older than Kubernetes 1.30 needs false.
+  # The three ValidatingAdmissionPolicies. A host older than Kubernetes 1.30 needs false.
   enabled: true
 
 database:

@@ -38,6 +38,9 @@ spec:
           x-kubernetes-validations:
             - rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
               message: the name becomes a label and part of host names, so it is at most 63 lowercase letters, digits and hyphens
+            - rule: "!has(self.status) || !has(self.status.mode) || self.status.mode != 'private' || self.spec.mode == 'private'"
+              message: a tenant cannot leave mode private
+              fieldPath: .spec.mode
           properties:
             apiVersion: { type: string }
             kind: { type: string }
@@ -59,7 +62,10 @@ spec:
               properties:
                 mode:
                   type: string
-                  description: Where workloads run. Only shared (on the host's nodes) is served; the others provision nothing.
+                  description: >-
+                    Where workloads run: on the host's common nodes (shared), on those of its nodes that are labelled
+                    and tainted tenantplane.io/dedicated=<this namespace> (dedicated), or on machines that join this
+                    API (private, which needs the distribution kubernetes and cannot be left).
                   enum: [shared, dedicated, private]
                   default: shared
                 migration:
@@ -69,7 +75,7 @@ spec:
                   properties:
                     allowModeChange:
                       type: boolean
-                      description: Lets mode be changed.
+                      description: Lets mode be changed. The pods then move by eviction.
                       default: false
                 kubernetesVersion:
                   type: string
@@ -169,6 +175,13 @@ spec:
                           type: boolean
                           description: Adds a LoadBalancer Service for the API.
                           default: false
+                        address:
+                          type: string
+                          description: >-
+                            HOST or HOST:PORT of a way to the API that you run yourself, and that passes TLS through.
+                            It becomes the externalEndpoint, and is added to the API's certificate.
+                          maxLength: 260
+                          pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?|\[[0-9a-f:]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?$
                         annotations:
                           type: object
                           description: Annotations of that Service.
@@ -196,7 +209,7 @@ spec:
                   properties:
                     podCIDR:
                       type: string
-                      description: Passed to k3s as --cluster-cidr, and unused by kubernetes. Pods get their addresses from the host all the same. Immutable.
+                      description: The range that private nodes are given their pods' ranges from; unset, 10.244.0.0/16. On the host, pods get the host's addresses. Immutable.
                       maxLength: 49
                       format: cidr
                     serviceCIDR:
@@ -267,6 +280,10 @@ spec:
                   type: integer
                   format: int64
                   description: The generation that this status describes.
+                mode:
+                  type: string
+                  description: The mode in force. It follows spec.mode once nothing holds the move.
+                  enum: [shared, dedicated, private]
                 phase:
                   type: string
                   description: >-
@@ -295,7 +312,7 @@ spec:
                   description: The API's URL inside the host cluster, from the time it is first Ready.
                 externalEndpoint:
                   type: string
-                  description: The API's URL at the load balancer, once that has an address.
+                  description: The API's URL at expose.address, or at the load balancer once that has an address.
                 conditions:
                   type: array
                   description: >-

@@ -37,6 +37,55 @@ spec:
       message: the isolation profile of this namespace blocks privileged containers
       reason: Forbidden
 ---
+# Keeps a dedicated tenant's pods on its nodes, and all other pods of tenants' namespaces off every dedicated node.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: slateplane-dedicated-nodes
+  labels:
+    app.kubernetes.io/name: slateplane
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchExpressions: [{ key: tenantplane.io/workloads, operator: Exists }]
+    resourceRules:
+      - { apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [pods] }
+  variables:
+    - name: isNew
+      expression: request.operation == 'CREATE'
+    - name: owner
+      expression: namespaceObject.metadata.labels[?'tenantplane.io/dedicated-tenant'].orValue('')
+    # A pod that names no tenant counts as the owner's.
+    - name: isOwners
+      expression: >-
+        variables.owner != '' &&
+        object.metadata.?labels[?'tenantplane.io/tenant'].orValue(variables.owner) == variables.owner
+    - name: pool
+      expression: object.spec.?nodeSelector[?'tenantplane.io/dedicated'].orValue('')
+    - name: isHeldToOwnPool
+      expression: variables.isOwners && variables.pool == request.namespace
+    # What a pod has had from the start is not judged again, so that it can be updated until it has moved.
+    - name: earlierTolerations
+      expression: "variables.isNew ? [] : oldObject.spec.?tolerations.orValue([])"
+  validations:
+    - expression: "!variables.isNew || !variables.isOwners || variables.isHeldToOwnPool"
+      messageExpression: "'a pod of the dedicated tenant ' + variables.owner + ' needs the nodeSelector tenantplane.io/dedicated=' + request.namespace"
+      reason: Forbidden
+    - expression: "!variables.isNew || variables.isOwners || variables.pool == ''"
+      message: only a pod of the tenant that they are dedicated to may select dedicated nodes
+      reason: Forbidden
+    - expression: >-
+        variables.isHeldToOwnPool || object.spec.?tolerations.orValue([]).all(t,
+          !(t.?key.orValue('') in ['', 'tenantplane.io/dedicated']) ||
+          !(t.?effect.orValue('') in ['', 'NoSchedule']) ||
+          t in variables.earlierTolerations)
+      message: only a pod of the tenant that they are dedicated to may tolerate the taint of dedicated nodes
+      reason: Forbidden
+    - expression: "!variables.isNew || object.spec.?nodeName.orValue('') == ''"
+      message: a pod in a tenant's namespace may not set nodeName, which would get it past the taint of dedicated nodes
+      reason: Forbidden
+---
 # Confines the writes that RBAC has to grant the controller across the cluster. Its other rights come from the
 # RoleBindings that this lets it make, so the policy stays out of the way of everyone else's pods and Secrets.
 apiVersion: admissionregistration.k8s.io/v1
@@ -74,6 +123,7 @@ spec:
       expression: >-
         ['tenantplane.io/workloads', 'tenantplane.io/runtime-class', 'tenantplane.io/block-host-path',
          'tenantplane.io/block-privileged', 'tenantplane.io/profile-in-force', 'tenantplane.io/pod-security',
+         'tenantplane.io/dedicated-tenant',
          'pod-security.kubernetes.io/enforce', 'pod-security.kubernetes.io/warn', 'pod-security.kubernetes.io/audit']
   validations:
     - expression: >-
@@ -123,6 +173,16 @@ metadata:
     app.kubernetes.io/name: slateplane
 spec:
   policyName: slateplane-tenant-hardening
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: slateplane-dedicated-nodes
+  labels:
+    app.kubernetes.io/name: slateplane
+spec:
+  policyName: slateplane-dedicated-nodes
   validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -34,6 +34,8 @@ export interface SyncExtensions {
   helperKinds: string[];
   /** Sentences for `SyncSupported` about what cannot work for this tenant. */
   unsupported(tenant: SyncedTenant): string[];
+  /** Is called in place of `runSync`. */
+  run?(run: Run, controller: SyncHost): Promise<void>;
 }
 
 export interface Run {

@@ -14,9 +14,11 @@ export interface SyncState {
   kinds: KindName[];
   /** By `groupKind`, why an entry of the policy is refused. `tenant explain` reads it. */
   refusals: Record<string, string>;
+  /** The tenant has left the host, and its last mirrors are being removed. */
+  isEnding?: boolean;
 }
 
-type StateObject = KubeObject & { data?: { datastore?: string; kinds?: string; refusals?: string } };
+type StateObject = KubeObject & { data?: { datastore?: string; kinds?: string; refusals?: string; ending?: string } };
 type Line = { key: string; value: string };
 type Tenant = Pick<TenantIdentity, 'name' | 'namespace'>;
 
@@ -26,11 +28,12 @@ export function stateLocation({ name, namespace }: Tenant): Required<ObjectName>
 }
 
 export async function readState(host: KubeClient, tenant: Tenant): Promise<SyncState> {
-  const { datastore, kinds = '', refusals = '' } = (await readObject(host, tenant))?.data ?? {};
+  const { datastore, kinds = '', refusals = '', ending } = (await readObject(host, tenant))?.data ?? {};
   return {
     datastore,
     kinds: parseLines(kinds).map(({ key, value }) => ({ apiVersion: key, kind: value })),
     refusals: Object.fromEntries(parseLines(refusals).map(({ key, value }) => [key, value])),
+    ...(ending && { isEnding: true }),
   };
 }
 
@@ -40,6 +43,7 @@ export async function writeState(host: KubeClient, tenant: Tenant, state: SyncSt
     datastore: state.datastore,
     kinds: formatLines(state.kinds.map(({ apiVersion, kind }) => ({ key: apiVersion, value: kind }))),
     refusals: formatLines(Object.entries(state.refusals).map(([key, value]) => ({ key, value }))) || undefined,
+    ending: state.isEnding ? 'true' : undefined,
   };
   const stored = await readObject(host, tenant);
   const metadata = { ...stateLocation(tenant), labels: tenantLabels(tenant.name) };

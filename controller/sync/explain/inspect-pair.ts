@@ -9,6 +9,7 @@ import type { IsolationProfile, SyncedResource, SyncPolicy, TenantCluster } from
 import { ISOLATION_PROFILES, SYNC_POLICIES } from '../../model/crds.ts';
 import { effectiveControls } from '../../model/effective-controls.ts';
 import { hostName } from '../../model/host-name.ts';
+import { modeInForce } from '../../model/modes.ts';
 import { isImported, tenantSelector } from '../../model/reverse-mapping.ts';
 import { readState } from '../engine/sync-state.ts';
 import { EXTENSIONS } from '../kinds/index.ts';
@@ -41,6 +42,9 @@ export interface InspectedPair {
 export async function inspectPair(question: PairQuestion): Promise<InspectedPair | { notSynced: string }> {
   const { host, api, cluster, at } = question;
   const { name: tenant, namespace: hostNamespace } = cluster.metadata;
+  if (modeInForce(cluster) === 'private' && !(await readState(host, cluster.metadata)).datastore) {
+    return { notSynced: 'Nothing of a private tenant is synced.' };
+  }
   const { spec, metadata } = await required<SyncPolicy>(host, SYNC_POLICIES, cluster.spec.syncPolicyRef);
   const profile = await required<IsolationProfile>(host, ISOLATION_PROFILES, cluster.spec.isolationProfileRef);
 

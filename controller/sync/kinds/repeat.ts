@@ -7,7 +7,11 @@ const INTERVAL_MS = 60_000;
  * Runs a task now and every minute until the sync stops, with a backoff of its own when it fails.
  * Gives a function that has it run again at once. `name` is a metric label, so one of a fixed few.
  */
-export function repeat(name: string, { signal, log }: RunningSync, task: () => Promise<void>): () => void {
+export function repeat(
+  name: string,
+  { signal, log }: Pick<RunningSync, 'signal' | 'log'>,
+  task: () => Promise<void>,
+): () => void {
   const queue = startWorkQueue({
     name,
     signal,

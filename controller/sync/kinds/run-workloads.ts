@@ -1,5 +1,6 @@
 import type { Claim, Pod, Service } from '../../kube/core-types.ts';
 import type { ServedApi } from '../../model/served-api.ts';
+import { movePods } from '../moves/move-pods.ts';
 import type { RunningSync } from '../plan/kind-rules.ts';
 import { showVolumes } from './claim/volumes.ts';
 import { limitDrainDelay } from './disruption-budget/drain-limit.ts';
@@ -37,6 +38,7 @@ export async function runWorkloads(sync: RunningSync, settings: WorkloadSettings
     relayHostEvents(sync),
     warnOfUnlistedKinds(sync),
     limitDrainDelay(sync, settings.hostNodes),
+    movePods(sync, settings),
     pods && keepDns(sync, pods, settings),
     pods && reportDns(sync, pods),
     pods && keepCredentials(sync, pods),

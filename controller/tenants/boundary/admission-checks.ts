@@ -12,6 +12,7 @@ import type { ControllerContext } from '../../runtime/controller-context.ts';
 import { controllerBinding } from './namespaces.ts';
 
 const HARDENING = 'slateplane-tenant-hardening';
+const DEDICATED_NODES = 'slateplane-dedicated-nodes';
 const SCOPE = 'slateplane-controller-scope';
 /** A changed policy takes about a second to count. */
 const SETTLE_MS = 2000;
@@ -44,7 +45,7 @@ export async function startAdmissionChecks(context: ControllerContext, onChange:
         signal,
         log,
         onChange({ object }) {
-          if (!watches || ![HARDENING, SCOPE].includes(object.metadata.name)) return;
+          if (!watches || ![HARDENING, DEDICATED_NODES, SCOPE].includes(object.metadata.name)) return;
           checksSinceChange = 0;
           queue.addAfter('policies', SETTLE_MS);
         },
@@ -113,11 +114,12 @@ export async function startAdmissionChecks(context: ControllerContext, onChange:
 
   async function check(): Promise<void> {
     watches ??= await startWatches();
-    const hardening = absence(HARDENING) ?? {
-      status: 'True',
-      reason: 'PolicyEnforced',
-      message: `${HARDENING} is installed and bound with the action Deny, and the namespace has the labels that it reads.`,
-    };
+    const hardening = absence(HARDENING) ??
+      absence(DEDICATED_NODES) ?? {
+        status: 'True',
+        reason: 'PolicyEnforced',
+        message: `${HARDENING} and ${DEDICATED_NODES} are installed and bound with the action Deny, and the namespace has the labels that they read.`,
+      };
     const scope = absence(SCOPE) ?? (await tryToEscape()) ?? (await excessRight()) ?? CONFINED;
     const next = [
       { type: 'AdmissionHardening', ...hardening },

@@ -10,6 +10,7 @@ import {
   RUNTIME_CLASSES,
 } from '../../kube/resources.ts';
 import type { Controls, TenantCluster } from '../../model/crds.ts';
+import { modeInForce } from '../../model/modes.ts';
 import { WORKLOADS_LABEL } from '../../model/names.ts';
 import type { TenantGroup } from '../admit.ts';
 import type { Reconciler } from '../reconciler.ts';
@@ -29,7 +30,8 @@ export async function ensureBoundary(
   const { objects, cache, installation } = reconciler;
   const { namespace } = tenant.metadata;
   const profile = tenant.spec.isolationProfileRef.name;
-  const marks = workloadMarks(group.namespace, { name: profile, controls });
+  const dedicated = group.tenants.find((other) => modeInForce(other) === 'dedicated');
+  const marks = workloadMarks(group.namespace, { name: profile, controls }, dedicated?.metadata.name);
   await mark(reconciler, group, marks);
   await grantRights(reconciler, namespace, namespace);
 
@@ -39,9 +41,7 @@ export async function ensureBoundary(
     if (!policies.some(({ metadata }) => metadata.name === possible.name))
       await objects.remove(NETWORK_POLICIES, possible);
   }
-  const sharers = group.tenants.filter(
-    ({ spec }) => spec.mode === 'shared' && spec.isolationProfileRef.name === profile,
-  );
+  const sharers = group.tenants.filter(isOnHost).filter(({ spec }) => spec.isolationProfileRef.name === profile);
   for (const [resource, manifest] of [
     [LIMIT_RANGES, limitRange(namespace)],
     [QUOTAS, dnsQuota(namespace, sharers)],
@@ -93,6 +93,10 @@ export async function removeBoundary(reconciler: Reconciler, tenant: TenantClust
     thorough,
   );
   await mark(reconciler, group, workloadMarks(group.namespace));
+}
+
+function isOnHost(tenant: TenantCluster): boolean {
+  return modeInForce(tenant) === 'shared' || modeInForce(tenant) === 'dedicated';
 }
 
 async function mark({ host }: Reconciler, group: TenantGroup, marks: NamespaceMarks): Promise<void> {

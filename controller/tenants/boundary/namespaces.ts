@@ -1,5 +1,6 @@
 import type { AnyObject, ObjectMeta } from '../../kube/kube-object.ts';
 import type { Controls, TenantCluster } from '../../model/crds.ts';
+import { DEDICATED_TENANT_LABEL } from '../../model/modes.ts';
 import * as names from '../../model/names.ts';
 
 const POD_SECURITY = ['enforce', 'warn', 'audit'].map((mode) => `pod-security.kubernetes.io/${mode}`);
@@ -38,10 +39,15 @@ export function controllerBinding(namespace: string, tenantNamespace: string, co
 }
 
 /** What a profile puts on its tenants' namespace. Without one, what gives the namespace back as it was found. */
-export function workloadMarks(namespace: ObjectMeta, profile?: { name: string; controls: Controls }): NamespaceMarks {
+export function workloadMarks(
+  namespace: ObjectMeta,
+  profile?: { name: string; controls: Controls },
+  dedicatedTenant?: string,
+): NamespaceMarks {
   const controls = profile?.controls;
   const labels: NamespaceMarks['labels'] = {
     [names.WORKLOADS_LABEL]: controls && 'true',
+    [DEDICATED_TENANT_LABEL]: dedicatedTenant,
     'tenantplane.io/runtime-class': controls?.runtimeClassName || undefined,
     'tenantplane.io/block-host-path': controls?.blockHostPathVolumes ? 'true' : undefined,
     'tenantplane.io/block-privileged': controls?.blockPrivilegedContainers ? 'true' : undefined,

@@ -88,6 +88,7 @@ export function apiServerPolicy(
   tenant: names.TenantName,
   server: DistributionName,
   installation: Installation,
+  hasPrivateNodes = false,
 ): AnyObject {
   return policy(names.controlPlaneMetadata(tenant, server, server), selectorOf(server), {
     ingress: [{ ports: [tcp(names.SERVER_PORT)] }],
@@ -96,6 +97,8 @@ export function apiServerPolicy(
       { to: [{ podSelector: { matchLabels: selectorOf('etcd') } }], ports: [tcp(ETCD_CLIENT_PORT)] },
       { to: [platformPeer(installation, 'controller')], ports: [tcp(names.KUBELET_PORT)] },
       { to: [peer(tenant.namespace, tenantLabels(tenant.name))] },
+      // The team's kubelets may be anywhere.
+      ...(hasPrivateNodes ? [{ ports: [tcp(names.KUBELET_PORT)] }] : []),
     ],
   });
 }

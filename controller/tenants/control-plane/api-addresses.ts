@@ -3,6 +3,7 @@ import { messageOf } from '../../../shared/message-of.ts';
 import { hasStatus } from '../../kube/kube-error.ts';
 import { SERVICES } from '../../kube/resources.ts';
 import type { TenantCluster } from '../../model/crds.ts';
+import { API_PORT, httpsUrl } from '../../model/names.ts';
 import type { Service } from '../host-objects.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { StalledError } from '../stalled-error.ts';
@@ -21,6 +22,16 @@ export async function ensureApiService(
     });
   }
   return (await objects.ensure<Service>(SERVICES, manifest)).spec.clusterIP ?? '';
+}
+
+/** How the API is reached from outside: at the address that the spec gives, or else at the load balancer's. */
+export function externalAddress(
+  { spec }: TenantCluster,
+  balancerAddresses: string[],
+): { hosts: string[]; endpoint?: string } {
+  const given = /^\[?(.+?)\]?(?::(\d+))?$/.exec(spec.controlPlane.expose?.address ?? '');
+  const hosts = [...(given?.[1] ? [given[1]] : []), ...balancerAddresses];
+  return { hosts, endpoint: hosts[0] && httpsUrl(hosts[0], Number(given?.[2] ?? API_PORT)) };
 }
 
 /** Gives the load balancer's names and addresses, names first. */

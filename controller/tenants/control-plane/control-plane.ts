@@ -1,6 +1,7 @@
 import { NETWORK_POLICIES, SERVICES } from '../../kube/resources.ts';
 import type { SecretData } from '../../kube/secret-data.ts';
 import { distributionOf, type TenantCluster } from '../../model/crds.ts';
+import type { PrivateNodes } from '../../model/modes.ts';
 import * as names from '../../model/names.ts';
 import { apiServerPolicy } from '../boundary/network-policies.ts';
 import { digest } from '../digest.ts';
@@ -10,11 +11,12 @@ import type { Reconciler } from '../reconciler.ts';
 import type { StalledError } from '../stalled-error.ts';
 import { isPodRunning } from '../status/diagnose.ts';
 import { hasServed } from '../status/status.ts';
-import { ensureApiService, ensureLoadBalancer } from './api-addresses.ts';
+import { ensureApiService, ensureLoadBalancer, externalAddress } from './api-addresses.ts';
 import { DISTRIBUTIONS } from './distributions.ts';
 import { ensureEtcd } from './etcd/etcd.ts';
 import { ETCD_CLIENT_PORT, etcdHosts } from './etcd/manifests.ts';
 import { type DataSettings, ensureNamespace, VERSION } from './namespace.ts';
+import { hasPrivateNodes, privateApiHosts, privateNodesOf } from './private-nodes.ts';
 import { copyPullSecrets } from './pull-secrets.ts';
 import { isRolling, nextMinor } from './rollout.ts';
 import { ensureServers, growClaims, podsOf, readServers, type Servers } from './servers.ts';
@@ -35,6 +37,7 @@ export interface ControlPlane {
   hostname: string;
   apiIP: string;
   externalEndpoint?: string;
+  privateNodes?: PrivateNodes;
   serviceCIDR: string;
   hostServiceCIDRs: string[];
   apiServers: Servers;
@@ -53,7 +56,7 @@ export async function ensureControlPlane(reconciler: Reconciler, tenant: TenantC
   const data = await ensureNamespace(reconciler, tenant);
   const { serviceCIDR, hostServiceCIDRs, etcdSize } = data;
   reconciler.sessions.of(metadata).watchSecrets();
-  await objects.ensure(NETWORK_POLICIES, apiServerPolicy(metadata, server, installation));
+  await objects.ensure(NETWORK_POLICIES, apiServerPolicy(metadata, server, installation, hasPrivateNodes(tenant)));
   await objects.ensure(SERVICES, kubeletService(metadata, installation));
   const missingPullSecret = await copyPullSecrets(reconciler, metadata);
   const live = await readServers(reconciler, metadata, server);
@@ -63,8 +66,14 @@ export async function ensureControlPlane(reconciler: Reconciler, tenant: TenantC
   const members = etcdHosts(metadata, etcdSize);
   const hostname = names.apiHostname(metadata, installation.clusterDomain);
   const shortNames = [`${names.API_SERVICE}.${namespace}.svc`, `${names.API_SERVICE}.${namespace}`];
-  const hosts = [...new Set([hostname, ...shortNames, apiIP, ...(spec.controlPlane.extraTLSSANs ?? []), ...addresses])];
-  const keys = DISTRIBUTIONS[server].keys(hosts);
+  const external = externalAddress(tenant, addresses);
+  const further = [
+    ...(spec.controlPlane.extraTLSSANs ?? []),
+    ...external.hosts,
+    ...privateApiHosts(tenant, serviceCIDR),
+  ];
+  const hosts = [...new Set([hostname, ...shortNames, apiIP, ...further])];
+  const keys = DISTRIBUTIONS[server].keys(hosts, hasPrivateNodes(tenant));
   const pki = await ensurePki(reconciler, tenant, keys);
   const certificates = await ensureCertificates(reconciler, tenant, pki, keys, members);
   const adminUser = await ensureKubeconfig(reconciler, tenant, pki, names.httpsUrl(hostname));
@@ -74,10 +83,14 @@ export async function ensureControlPlane(reconciler: Reconciler, tenant: TenantC
   const etcd =
     etcdSize > 0 ? await ensureEtcd(reconciler, tenant, { size: etcdSize, version, certificates }) : undefined;
 
+  const apiHosts = keys.leaves.flatMap(({ request }) => request.hosts ?? []);
+  const { endpoint } = external;
+  const privateNodes = privateNodesOf(tenant, { endpoint, apiHosts, version, serviceCIDR }, installation);
   const plan = {
     version,
     serviceCIDR,
     hosts,
+    privateNodes,
     etcdEndpoints: members.map((host) => `https://${host}:${ETCD_CLIENT_PORT}`),
     awaitsEtcd: etcd !== undefined && !live?.spec.replicas && !runsQuorum(reconciler, etcd.set),
     certificatesDigest: digest(Object.entries(certificates).filter(([key]) => key.endsWith('.crt'))),
@@ -104,7 +117,8 @@ export async function ensureControlPlane(reconciler: Reconciler, tenant: TenantC
     adminUser,
     hostname,
     apiIP,
-    externalEndpoint: addresses[0] && names.httpsUrl(addresses[0]),
+    externalEndpoint: endpoint,
+    privateNodes,
     serviceCIDR,
     hostServiceCIDRs,
     apiServers,

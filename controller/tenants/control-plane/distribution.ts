@@ -11,6 +11,8 @@ export interface ApiServerPlan {
   serviceCIDR: string;
   /** Names and addresses for the API's certificate. */
   hosts: string[];
+  /** Present if machines join this API. The control plane then does the jobs that are otherwise the host's. */
+  privateNodes?: { podCIDR: string };
   /** Empty for sqlite. */
   etcdEndpoints: string[];
   /** The servers have not started yet, and neither has their etcd. */
@@ -21,7 +23,7 @@ export interface ApiServerPlan {
 
 export interface Distribution {
   /** What it needs in the tenant's Secrets, besides what every tenant has. */
-  keys(hosts: string[]): KeyPlan;
+  keys(hosts: string[], hasPrivateNodes: boolean): KeyPlan;
   /** Its servers, named as the distribution is. The API server is the first container, on SERVER_PORT. */
   statefulSet(tenant: TenantCluster, plan: ApiServerPlan, settings: TenantSettings): StatefulSet;
   /** Whether it makes this object in the tenant for itself, beyond what any API server does. */

@@ -5,6 +5,8 @@ export const DEFAULT_IMAGES = {
   k3s: 'docker.io/rancher/k3s',
   kubeApiserver: 'registry.k8s.io/kube-apiserver',
   kubeControllerManager: 'registry.k8s.io/kube-controller-manager',
+  kubeScheduler: 'registry.k8s.io/kube-scheduler',
+  kubeProxy: 'registry.k8s.io/kube-proxy',
   // Data can move to etcd 3.6 only from 3.5.26 or later.
   etcd: 'registry.k8s.io/etcd:3.5.32-0',
   coredns: 'docker.io/coredns/coredns:1.12.0',

@@ -36,6 +36,9 @@ export async function cloneTenant(host: KubeClient, request: CloneRequest, progr
   if (existing && existing.metadata.annotations?.[CLONING] !== original.metadata.uid) {
     throw new Error(`There is a tenant ${keyOf(copy)} already. Choose another name.`);
   }
+  if (original.spec.mode === 'dedicated' && copy.namespace === source.namespace) {
+    throw new Error('A namespace can have only one dedicated tenant. Give the clone another with --to-namespace.');
+  }
   const snapshot = await takeSnapshot(host, source, progress);
   if (!existing) await createCopy(host, original, copy);
   progress(`Waiting for the control plane of ${keyOf(copy)}`);

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type NewCondition, withCondition } from '../../kube/conditions.ts';
 import type { TenantCluster, TenantClusterStatus, TenantPhase } from '../../model/crds.ts';
 import { TENANT_CLUSTERS } from '../../model/crds.ts';
-import { modeRefusal } from '../admit.ts';
+import { modeInForce } from '../../model/modes.ts';
 import type { Reconciler } from '../reconciler.ts';
 
 export interface Health {
@@ -15,6 +15,8 @@ export interface Health {
 export interface Findings {
   health?: Health;
   conditions: NewCondition[];
+  /** What holds a change of mode, or that it has just begun. */
+  move?: Omit<Health, 'phase'>;
   endpoints?: Pick<TenantClusterStatus, 'endpoint' | 'externalEndpoint'>;
 }
 
@@ -36,12 +38,7 @@ export function nextStatus(
   now?: Date,
 ): TenantClusterStatus {
   const { health, endpoints } = findings;
-  const found: NewCondition[] = [
-    spec.mode === 'shared'
-      ? { type: 'ModeSupported', status: 'True', reason: 'Shared', message: "Workloads run on the host's nodes." }
-      : { type: 'ModeSupported', status: 'False', reason: 'ModeNotSupported', message: modeRefusal(spec.mode) },
-    ...findings.conditions,
-  ];
+  const found = [...findings.conditions];
   if (health) {
     const { phase, reason, message } = health;
     found.push({ type: 'Ready', status: phase === 'Ready' ? 'True' : 'False', reason, message });
@@ -61,8 +58,9 @@ export function nextStatus(
     }
   }
   const phase = health?.phase ?? status.phase ?? 'Pending';
+  const mode = modeInForce({ spec, status });
   return JSON.parse(
-    JSON.stringify({ ...status, ...endpoints, observedGeneration: metadata.generation, phase, conditions }),
+    JSON.stringify({ ...status, ...endpoints, observedGeneration: metadata.generation, phase, mode, conditions }),
   );
 }
 

@@ -88,13 +88,6 @@ describe.skipIf(!provided).concurrent('a control plane', () => {
     expect(spec).toMatchObject({ storageClassName: 'standard', resources: { requests: { storage: '2Gi' } } });
   });
 
-  test('is not provisioned in a mode that is not served', async () => {
-    const tenant = await applyTenant({ spec: { mode: 'dedicated' } });
-    await tenant.reaches({ phase: 'Pending', status: 'False', reason: 'ModeNotSupported' }, 'ModeSupported');
-    expect(await clusterScoped.get('Namespace', tenant.plane.name)).toBeUndefined();
-    expect(Object.keys(await tenant.labels())).toEqual(['kubernetes.io/metadata.name']);
-  });
-
   test('shows a crash, and replaces the stuck pod once the spec is put right', async () => {
     const tenant = await applyTenant({ spec: { resources: { memory: '100Mi' } } });
     const lastState = { terminated: { exitCode: 137, reason: 'OOMKilled' } };

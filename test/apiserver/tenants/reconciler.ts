@@ -17,6 +17,8 @@ const SETTINGS = {
   k3sImage: DEFAULT_IMAGES.k3s,
   kubeApiserverImage: DEFAULT_IMAGES.kubeApiserver,
   kubeControllerManagerImage: DEFAULT_IMAGES.kubeControllerManager,
+  kubeSchedulerImage: DEFAULT_IMAGES.kubeScheduler,
+  kubeProxyImage: DEFAULT_IMAGES.kubeProxy,
   etcdImage: DEFAULT_IMAGES.etcd,
   corednsImage: DEFAULT_IMAGES.coredns,
   clusterDomain: 'cluster.local',

@@ -8,7 +8,7 @@ import { projectRoot } from '../../support/cluster/tools.ts';
 import { eventually } from '../../support/eventually.ts';
 import { httpCaller } from '../../support/http-caller.ts';
 import { loadUnderDefaultNames } from '../../support/stand-ins/load-stand-ins.ts';
-import { conditionOf, createTenant, type Tenant } from '../../support/tenants.ts';
+import { conditionOf, createTenant, type Tenant, tenantManifests } from '../../support/tenants.ts';
 import { claim, core, pod, podSpec, service, serving, untilStopped, workload } from '../workloads/support/manifests.ts';
 import { installBuild } from './install-build.ts';
 
@@ -50,6 +50,7 @@ describe.each(releases)('an installation of $name', ({ name, build }) => {
   let token: string;
   let stop: () => Promise<void>;
   const inKeeper = (script: string) => tenants[0].kubectl('exec', 'keeper-0', '--', 'sh', '-c', script);
+  const modeOf = async (namespace: string) => conditionOf(await host.get('tc/dev', '-n', namespace), 'ModeSupported');
 
   /** What an upgrade must leave as it is, by the object's name. */
   async function describeHost() {
@@ -85,6 +86,10 @@ describe.each(releases)('an installation of $name', ({ name, build }) => {
       createTenant(host, { example, namespace: 'with-pods' }),
       createTenant(host, { example, namespace: 'on-etcd', spec: onEtcd, policy: noPods }),
     ]);
+    for (const mode of ['dedicated', 'private']) {
+      await host.apply(tenantManifests({ example, namespace: mode, spec: { mode }, policy: noPods }));
+      await eventually(async () => expect(await modeOf(mode)).toMatchObject({ reason: 'ModeNotSupported' }), PATIENTLY);
+    }
     await apply(tenants[0], APPLICATION);
     await apply(tenants[1], APPLICATION[0]);
     await eventually(async () => expect(await inKeeper('timeout 10 wget -qO- http://web')).toBe('hello'), PATIENTLY);
@@ -121,6 +126,16 @@ describe.each(releases)('an installation of $name', ({ name, build }) => {
     await eventually(async () => {
       expect((await caller.get('/v1/whoami')).body).toMatchObject({ identity: 'tenant:with-pods/dev/default/default' });
     }, PATIENTLY);
+  });
+
+  test('a tenant that it left unserved is served, or says what it lacks', async () => {
+    await host.kubectl('wait', 'tc/dev', '-n', 'dedicated', '--for=condition=Ready', '--timeout=300s');
+    expect(await modeOf('dedicated')).toMatchObject({ status: 'False', reason: 'NoDedicatedNodes' });
+    await eventually(
+      async () =>
+        expect(await modeOf('private')).toMatchObject({ status: 'False', reason: 'DistributionNotSupported' }),
+      PATIENTLY,
+    );
   });
 
   test("the release's tenant commands work", async () => {

@@ -72,6 +72,8 @@ export function openCluster(dir: string) {
     stopNode: (node = secondNode) => rig(['stop-node', node]),
     /** Starts a node again with its images and volumes, or adds one up to rig-node-9, and waits until it is Ready. */
     startNode: (node = secondNode) => rig(['start-node', node]),
+    /** A machine that is no node of this cluster, on which `kubeadm join` can be run. `stopNode` ends it. */
+    newMachine: (name: string) => rig(['new-machine', name]),
     /** With false, the whole cluster is like one whose network plugin ignores NetworkPolicies. */
     enforcePolicies: (on: boolean) => rig(['policies', on ? 'on' : 'off']),
 

@@ -12,6 +12,8 @@ export const STAND_IN_IMAGES = {
   etcd: 'localhost/etcd:rig',
   kube_apiserver: 'localhost/kube-apiserver',
   kube_controller_manager: 'localhost/kube-controller-manager',
+  kube_scheduler: 'localhost/kube-scheduler',
+  kube_proxy: 'localhost/kube-proxy',
 };
 
 /** Both run the same programs. The images of older versions are absent, and so cannot be pulled. */

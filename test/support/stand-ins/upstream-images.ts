@@ -1,6 +1,7 @@
 // Images like registry.k8s.io's, from conda-forge's builds of the same programs: no shell, and the same file capability.
 import { existsSync } from 'node:fs';
-import { copyFile, mkdir, mkdtemp, rename, rm, symlink } from 'node:fs/promises';
+import { copyFile, cp, mkdir, mkdtemp, rename, rm, symlink } from 'node:fs/promises';
+import { machine } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { TAGS } from '../../../controller/tenants/control-plane/versions.ts';
 import type { Cluster } from '../cluster/cluster.ts';
@@ -9,7 +10,7 @@ import { condaProgram, run } from '../programs.ts';
 
 /** The patch release that stands under each version's usual tag. Other versions cannot be pulled. */
 export const UPSTREAM_RELEASES = { 'v1.33': '1.33.4', 'v1.34': '1.34.3' };
-const PROGRAMS = ['kube-apiserver', 'kube-controller-manager'];
+const PROGRAMS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 /** Every container of the test cluster has the tools there, which spares the images 100 MB each. */
 const TOOLS_MOUNT = '/.rig-tools';
 
@@ -30,7 +31,7 @@ async function programFile(program: string, release: string) {
   return file;
 }
 
-/** Loads localhost/kube-apiserver and localhost/kube-controller-manager. */
+/** Loads localhost/kube-apiserver, localhost/kube-controller-manager and localhost/kube-scheduler. */
 export async function loadUpstreamImages(cluster: Cluster) {
   for (const [version, release] of Object.entries(UPSTREAM_RELEASES)) {
     const tree = await mkdtemp(join(cluster.dir, 'upstream-image-'));
@@ -43,4 +44,21 @@ export async function loadUpstreamImages(cluster: Cluster) {
     await cluster.loadImage('kubernetes', [tree], { tag, aliases, shell: false });
     await rm(tree, { recursive: true });
   }
+}
+
+/** Loads localhost/kube-proxy for v1.33. Like upstream's, it brings its own iptables. */
+export async function loadKubeProxy(cluster: Cluster) {
+  const tree = await mkdtemp(join(cluster.dir, 'proxy-image-'));
+  // iptables loads its extensions as it needs them, so ldd names neither them nor their library.
+  for (const name of ['xtables', 'libm.so.6']) {
+    const path = join('/usr/lib', `${machine()}-linux-gnu`, name);
+    await cp(path, join(tree, path), { recursive: true, verbatimSymlinks: true });
+  }
+  await mkdir(join(tree, 'usr/local/bin'), { recursive: true });
+  for (const name of ['iptables', 'ip6tables'].flatMap((family) => [family, `${family}-save`, `${family}-restore`])) {
+    await symlink('xtables-nft-multi', join(tree, 'usr/local/bin', name));
+  }
+  const tag = `localhost/kube-proxy:${TAGS.kubernetes['v1.33']}`;
+  await cluster.loadImage('kube-proxy', ['kube-proxy', 'xtables-nft-multi', tree], { tag, shell: false });
+  await rm(tree, { recursive: true });
 }

@@ -25,7 +25,13 @@ function behindFullQuota(resource, make, signal) {
     },
   };
   const api = { get: async (_, at) => tenantObject(at), list: async () => [], update: async (_, written) => written };
-  const tenant = { name: 'dev', namespace: 'team', controls: context.controls, apiService: { ip: '10.96.0.2' } };
+  const tenant = {
+    name: 'dev',
+    namespace: 'team',
+    mode: 'shared',
+    controls: context.controls,
+    apiService: { ip: '10.96.0.2' },
+  };
   const sync = { tenant, host, api, context, signal, watched() {}, log: createLogger({ level: 'error', write() {} }) };
   const decisions = { record() {}, forgetSkip() {}, warned() {} };
   const queue = startPairQueue({ sync, decisions, datastore: { verifyIfInvalidated() {} } }, () => {});

@@ -10,7 +10,18 @@ const RBAC = 'rbac.authorization.k8s.io';
 const NAME = 'coredns';
 export const DEPLOYMENTS: Resource = namespacedResource('apps/v1', 'Deployment', 'deployments');
 export const DNS_DEPLOYMENT = { name: NAME, namespace: DNS_NAMESPACE };
-const READY_PORT = 8181;
+export const READY_PORT = 8181;
+/** Of the Service. */
+export const DNS_PORTS = ['UDP', 'TCP'].map((protocol) => ({
+  name: protocol.toLowerCase(),
+  protocol,
+  port: 53,
+  targetPort: TENANT_DNS_PORT,
+}));
+export const DNS_RULES = [
+  { apiGroups: [''], resources: ['namespaces', 'services', 'endpoints', 'pods'], verbs: ['list', 'watch'] },
+  { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs: ['list', 'watch'] },
+];
 const RENAMER = { ip: '127.0.0.1', port: 1054 };
 const NONROOT_USER = 65532;
 
@@ -78,11 +89,6 @@ function renamer(hostDomain: string): string {
 export function dnsManifests(image: string, config: string): { resource: Resource; manifest: AnyObject }[] {
   const metadata = DNS_DEPLOYMENT;
   const role = { name: `system:${NAME}` };
-  const verbs = ['list', 'watch'];
-  const rules = [
-    { apiGroups: [''], resources: ['namespaces', 'services', 'endpoints', 'pods'], verbs },
-    { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs },
-  ];
   const grant = {
     roleRef: { apiGroup: RBAC, kind: 'ClusterRole', ...role },
     subjects: [{ kind: 'ServiceAccount', ...metadata }],
@@ -90,7 +96,10 @@ export function dnsManifests(image: string, config: string): { resource: Resourc
   const spec = { selector: { matchLabels: DNS_LABELS }, template: podTemplate(image, config) };
   return [
     { resource: SERVICE_ACCOUNTS, manifest: { metadata } },
-    { resource: clusterResource(`${RBAC}/v1`, 'ClusterRole', 'clusterroles'), manifest: { metadata: role, rules } },
+    {
+      resource: clusterResource(`${RBAC}/v1`, 'ClusterRole', 'clusterroles'),
+      manifest: { metadata: role, rules: DNS_RULES },
+    },
     {
       resource: clusterResource(`${RBAC}/v1`, 'ClusterRoleBinding', 'clusterrolebindings'),
       manifest: { metadata: role, ...grant },
@@ -101,33 +110,38 @@ export function dnsManifests(image: string, config: string): { resource: Resourc
 
 /** The Corefile is an annotation, so DNS works whatever kinds the policy syncs, and a change rolls the pods. */
 function podTemplate(image: string, config: string): object {
-  const ready = { httpGet: { path: '/ready', port: READY_PORT }, timeoutSeconds: 5 };
   const file = { path: 'Corefile', fieldRef: { fieldPath: "metadata.annotations['corefile']" } };
   return {
     metadata: { labels: DNS_LABELS, annotations: { corefile: config } },
-    spec: {
-      serviceAccountName: NAME,
-      enableServiceLinks: false,
-      securityContext: { runAsNonRoot: true, runAsUser: NONROOT_USER, seccompProfile: { type: 'RuntimeDefault' } },
-      volumes: [{ name: 'config', downwardAPI: { items: [file] } }],
-      containers: [
-        {
-          name: NAME,
-          image,
-          args: ['-conf', '/etc/coredns/Corefile'],
-          ports: ['UDP', 'TCP'].map((protocol) => ({ containerPort: TENANT_DNS_PORT, protocol })),
-          volumeMounts: [{ name: 'config', mountPath: '/etc/coredns', readOnly: true }],
-          resources: DNS_RESOURCES,
-          startupProbe: { ...ready, periodSeconds: 1, failureThreshold: 300 },
-          readinessProbe: ready,
-          securityContext: {
-            allowPrivilegeEscalation: false,
-            readOnlyRootFilesystem: true,
-            // The image's program carries this as a file capability, and cannot be executed without it.
-            capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] },
-          },
+    spec: dnsPodSpec(image, { downwardAPI: { items: [file] } }),
+  };
+}
+
+/** `source` is that of the volume with the Corefile. */
+export function dnsPodSpec(image: string, source: object): object {
+  const ready = { httpGet: { path: '/ready', port: READY_PORT }, timeoutSeconds: 5 };
+  return {
+    serviceAccountName: NAME,
+    enableServiceLinks: false,
+    securityContext: { runAsNonRoot: true, runAsUser: NONROOT_USER, seccompProfile: { type: 'RuntimeDefault' } },
+    volumes: [{ name: 'config', ...source }],
+    containers: [
+      {
+        name: NAME,
+        image,
+        args: ['-conf', '/etc/coredns/Corefile'],
+        ports: ['UDP', 'TCP'].map((protocol) => ({ containerPort: TENANT_DNS_PORT, protocol })),
+        volumeMounts: [{ name: 'config', mountPath: '/etc/coredns', readOnly: true }],
+        resources: DNS_RESOURCES,
+        startupProbe: { ...ready, periodSeconds: 1, failureThreshold: 300 },
+        readinessProbe: ready,
+        securityContext: {
+          allowPrivilegeEscalation: false,
+          readOnlyRootFilesystem: true,
+          // The image's program carries this as a file capability, and cannot be executed without it.
+          capabilities: { drop: ['ALL'], add: ['NET_BIND_SERVICE'] },
         },
-      ],
-    },
+      },
+    ],
   };
 }

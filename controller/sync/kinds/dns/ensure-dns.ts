@@ -5,7 +5,6 @@ import { hasStatus } from '../../../kube/kube-error.ts';
 import type { KubeObject } from '../../../kube/kube-object.ts';
 import { CONFIG_MAPS, SERVICES } from '../../../kube/resources.ts';
 import { hostName } from '../../../model/host-name.ts';
-import { TENANT_DNS_PORT } from '../../../model/names.ts';
 import { namespaceLabels } from '../../../model/reverse-mapping.ts';
 import { isSameJson } from '../../plan/content.ts';
 import type { RunningSync, WatchedKind } from '../../plan/kind-rules.ts';
@@ -16,7 +15,14 @@ import { shortHash } from '../scope.ts';
 import { ensureSupportObject, supportMetadata, supportSelection } from '../support-objects.ts';
 import { ANY_PREFIX, CUSTOM_CONFIG, corefileAdditions } from './additions.ts';
 import type { CorefileAdditions } from './dns-manifests.ts';
-import { corefile, DEPLOYMENTS, DNS_DEPLOYMENT, dnsManifests, visibleHostNamespaces } from './dns-manifests.ts';
+import {
+  corefile,
+  DEPLOYMENTS,
+  DNS_DEPLOYMENT,
+  DNS_PORTS,
+  dnsManifests,
+  visibleHostNamespaces,
+} from './dns-manifests.ts';
 
 const APPLIED = 'tenantplane.io/applied';
 
@@ -24,17 +30,11 @@ const APPLIED = 'tenantplane.io/applied';
 export async function ensureDnsService(sync: RunningSync): Promise<string> {
   const { name: tenant } = sync.tenant;
   const name = hostName({ tenant, namespace: DNS_NAMESPACE, name: 'kube-dns' }, SERVICES.kind);
-  const port = (protocol: string) => ({
-    name: protocol.toLowerCase(),
-    protocol,
-    port: 53,
-    targetPort: TENANT_DNS_PORT,
-  });
   const wanted: Service = {
     apiVersion: 'v1',
     kind: 'Service',
     metadata: supportMetadata(sync, 'TenantDNS', name),
-    spec: { selector: { ...DNS_LABELS, ...namespaceLabels(tenant, DNS_NAMESPACE) }, ports: ['UDP', 'TCP'].map(port) },
+    spec: { selector: { ...DNS_LABELS, ...namespaceLabels(tenant, DNS_NAMESPACE) }, ports: DNS_PORTS },
   };
   const ensure = (clusterIP?: string) =>
     ensureSupportObject(

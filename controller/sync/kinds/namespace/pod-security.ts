@@ -1,5 +1,6 @@
 import { untilAborted } from '../../../kube/abort.ts';
 import { startInformer } from '../../../kube/informer.ts';
+import type { KubeClient } from '../../../kube/kube-client.ts';
 import { NAMESPACES } from '../../../kube/resources.ts';
 import { startWorkQueue } from '../../../kube/work-queue.ts';
 import type { RunningSync } from '../../plan/kind-rules.ts';
@@ -35,4 +36,14 @@ export async function warnAsHostEnforces(sync: RunningSync): Promise<void> {
     onChange: ({ object }) => queue.add(object.metadata.name),
   });
   await untilAborted(signal);
+}
+
+/** For a tenant that has left the host. */
+export async function withdrawWarnings(api: KubeClient): Promise<void> {
+  for (const { metadata } of await api.list(NAMESPACES, { labelSelector: WARN, metadataOnly: true })) {
+    if (metadata.labels?.[WARN] !== metadata.annotations?.[SET_LEVEL]) continue;
+    await api.patch(NAMESPACES, metadata, {
+      metadata: { labels: { [WARN]: null }, annotations: { [SET_LEVEL]: null } },
+    });
+  }
 }

@@ -7,7 +7,7 @@ import { isSameJson } from '../../plan/content.ts';
 import type { RunningSync } from '../../plan/kind-rules.ts';
 import { repeat } from '../repeat.ts';
 
-const SHOWN_AT = { namespace: 'kube-public', name: 'host-quota' };
+export const QUOTA_SHOWN_AT = { namespace: 'kube-public', name: 'host-quota' };
 
 type Amounts = Record<string, string>;
 type Quota = KubeObject & { status?: { hard?: Amounts; used?: Amounts } };
@@ -21,8 +21,8 @@ export async function showQuotas(sync: RunningSync): Promise<void> {
   const showSoon = repeat('quotas', sync, async () => {
     if (!(await quotas.listed)) return;
     const data = Object.fromEntries(quotas.list().map((quota) => [quota.metadata.name, describeUse(quota)]));
-    const shown = await sync.api.get<ConfigMap>(CONFIG_MAPS, SHOWN_AT);
-    if (!isSameJson(shown?.data ?? {}, data)) await sync.api.apply(CONFIG_MAPS, { metadata: SHOWN_AT, data });
+    const shown = await sync.api.get<ConfigMap>(CONFIG_MAPS, QUOTA_SHOWN_AT);
+    if (!isSameJson(shown?.data ?? {}, data)) await sync.api.apply(CONFIG_MAPS, { metadata: QUOTA_SHOWN_AT, data });
   });
   const quotas = startInformer<Quota>(sync.host, QUOTAS, {
     namespace: tenant.namespace,

@@ -14,6 +14,7 @@ export interface HostNodes {
   /** False if the term ended first. */
   listed: Promise<boolean>;
   get(name: string): Node | undefined;
+  list(): Node[];
   /** When a node was cordoned, as `Date.now()` counts. Undefined for one that is not. */
   drainingSince(name: string): number | undefined;
   /** Not called for a mere heartbeat. */
@@ -43,6 +44,7 @@ export function watchHostNodes({
   return {
     listed: nodes.listed,
     get: (name) => nodes.get({ name }),
+    list: () => nodes.list(),
     drainingSince(name) {
       // The taint's own time outlasts a change of leader.
       const added = drainTaintOf(nodes.get({ name }))?.timeAdded;

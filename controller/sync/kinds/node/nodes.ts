@@ -5,6 +5,7 @@ import { isAlreadyExists } from '../../../kube/kube-error.ts';
 import type { ObjectName } from '../../../kube/kube-object.ts';
 import { NODES } from '../../../kube/resources.ts';
 import { startWorkQueue } from '../../../kube/work-queue.ts';
+import { hostPlacementOf } from '../../../model/modes.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../../model/reverse-mapping.ts';
 import { isSameJson } from '../../plan/content.ts';
 import type { RunningSync, WatchedKind } from '../../plan/kind-rules.ts';
@@ -23,10 +24,16 @@ export async function ensureNode(sync: RunningSync, name: string, hostNodeName: 
   });
 }
 
-/** Keeps a Node in the tenant, and in step with the host's, for as long as a pod is bound to it or it is cordoned. */
+/** Keeps a Node in the tenant, and in step with the host's, while it is the tenant's own, has a pod or is cordoned. */
 export async function keepNodes(sync: RunningSync, pods: WatchedKind<Pod>, hostNodes: HostNodes): Promise<void> {
   const { api, signal, log } = sync;
   const idleSince = new Map<string, number>();
+  const { owns } = hostPlacementOf(sync.tenant);
+
+  function isOwn(name: string): boolean {
+    const hostNode = hostNodes.get(name);
+    return hostNode !== undefined && owns(hostNode);
+  }
 
   async function reconcile(name: string): Promise<void> {
     if (!(await Promise.all([nodes.listed, pods.listed, hostNodes.listed])).every(Boolean)) return;
@@ -36,10 +43,10 @@ export async function keepNodes(sync: RunningSync, pods: WatchedKind<Pod>, hostN
     const hostNodeName = bound.map(({ metadata }) => pods.mirror(metadata)?.spec.nodeName).find(Boolean);
     const isCordoned = node !== undefined && isCordonedByTenant(node);
     if (!isCordoned) await retryAvoidingPods(name, pods, sync);
-    if (!node || isCordoned || bound.length > 0) idleSince.delete(name);
+    if (!node || isCordoned || isOwn(name) || bound.length > 0) idleSince.delete(name);
     else if (!idleSince.has(name)) idleSince.set(name, Date.now());
 
-    if (!node) return hostNodeName ? ensureNode(sync, name, hostNodeName) : undefined;
+    if (!node) return hostNodeName || isOwn(name) ? ensureNode(sync, name, hostNodeName) : undefined;
     const { labels, uid } = node.metadata;
     if (labels?.[MANAGED_BY_LABEL] !== MANAGER) return;
     if (Date.now() - (idleSince.get(name) ?? Infinity) >= IDLE_NODE_MS)
@@ -61,8 +68,10 @@ export async function keepNodes(sync: RunningSync, pods: WatchedKind<Pod>, hostN
     for (const avoided of avoidedBy(pods.mirror(at))) queue.add(avoided);
   };
   pods.onChange(addNodesOf);
-  hostNodes.onChange((name) => nodes.get({ name }) && queue.add(name), signal);
+  hostNodes.onChange((name) => (nodes.get({ name }) || isOwn(name)) && queue.add(name), signal);
   for (const { metadata } of pods.tenantObjects()) addNodesOf(metadata);
+  await hostNodes.listed;
+  for (const { metadata } of hostNodes.list().filter(owns)) queue.add(metadata.name);
   await untilAborted(signal);
 }
 

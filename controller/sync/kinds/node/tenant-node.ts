@@ -1,5 +1,6 @@
 // What a tenant sees of a host's node.
 import type { Node } from '../../../kube/core-types.ts';
+import { hostPlacementOf } from '../../../model/modes.ts';
 import { controlPlaneNamespace, KUBELET_PORT, KUBELET_SERVICE } from '../../../model/names.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../../model/reverse-mapping.ts';
 import type { SyncedTenant } from '../../../model/synced-tenant.ts';
@@ -15,6 +16,8 @@ const SHOWN_CONDITIONS = ['Ready', 'MemoryPressure', 'DiskPressure', 'PIDPressur
 const NOT_READY_TAINT = 'node.kubernetes.io/not-ready';
 /** On the tenant's Node: it is unschedulable because the host's is, and not because the tenant cordoned it. */
 const HOST_CORDON = 'tenantplane.io/cordoned-on-host';
+/** On a node that the tenant's mode does not allow, so that its DaemonSets make no new pod for it. */
+export const OFF_LIMITS = { key: 'tenantplane.io/off-limits', effect: 'NoSchedule' };
 
 export function isCordonedByTenant({ metadata, spec }: Node): boolean {
   return spec?.unschedulable === true && !metadata.annotations?.[HOST_CORDON];
@@ -30,10 +33,12 @@ export function followingHost(node: Node, hostNode: Node | undefined, tenant: Sy
     labels: { ...withKeys(hostNode?.metadata.labels ?? {}, isShown), [MANAGED_BY_LABEL]: MANAGER },
     annotations: isHostCordon ? { [HOST_CORDON]: 'true' } : {},
   });
-  const taints = node.spec?.taints?.filter(({ key }) => key !== NOT_READY_TAINT);
+  const taints = node.spec?.taints?.filter(({ key }) => key !== NOT_READY_TAINT && key !== OFF_LIMITS.key) ?? [];
+  const { allows, constraints } = hostPlacementOf(tenant);
+  if (!constraints || (hostNode && !allows(hostNode))) taints.push(OFF_LIMITS);
   const spec = {
     ...node.spec,
-    taints: taints?.length ? taints : undefined,
+    taints: taints.length > 0 ? taints : undefined,
     unschedulable: isOwnCordon || isHostCordon || undefined,
   };
   return { metadata, spec, status: shownStatus(hostNode, tenant) };
@@ -43,7 +48,8 @@ function shownStatus(hostNode: Node | undefined, tenant: SyncedTenant): Node['st
   const { capacity, allocatable, nodeInfo, conditions = [] } = hostNode?.status ?? {};
   return {
     capacity,
-    allocatable,
+    // A private tenant has a scheduler, which must bind nothing here, whatever a pod tolerates.
+    allocatable: hostPlacementOf(tenant).constraints ? allocatable : { ...allocatable, pods: '0' },
     nodeInfo: nodeInfo && (pick(nodeInfo, ['kubeletVersion', 'architecture', 'operatingSystem']) as typeof nodeInfo),
     // Without their messages, which may name the host's addresses and plugins.
     conditions: conditions

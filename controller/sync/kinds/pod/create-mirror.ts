@@ -4,6 +4,7 @@ import { CLAIMS, NAMESPACES, PODS } from '../../../kube/resources.ts';
 import { DNS_PRIORITY_CLASS } from '../../../model/effective-controls.ts';
 import { VIRTUAL_UID } from '../../../model/reverse-mapping.ts';
 import { describeRefusal } from '../../decisions/describe-refusal.ts';
+import { placed } from '../../moves/placement.ts';
 import type { PairIO, RunningSync, TranslationContext } from '../../plan/kind-rules.ts';
 import { ensureDnsService } from '../dns/ensure-dns.ts';
 import { avoidingCordons } from '../node/cordon.ts';
@@ -20,6 +21,7 @@ import { translatePod } from './translate/pod.ts';
 /** How long a new pod waits for the mirrors of what it refers to. An optional reference would start without them. */
 const REFERENCE_WAIT_MS = 10_000;
 const KEPT_CLAIM_POLL_MS = 2000;
+const DNS_STOP_DELAY_SECONDS = 5;
 
 interface Reference {
   kind: string;
@@ -57,9 +59,10 @@ export async function createMirror(pod: Pod, io: PairIO): Promise<void> {
   }
   if (pod.spec.enableServiceLinks !== false) await ensureServiceLinks(sync, namespaceOf(pod));
 
-  const wanted = await avoidingCordons(pod, io.mirrorOf(pod, translation.object), sync);
+  const wanted = await avoidingCordons(pod, placed(io.mirrorOf(pod, translation.object), sync), sync);
   wanted.metadata.ownerReferences = await mirrorOwners(pod, sync);
   wanted.spec.schedulingGates = [START_GATE];
+  if (isDnsPod(pod)) delayStop(wanted);
   let mirror: Pod;
   try {
     mirror = (isDnsPod(pod) && (await createInDnsReserve(wanted, sync))) || (await sync.host.create(PODS, wanted));
@@ -74,6 +77,12 @@ export async function createMirror(pod: Pod, io: PairIO): Promise<void> {
   const annotations = admissionRecord(wanted, mirror);
   if (annotations)
     await sync.host.patch(PODS, mirror.metadata, { metadata: { uid: mirror.metadata.uid, annotations } });
+}
+
+/** CoreDNS would end at once, while the nodes still send it queries. A change of its template would restart it. */
+function delayStop({ spec }: Pod): void {
+  const seconds = Math.min(DNS_STOP_DELAY_SECONDS, spec.terminationGracePeriodSeconds ?? Infinity);
+  if (seconds > 0) for (const container of spec.containers) container.lifecycle ??= { preStop: { sleep: { seconds } } };
 }
 
 /** Undefined if the reserve is full, or the host lacks its class. The pod then counts against the ordinary quota. */

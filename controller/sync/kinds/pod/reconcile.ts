@@ -1,6 +1,7 @@
 import { namespaceOf, type Pod } from '../../../kube/core-types.ts';
 import { isConflict } from '../../../kube/kube-error.ts';
 import { PODS } from '../../../kube/resources.ts';
+import { isForMachines, takesNewPods } from '../../moves/placement.ts';
 import type { Pair, PairIO, RunningSync } from '../../plan/kind-rules.ts';
 import { originOf } from '../../plan/mirror.ts';
 import { avoidedBy } from '../node/cordon.ts';
@@ -28,6 +29,7 @@ export async function reconcilePod({ tenantObject: pod, mirror }: Pair<Pod>, io:
 
 async function withoutMirror(cached: Pod, io: PairIO): Promise<void> {
   const { api, host, context } = io.sync;
+  if (await isForMachines(cached, io.sync)) return;
   // Either cache may lag, and neither running a pod twice nor deleting it can be taken back.
   const name = context.hostNameOf(PODS.kind, namespaceOf(cached), cached.metadata.name);
   const [pod, onHost] = await Promise.all([
@@ -43,7 +45,7 @@ async function withoutMirror(cached: Pod, io: PairIO): Promise<void> {
     return io.record('Delete', "The started pod is gone from the host, so the tenant's was deleted too.");
   }
   // Until its gates are lifted a pod's placement may still change.
-  if (!onHost && !pod.spec.schedulingGates?.length) await createMirror(pod, io);
+  if (!onHost && !pod.spec.schedulingGates?.length && takesNewPods(io.sync)) await createMirror(pod, io);
 }
 
 /** Does for the tenant's pod what a kubelet does once the containers are gone. */

@@ -8,6 +8,7 @@ export const CERTIFICATES_DIR = '/certificates';
 export const SERVICE_HOST = 'kubernetes.default.svc.cluster.local';
 export const FRONT_PROXY_NAME = 'system:auth-proxy';
 export const MANAGER_KUBECONFIG = 'controller-manager.kubeconfig';
+export const SCHEDULER_KUBECONFIG = 'scheduler.kubeconfig';
 
 const OWN_HOSTS = [
   'kubernetes',
@@ -19,9 +20,9 @@ const OWN_HOSTS = [
   '::1',
 ];
 
-export function kubernetesKeys(hosts: string[]): KeyPlan {
+export function kubernetesKeys(hosts: string[], hasPrivateNodes: boolean): KeyPlan {
   const usages = ['client' as const];
-  return {
+  const plan: KeyPlan = {
     needsToken: false,
     leaves: [
       {
@@ -38,17 +39,26 @@ export function kubernetesKeys(hosts: string[]): KeyPlan {
         request: { commonName: 'system:kube-controller-manager', usages },
       },
     ],
-    files: { [MANAGER_KUBECONFIG]: managerKubeconfig() },
+    files: { [MANAGER_KUBECONFIG]: localKubeconfig('controller-manager') },
   };
+  if (hasPrivateNodes) {
+    plan.leaves.push({
+      name: 'scheduler',
+      authority: 'client-ca',
+      request: { commonName: 'system:kube-scheduler', usages },
+    });
+    plan.files[SCHEDULER_KUBECONFIG] = localKubeconfig('scheduler');
+  }
+  return plan;
 }
 
-/** Each controller manager talks to the API server of its own pod, so the two are always of one version. */
-function managerKubeconfig(): string {
+/** Each program talks to the API server of its own pod, so the two are always of one version. */
+function localKubeconfig(leaf: string): string {
   const name = 'local';
   const cluster = { server: `https://127.0.0.1:${SERVER_PORT}`, 'certificate-authority': `${PKI_DIR}/server-ca.crt` };
   const user = {
-    'client-certificate': `${CERTIFICATES_DIR}/controller-manager.crt`,
-    'client-key': `${CERTIFICATES_DIR}/controller-manager.key`,
+    'client-certificate': `${CERTIFICATES_DIR}/${leaf}.crt`,
+    'client-key': `${CERTIFICATES_DIR}/${leaf}.key`,
   };
   return stringify({
     apiVersion: 'v1',

@@ -1,4 +1,5 @@
-// Upstream's own kube-apiserver and kube-controller-manager, in one pod. Their images have no shell.
+// Upstream's own kube-apiserver and kube-controller-manager, in one pod, with kube-scheduler for private nodes.
+// Their images have no shell.
 import type { V1Container, V1Volume } from '@kubernetes/client-node';
 import type { TenantCluster } from '../../../model/crds.ts';
 import { CERTIFICATES_SECRET, PKI_SECRET, SERVER_PORT } from '../../../model/names.ts';
@@ -27,10 +28,20 @@ import {
   kubernetesKeys,
   MANAGER_KUBECONFIG,
   PKI_DIR,
+  SCHEDULER_KUBECONFIG,
   SERVICE_HOST,
 } from './keys.ts';
 
 const MANAGER_PORT = 10257;
+const SCHEDULER_PORT = 10259;
+const PRIVATE_MODE_FLAGS = [
+  // The controller points the Service `kubernetes` at the address that the machines reach.
+  'endpoint-reconciler-type=none',
+  'kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname',
+  'enable-bootstrap-token-auth=true',
+  // The host does not route the tenant's cluster IPs, so webhooks are called at their pods' addresses.
+  'enable-aggregator-routing=true',
+];
 const pair = (name: string) => [`${name}.crt`, `${name}.key`];
 
 /** Each program is given only the files that it reads. */
@@ -43,6 +54,7 @@ const FILES = {
     pki: [...pair('server-ca'), ...pair('client-ca'), 'service.key'],
     certificates: [...pair('controller-manager'), MANAGER_KUBECONFIG],
   },
+  'kube-scheduler': { pki: ['server-ca.crt'], certificates: [...pair('scheduler'), SCHEDULER_KUBECONFIG] },
 };
 type Program = keyof typeof FILES;
 
@@ -69,10 +81,13 @@ function kubernetesStatefulSet(tenant: TenantCluster, plan: ApiServerPlan, setti
   const manager: V1Container = {
     ...programContainer('kube-controller-manager', { path: '/healthz', port: MANAGER_PORT }),
     image: image(settings.kubeControllerManagerImage, DEFAULT_IMAGES.kubeControllerManager),
-    args: managerArguments(),
+    args: managerArguments(plan),
     resources: resourcesOf(tenant, '128Mi'),
     securityContext: READ_ONLY,
   };
+  const containers = [apiServer, manager];
+  if (plan.privateNodes)
+    containers.push(scheduler(tenant, image(settings.kubeSchedulerImage, DEFAULT_IMAGES.kubeScheduler)));
   return statefulSet(tenant, 'kubernetes', {
     // kube-apiserver waits only seconds for its etcd, and would then crash and back off.
     replicas: plan.awaitsEtcd ? 0 : tenant.spec.controlPlane.replicas,
@@ -81,13 +96,27 @@ function kubernetesStatefulSet(tenant: TenantCluster, plan: ApiServerPlan, setti
     annotations: { [CERTIFICATES_DIGEST]: plan.certificatesDigest },
     pod: {
       ...placementOf(settings),
-      containers: [apiServer, manager],
-      volumes: [...volumesOf('kube-apiserver'), ...volumesOf('kube-controller-manager')],
+      containers,
+      volumes: containers.flatMap(({ name }) => volumesOf(name as Program)),
     },
   });
 }
 
-function apiServerArguments({ serviceCIDR, etcdEndpoints }: ApiServerPlan): string[] {
+function scheduler(tenant: TenantCluster, image: string): V1Container {
+  return {
+    ...programContainer('kube-scheduler', { path: '/healthz', port: SCHEDULER_PORT }),
+    image,
+    args: [
+      `--kubeconfig=${CERTIFICATES_DIR}/${SCHEDULER_KUBECONFIG}`,
+      `--secure-port=${SCHEDULER_PORT}`,
+      '--profiling=false',
+    ],
+    resources: resourcesOf(tenant, '64Mi'),
+    securityContext: READ_ONLY,
+  };
+}
+
+function apiServerArguments({ serviceCIDR, etcdEndpoints, privateNodes }: ApiServerPlan): string[] {
   return [
     '--advertise-address=$(POD_IP)',
     `--secure-port=${SERVER_PORT}`,
@@ -120,11 +149,21 @@ function apiServerArguments({ serviceCIDR, etcdEndpoints }: ApiServerPlan): stri
     '--requestheader-extra-headers-prefix=X-Remote-Extra-',
     `--proxy-client-cert-file=${CERTIFICATES_DIR}/front-proxy-client.crt`,
     `--proxy-client-key-file=${CERTIFICATES_DIR}/front-proxy-client.key`,
-    ...SHARED_MODE_FLAGS.map((flag) => `--${flag}`),
+    ...(privateNodes ? PRIVATE_MODE_FLAGS : SHARED_MODE_FLAGS).map((flag) => `--${flag}`),
   ];
 }
 
-function managerArguments(): string[] {
+function controllerArguments({ privateNodes, serviceCIDR }: ApiServerPlan): string[] {
+  if (!privateNodes) return [`--controllers=${allControllersBut(HOST_CONTROLLERS)}`];
+  return [
+    '--controllers=*,bootstrapsigner,tokencleaner',
+    '--allocate-node-cidrs=true',
+    `--cluster-cidr=${privateNodes.podCIDR}`,
+    `--service-cluster-ip-range=${serviceCIDR}`,
+  ];
+}
+
+function managerArguments(plan: ApiServerPlan): string[] {
   const signer = (name: string, authority: string) => [
     `--cluster-signing-${name}-cert-file=${PKI_DIR}/${authority}.crt`,
     `--cluster-signing-${name}-key-file=${PKI_DIR}/${authority}.key`,
@@ -133,7 +172,7 @@ function managerArguments(): string[] {
     `--kubeconfig=${CERTIFICATES_DIR}/${MANAGER_KUBECONFIG}`,
     `--secure-port=${MANAGER_PORT}`,
     '--profiling=false',
-    `--controllers=${allControllersBut(HOST_CONTROLLERS)}`,
+    ...controllerArguments(plan),
     // Its own identity has few rights. Each controller gets those of its ServiceAccount.
     '--use-service-account-credentials=true',
     `--service-account-private-key-file=${PKI_DIR}/service.key`,

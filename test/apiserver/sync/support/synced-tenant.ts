@@ -26,6 +26,7 @@ export function syncedTenant(identity: TenantIdentity, api: KubeClient, settings
   return {
     ...identity,
     api,
+    mode: 'shared',
     controls: effectiveControls({ level: 'baseline', controls: { apiFairness, ...controls } }),
     policy: {
       conflictPolicy: 'manual',

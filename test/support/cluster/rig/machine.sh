@@ -165,5 +165,5 @@ enter() {
   local pid
   pid=$(live_pid "$PIDS/$1") || die "$1 is not running; see $LOG"
   exec nsenter --target "$(pgrep -P "$pid")" --net --mount --uts --ipc --cgroup --pid --wdns="$PWD" \
-    env RIG_MACHINE="$1" RIG_DIR="$RIG_DIR" RIG_TOOLS="$RIG_TOOLS" "${@:2}"
+    env RIG_MACHINE="$1" RIG_DIR="$RIG_DIR" RIG_TOOLS="$RIG_TOOLS" PATH="$RUN/machines/$1/bin:$PATH" "${@:2}"
 }

@@ -2,8 +2,8 @@
 
 # Runs on the machine that joins.
 cmd_join() {
-  local address procs
-  for procs in /sys/fs/cgroup/*/cgroup.procs; do echo $$ >"$procs"; done # the machine's, and not the caller's
+  local address
+  take_machine_cgroups
   address=$(address_of "$MACHINE")
   API_HOST=$FIRST_IP identity "$MACHINE" "/O=system:nodes/CN=system:node:$MACHINE" "IP:$address"
   API_HOST=$FIRST_IP identity "$MACHINE-proxy" /CN=system:kube-proxy
@@ -18,6 +18,26 @@ clusterDNS: [$DNS_IP]
 clusterDomain: cluster.local
 resolvConf: ""
 nodeLeaseDurationSeconds: 20 # renewed every 5 s
+$(machine_kubelet_settings)
+END
+  spawn kubelet kubelet --kubeconfig="$RUN/$MACHINE.conf" --config="$DISK/kubelet.yaml" --node-ip="$address" \
+    --housekeeping-interval=1m
+  await "the kubelet" kubectl --kubeconfig="$RUN/$MACHINE.conf" get node "$MACHINE"
+  # The conntrack table size is shared by the whole computer; 0 leaves it alone.
+  spawn proxy kube-proxy --kubeconfig="$RUN/$MACHINE-proxy.conf" --cluster-cidr="$CLUSTER_CIDR" \
+    --nodeport-addresses=primary --conntrack-max-per-core=0 --oom-score-adj=0 --healthz-bind-address=127.0.0.1:10256
+  await kube-proxy busybox wget -qO- http://127.0.0.1:10256/healthz
+}
+
+# In place of the caller's.
+take_machine_cgroups() {
+  local procs
+  for procs in /sys/fs/cgroup/*/cgroup.procs; do echo $$ >"$procs"; done
+}
+
+# What any kubelet needs on a machine like this one.
+machine_kubelet_settings() {
+  cat <<END
 failSwapOn: false
 syncFrequency: 10s # how soon a changed Secret reaches its volume
 localStorageCapacityIsolation: false # spares the disk scans
@@ -28,13 +48,6 @@ volumePluginDir: $DISK/flex
 imageGCHighThresholdPercent: 100 # a collected image could not be pulled again
 evictionHard: {memory.available: 100Mi} # and no disk thresholds: the disk is shared
 END
-  spawn kubelet kubelet --kubeconfig="$RUN/$MACHINE.conf" --config="$DISK/kubelet.yaml" --node-ip="$address" \
-    --housekeeping-interval=1m
-  await "the kubelet" kubectl --kubeconfig="$RUN/$MACHINE.conf" get node "$MACHINE"
-  # The conntrack table size is shared by the whole computer; 0 leaves it alone.
-  spawn proxy kube-proxy --kubeconfig="$RUN/$MACHINE-proxy.conf" --cluster-cidr="$CLUSTER_CIDR" \
-    --nodeport-addresses=primary --conntrack-max-per-core=0 --oom-score-adj=0 --healthz-bind-address=127.0.0.1:10256
-  await kube-proxy busybox wget -qO- http://127.0.0.1:10256/healthz
 }
 
 # join NAME: makes a node of a further machine that has been powered on.

@@ -9,6 +9,7 @@
 #   exec-on NODE CMD...  the same, on that node
 #   stop-node NODE       cut a node's power; the first one holds the control plane, and cannot be stopped
 #   start-node NODE      start it again on the same disk, or add a new one: rig-node-2 to rig-node-9
+#   new-machine NAME     a machine, named like a node, that is ready for `kubeadm join` to some other cluster
 #   policies on|off      whether NetworkPolicies are enforced; they are at first
 #   image NAME [ITEM...] load localhost/NAME:rig = busybox + programs (with their libraries) + directory trees
 #   stop-api, start-api  kill the API server, and start it again on the same data and port
@@ -34,11 +35,11 @@ CLUSTER_CIDR=10.244.0.0/16 SVC_CIDR=10.96.0.0/16 API_SVC_IP=10.96.0.1 DNS_IP=10.
 CALLER_PATH=$PATH
 export PATH=$BIN:$PATH:/usr/sbin:/sbin KUBECONFIG=$RUN/admin.conf KUBECACHEDIR=$RUN/cache
 
-for part in processes install pki control-plane machine node images lifecycle; do source "$HERE/$part.sh"; done
+for part in processes install pki control-plane machine node spare-machine images lifecycle; do source "$HERE/$part.sh"; done
 
 case ${1:-} in
-  check | install | up-api | up-node | exec | exec-on | stop-node | start-node | policies | image | \
-    stop-api | start-api | down | _power-on | _boot | _join | _import-images)
+  check | install | up-api | up-node | exec | exec-on | stop-node | start-node | new-machine | policies | image | \
+    stop-api | start-api | down | _power-on | _boot | _join | _import-images | _provision | _systemctl)
     command=${1#_}
     "cmd_${command//-/_}" "${@:2}" ;;
   *) sed -n '2,/^set /s/^# \?//p' "$SELF" >&2; exit 2 ;;

@@ -1,0 +1,116 @@
+// Decides when a tenant enters the mode of its spec. `status.mode` records that, and all else follows from it.
+import type { NewCondition } from '../../kube/conditions.ts';
+import type { Claim, Node } from '../../kube/core-types.ts';
+import { keyOf } from '../../kube/kube-object.ts';
+import { CLAIMS, NODES } from '../../kube/resources.ts';
+import { isClaimReachable } from '../../kube/volume-reach.ts';
+import { TENANT_CLUSTERS, type TenantCluster } from '../../model/crds.ts';
+import { hostPlacementOf, modeInForce, PODS_PLACED } from '../../model/modes.ts';
+import { PAUSED } from '../../model/names.ts';
+import { mapsBackTo, tenantSelector } from '../../model/reverse-mapping.ts';
+import type { TenantGroup } from '../admit.ts';
+import type { Reconciler } from '../reconciler.ts';
+import { StalledError } from '../stalled-error.ts';
+import { type Findings, hasServed } from '../status/status.ts';
+import { MODES, type Problem, type Situation } from './modes.ts';
+
+/** The tenant's claims are not watched here. */
+const HELD_POLL_MS = 5000;
+const NAMED_CLAIMS = 10;
+const PROFILE_CONDITIONS = ['IsolationEnforced', 'NetworkEnforced', 'AdmissionHardening'];
+
+/** Gives what a move is waiting for, if there is a move. While it is held, the tenant serves on in its old mode. */
+export async function settleMode(
+  reconciler: Reconciler,
+  tenant: TenantCluster,
+  group: TenantGroup,
+): Promise<Problem | undefined> {
+  const [from, to] = [modeInForce(tenant), tenant.spec.mode];
+  if (from === to) return undefined;
+  const situation = situationOf(reconciler, tenant, group);
+  const refusal = MODES[to].refusal(situation);
+  if (!hasServed(tenant)) {
+    if (refusal) throw new StalledError(refusal.reason, refusal.message);
+    await recordMode(reconciler, tenant);
+    return undefined;
+  }
+
+  const hold =
+    refusal ?? standstill(tenant) ?? MODES[to].lack(situation) ?? (await strandedClaims(reconciler, situation));
+  if (hold) {
+    reconciler.requeueAfter(tenant.metadata.namespace, HELD_POLL_MS);
+    return { reason: hold.reason, message: `The move to ${to} is held, and the tenant stays ${from}. ${hold.message}` };
+  }
+  await recordMode(reconciler, tenant);
+  const message = `The move from ${from} to ${to} has begun.`;
+  void reconciler.recordEvent(tenant, { type: 'Normal', reason: 'ModeChanged', message });
+  return { reason: 'Moving', message };
+}
+
+/** ModeSupported, and those of the other conditions that the mode overrules. */
+export function modeConditions(
+  reconciler: Reconciler,
+  tenant: TenantCluster,
+  group: TenantGroup,
+  { move }: Findings,
+): NewCondition[] {
+  const type = 'ModeSupported';
+  const mode = MODES[tenant.spec.mode];
+  const situation = situationOf(reconciler, tenant, group);
+  const placed: NewCondition[] = move ? [{ type: PODS_PLACED, status: 'False', ...move }] : [];
+  if (modeInForce(tenant) !== tenant.spec.mode) {
+    const obstacle = move ?? mode.refusal(situation);
+    if (obstacle) return [{ type, status: 'False', ...obstacle }, ...placed];
+    return [{ type, status: 'Unknown', reason: 'NotChecked', message: 'See the Ready condition.' }];
+  }
+  const lack = mode.lack(situation);
+  const { beyondProfile } = mode;
+  return [
+    { type, status: lack ? 'False' : 'True', ...(lack ?? mode.describe(situation)) },
+    ...placed,
+    ...(beyondProfile ? PROFILE_CONDITIONS.map((type) => ({ type, status: 'False' as const, ...beyondProfile })) : []),
+  ];
+}
+
+function situationOf({ cache }: Reconciler, tenant: TenantCluster, { tenants }: TenantGroup): Situation {
+  const { allows } = hostPlacementOf({ mode: tenant.spec.mode, namespace: tenant.metadata.namespace });
+  return {
+    tenant,
+    neighbours: tenants.filter((other) => other !== tenant),
+    nodes: cache.list<Node>(NODES).filter(allows),
+  };
+}
+
+/** A move needs the sync. */
+function standstill({ metadata, status }: TenantCluster): Problem | undefined {
+  if (status?.sleep && status.sleep.state !== 'Awake')
+    return { reason: 'Asleep', message: 'It goes on when the tenant wakes.' };
+  if (metadata.annotations?.[PAUSED] !== 'true') return undefined;
+  return { reason: 'Paused', message: `It goes on when the annotation ${PAUSED} is removed.` };
+}
+
+async function strandedClaims({ host }: Reconciler, { tenant, nodes }: Situation): Promise<Problem | undefined> {
+  const { name, namespace } = tenant.metadata;
+  const stranded: string[] = [];
+  for (const claim of await host.list<Claim>(CLAIMS, { namespace, labelSelector: tenantSelector(name) })) {
+    if (await isClaimReachable(host, claim, nodes)) continue;
+    stranded.push(keyOf(mapsBackTo(claim.metadata, name, CLAIMS.kind) ?? claim.metadata));
+    if (stranded.length === NAMED_CLAIMS) break;
+  }
+  if (stranded.length === 0) return undefined;
+  const message =
+    `The volumes of these claims cannot follow: ${stranded.join(', ')}. ` +
+    'Copy the data and delete the claims, or set the mode back.';
+  return { reason: 'VolumeCannotFollow', message };
+}
+
+/** Before anything is done in the new mode. The CRD refuses `private` here unless the spec still asks for it. */
+async function recordMode({ host }: Reconciler, tenant: TenantCluster): Promise<void> {
+  const { metadata, spec } = tenant;
+  const patch = { metadata: { uid: metadata.uid }, status: { mode: spec.mode } };
+  const { status } = await host.patch<TenantCluster>(TENANT_CLUSTERS, metadata, patch, { subresource: 'status' });
+  if (status?.mode !== spec.mode) {
+    throw new StalledError('CrdOutdated', "The TenantCluster CRD has no status.mode. Apply this release's CRDs.");
+  }
+  tenant.status = status;
+}
