@@ -23,6 +23,11 @@ const keeper = pod(
   { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] },
 );
 
+function killController() {
+  const controllers = ['-n', systemNamespace, '-l', 'app.kubernetes.io/component=controller'];
+  return host.kubectl('delete', 'pods', ...controllers, '--force', '--grace-period=0');
+}
+
 describe.skipIf(!host)('a tenant that changes its mode', () => {
   let tenant: Tenant;
   let uids: string;
@@ -110,8 +115,7 @@ describe.skipIf(!host)('a tenant that changes its mode', () => {
       expect(await nodesOnHost('app=web')).toEqual(Array(2).fill(expect.stringMatching(/^rig-node-[12]$/)));
 
       await tenant.kubectl('delete', 'pod/bare', '--wait=false');
-      const controllers = ['-n', systemNamespace, '-l', 'app.kubernetes.io/component=controller'];
-      await host.kubectl('delete', 'pods', ...controllers, '--force', '--grace-period=0');
+      await killController();
       await apply(tenant, budget(1));
       await reaches(tenant, 'PodsPlaced', { status: 'True' });
     });
@@ -136,7 +140,7 @@ describe.skipIf(!host)('a tenant that changes its mode', () => {
     await host.kubectl('delete', 'namespace', `${NAMESPACE}-client`, '--wait=false');
   });
 
-  test('goes on to private with the same objects, and leaves nothing on the host', async () => {
+  test('goes on to private with the same objects, and leaves nothing on the host, although the controller is killed', async () => {
     await setMode('private');
     await loadKubeProxy(host);
     await host.newMachine(MACHINE);
@@ -147,7 +151,16 @@ describe.skipIf(!host)('a tenant that changes its mode', () => {
       tenant.kubectl('exec', 'deployment/web', '--', 'timeout', '10', 'wget', '-qO-', 'http://web');
     await soon(async () => expect(await fetchWeb()).toBe('served'));
 
+    // A finalizer holds the last step, so that the controller dies with only some of the mirrors removed.
+    const holdService = (finalizers: string[]) => {
+      const patch = JSON.stringify({ metadata: { finalizers } });
+      return host.kubectl('patch', 'service/web-x-default-x-dev', '-n', NAMESPACE, '--type=merge', '-p', patch);
+    };
+    await holdService(['example.com/hold']);
     await join(tenant, MACHINE);
+    await soon(async () => expect(await mirrorsOf(tenant)).not.toContain('ConfigMap/settings-x-default-x-dev'));
+    await killController();
+    await holdService([]);
     await reaches(tenant, 'PodsPlaced', { status: 'True' });
     expect(await mirrorsOf(tenant)).toEqual([]);
     expect(await tenant.kubectl('get', 'nodes,storageclasses', '-o=name')).toBe(`node/${MACHINE}`);
