@@ -30,6 +30,7 @@ import { runInMode } from './sync/private/run-private.ts';
 import { createTenantSync } from './sync/tenant-sync.ts';
 import { runTenants } from './tenants/run-tenants.ts';
 import type { TenantSettings } from './tenants/settings.ts';
+import { tasksReadyApi } from './tenants/sleep/tasks-ready-metric.ts';
 
 const LEASE_NAME = 'slateplane-controller';
 
@@ -73,7 +74,8 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   const parts: Record<string, Runnable> = {
     tenants: (context) => runTenants(context, options, syncFactory(context, options, options.kubeletPort ? apis : [])),
   };
-  if (!options.database) log.warn('DATABASE_URL is not set, so this controller serves tenants only: no SharedContexts');
+  if (options.database) apis.push(tasksReadyApi(options.database.pool, log));
+  else log.warn('DATABASE_URL is not set, so this controller serves tenants only: no SharedContexts');
 
   let leading = false;
   async function lead({ signal, assertHeld }: Leadership): Promise<void> {

@@ -12,13 +12,14 @@ import { printError } from '../terminal.ts';
 import { addAccessCommands } from './access-commands.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
 import { addJoinCommand } from './join-command.ts';
+import { addSleepCommands, waiting } from './sleep-commands.ts';
 import { addSnapshotCommands } from './snapshot-commands.ts';
 import { addTenantSyncCommands } from './sync-commands.ts';
 
 export function addTenantCommand(program: Command): void {
   const tenant = program
     .command('tenant')
-    .description("Reach a tenant's API, save or copy its objects, and look into its sync");
+    .description("Reach a tenant's API, put it to sleep, save or copy its objects, and look into its sync");
 
   tenantSubcommand(tenant, 'kubeconfig')
     .description("Print the tenant's admin kubeconfig")
@@ -28,7 +29,7 @@ export function addTenantCommand(program: Command): void {
     );
 
   tenantSubcommand(tenant, 'connect')
-    .description("Forward a local port to the tenant's API, and write a kubeconfig for it")
+    .description("Forward a local port to the tenant's API, and write a kubeconfig for it. It wakes an idle tenant")
     .option('--as <file>', "use this kubeconfig of `tenant access grant`, and not the admin's")
     .option('--port <port>', 'local port (default: a free one)', portNumber)
     .option('-o, --output <file>', 'where to write the kubeconfig (default: a temporary file, removed at the end)')
@@ -38,6 +39,7 @@ export function addTenantCommand(program: Command): void {
 
   addAccessCommands(tenant);
   addJoinCommand(tenant);
+  addSleepCommands(tenant);
   addSnapshotCommands(tenant);
   addTenantSyncCommands(tenant);
 }
@@ -69,7 +71,11 @@ async function connect(host: KubeClient, tenant: TenantName, { as, port, output 
   const { adminAccess, openTunnel } = await import('../../controller/tenants/reach-tenant.ts');
   const { writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
   const { untilAborted } = await import('../../controller/kube/abort.ts');
-  const access = as === undefined ? await adminAccess(host, tenant) : await grantedAccess(as);
+  const { wakeIfIdle } = await import('../../controller/tenants/sleep/requests.ts');
+  const granted = as === undefined ? undefined : await grantedAccess(as);
+  await wakeIfIdle(host, tenant, waiting());
+  // Read once it is awake, since waking renews a certificate that has aged.
+  const access = granted ?? (await adminAccess(host, tenant));
   const stopped = stopSignal();
   const onError = (error: unknown) => printError(`slateplane: ${messageOf(error)}`);
   const tunnel = await openTunnel(host, tenant, { port, onError });

@@ -16,7 +16,8 @@ const PUBLISHED: NewCondition = {
   message: "The gateway knows the tenant's keys, accounts and pods.",
 };
 
-function tenantPrefix({ namespace, name }: Pick<TenantIdentity, 'name' | 'namespace'>): string {
+/** How the tenant's identities begin. */
+export function tenantPrefix({ namespace, name }: Pick<TenantIdentity, 'name' | 'namespace'>): string {
   return `tenant:${namespace}/${name}/`;
 }
 
@@ -67,7 +68,10 @@ function tooMuchData({ message }: OverBudget): NewCondition {
 }
 
 /** Has every token of a deleted tenant refused. Let its `publishTenantIdentities` resolve first. */
-export async function forgetTenantIdentities({ shared }: ControllerContext, tenant: TenantIdentity): Promise<void> {
+export async function forgetTenantIdentities(
+  { shared }: Pick<ControllerContext, 'shared'>,
+  tenant: TenantIdentity,
+): Promise<void> {
   if (!shared) return;
   const database = await shared.store.open();
   await database`delete from slateplane.clusters where prefix = ${tenantPrefix(tenant)} and uid = ${tenant.uid}`;

@@ -14,7 +14,7 @@ const ALLOWANCES = { tenant: 1, host: 2 };
 type Side = keyof typeof ALLOWANCES;
 
 /** In the order in which they give way. Revoking tokens matters more than syncing. */
-const HOLDERS = ['sync', 'identities'] as const;
+const HOLDERS = ['activity', 'sync', 'identities'] as const;
 type Holder = (typeof HOLDERS)[number];
 
 export class OverBudget extends Error {}

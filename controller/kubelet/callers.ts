@@ -17,6 +17,7 @@ import {
 import { TENANT_LABEL } from '../model/reverse-mapping.ts';
 import { issueCertificate } from '../tenants/pki/certificates.ts';
 import { pairOf } from '../tenants/pki/pki.ts';
+import { activityPath } from '../tenants/sleep/activity-webhook.ts';
 
 /** The two ways in which an API server calls: by which name, and with which certificate, in either distribution. */
 const ROLES = {
@@ -50,6 +51,8 @@ export interface Caller {
   /** Serves a certificate for the hostname, from the tenant's own authority. */
   secureContext: SecureContext;
   isApiServer(certificate: X509Certificate): boolean;
+  /** Where its API server tells of a person's change. */
+  activityPath: string;
 }
 
 type Known = Caller & { keys: string; issuedAt: number };
@@ -111,6 +114,7 @@ async function findCaller(
     tenant,
     role,
     keys,
+    activityPath: activityPath(secret.data),
     issuedAt: performance.now(),
     secureContext: createSecureContext({
       ...(await issueCertificate(pairOf(secret.data, 'server-ca'), leaf)),

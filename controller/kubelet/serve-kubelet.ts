@@ -15,6 +15,9 @@ import type { TenantName } from '../model/names.ts';
 import { ownContainers } from '../model/own-containers.ts';
 import { mapsBackTo } from '../model/reverse-mapping.ts';
 import type { ServedApi } from '../model/served-api.ts';
+import { createActivityMarker } from '../tenants/sleep/activity-mark.ts';
+import { ACTIVITY_PATH } from '../tenants/sleep/activity-webhook.ts';
+import { answerReview } from './activity.ts';
 import { asAggregatorHostname, type Caller, createCallerLookup } from './callers.ts';
 import { CallError, refuseUpgrade, relayLog, relayUpgrade } from './relay.ts';
 import { type PodCall, parsePodCall } from './routes.ts';
@@ -37,6 +40,7 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
   const { client, signal, log, maxStreams = 256, apis = [] } = options;
   const callerAt = createCallerLookup(client, signal, log);
   const streams = new Map<string, number>();
+  const activity = createActivityMarker(client, log);
 
   async function authenticate(request: IncomingMessage): Promise<Caller> {
     const socket = request.socket as TLSSocket;
@@ -47,7 +51,15 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
     throw new CallError(401, "Only the tenant's API server may call this endpoint.");
   }
 
+  async function handleReview(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const caller = await callerAt((request.socket as TLSSocket).servername || '');
+    const answer = await answerReview(caller, request);
+    if (caller) activity.mark(caller.tenant);
+    response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer));
+  }
+
   async function handleRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    if (request.url?.startsWith(ACTIVITY_PATH)) return handleReview(request, response);
     const caller = await authenticate(request);
     if (caller.role === 'kubelet') return handlePodCall(caller, request, false, (to) => relayLog(to, response));
     const { status, body } = await answerApiCall(apis, caller.tenant, request).then(
@@ -80,7 +92,7 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
     try {
       const path = await hostPath(client, tenant, name, call);
       if (isUpgrade) log.info('A stream to a pod was asked for', { tenant: key, pod: name, via: call.subresource });
-      await relay(await client.requestOptions(path));
+      await activity.during(tenant, relay(await client.requestOptions(path)));
     } catch (error) {
       throw error instanceof CallError ? new CallError(error.status, error.message.replaceAll(name, call.pod)) : error;
     } finally {

@@ -18,7 +18,12 @@ export const WORKLOADS_LABEL = 'tenantplane.io/workloads';
 export const PROFILE_PIN_LABEL = 'tenantplane.io/isolation-profile';
 export const DELETION_PROTECTION = 'tenantplane.io/deletion-protection';
 export const PAUSED = 'tenantplane.io/paused';
+/** A new value wakes a tenant that fell asleep by itself, and starts the idle time of one that is awake again. */
+export const WAKE = 'tenantplane.io/wake';
 export const FINALIZER = 'tenantplane.io/teardown';
+
+/** Who the controller is to a tenant's API. */
+export const CONTROLLER_USER = 'slateplane';
 
 export type Component = DistributionName | 'control-plane' | 'etcd' | 'isolation' | 'kubeconfig';
 

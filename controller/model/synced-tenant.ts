@@ -21,6 +21,8 @@ export interface SyncedTenant extends TenantIdentity {
   privateNodes?: PrivateNodes;
   controls: Controls;
   policy: SyncPolicySpec;
+  /** `sleep.wakeOn` names a task. */
+  wakesOnWork?: boolean;
   /** The range that the tenant's API gives Service addresses from. */
   serviceCIDR: string;
   /** The host's ranges. Empty if they are not known. */
@@ -31,6 +33,13 @@ export interface SyncedTenant extends TenantIdentity {
   authorities: { serverCA: { cert: string; key: string }; clientCA: { cert: string } };
 }
 
+export interface RemainingPod {
+  /** On the host. */
+  name: string;
+  /** Its grace period ended a while ago. */
+  isStuck: boolean;
+}
+
 /** The sync of one tenant, as its session sees it. */
 export interface TenantSync {
   /** Starts the sync, or restarts it if the description differs from the last. Returns at once. */
@@ -39,6 +48,13 @@ export interface TenantSync {
   conditions(): NewCondition[] | undefined;
   /** Stops the sync and leaves the mirrors. */
   stop(): Promise<void>;
+  /**
+   * Stops the sync and deletes the mirrors of pods, for a sleep. Call again until it gives none.
+   * It calls `connect` only if a pod has finished, to tell the tenant.
+   */
+  stopPods(connect: () => Promise<KubeClient | undefined>): Promise<RemainingPod[]>;
+  /** After a sleep, and before the sync runs again: has the pods that lost their mirrors get new ones. */
+  resumePods(api: KubeClient): Promise<void>;
   /**
    * Stops the sync and deletes all that it made on the host, without the tenant's API.
    * Gives what is still terminating, as `Kind/name`: call again until that is empty.

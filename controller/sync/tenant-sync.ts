@@ -1,4 +1,5 @@
 // The sync of one tenant, from run to run. Its session decides when it runs.
+
 import { messageOf } from '../../shared/message-of.ts';
 import { linkedAbortController } from '../kube/abort.ts';
 import type { NewCondition } from '../kube/conditions.ts';
@@ -13,6 +14,7 @@ import { runSync } from './engine/run-sync.ts';
 import { notSynced, STARTING } from './engine/sync-conditions.ts';
 import { SyncHalted } from './engine/sync-halted.ts';
 import { deleteState, readState } from './engine/sync-state.ts';
+import { resumePods, stopPods } from './kinds/pod/sleep.ts';
 import { isSameJson } from './plan/content.ts';
 import { groupKind, type KindName } from './plan/refused-kinds.ts';
 
@@ -55,6 +57,11 @@ export function createTenantSync(controller: SyncHost, owner: SyncOwner, extensi
     },
     conditions: () => current?.conditions,
     stop,
+    async stopPods(connect) {
+      await stop();
+      return stopPods(controller.host, owner.tenant, connect);
+    },
+    resumePods: (api) => resumePods(controller.host, owner.tenant, api),
     async tearDown() {
       await stop();
       const left = await removeAllMirrors(controller.host, owner.tenant, extensions);

@@ -13,6 +13,9 @@ import type { Reconciler } from './reconciler.ts';
 import { allowScaleDown } from './scale-down.ts';
 import { serve } from './serve.ts';
 import { keepIdentities } from './session/keep-identities.ts';
+import { keepAsleep } from './sleep/fall-asleep.ts';
+import { sleepIfIdle } from './sleep/idleness.ts';
+import { sleepState } from './sleep/sleep-state.ts';
 import { StalledError } from './stalled-error.ts';
 import { type Findings, hasServed, reportStatus } from './status/status.ts';
 import { tearDown } from './teardown.ts';
@@ -33,7 +36,8 @@ export async function reconcileTenant(
 
   const findings: Findings = { conditions: [] };
   const stalled = (reason: string, message: string) => {
-    findings.health = { phase: hasServed(tenant) ? 'Degraded' : 'Pending', reason, message };
+    const phase = hasServed(tenant) ? 'Degraded' : 'Pending';
+    findings.health = { phase: sleepState(tenant) === 'Asleep' ? 'Sleeping' : phase, reason, message };
   };
   let failure: unknown;
   try {
@@ -86,8 +90,11 @@ function isLeaving({ metadata }: TenantCluster): boolean {
   return metadata.deletionTimestamp !== undefined && metadata.annotations?.[DELETION_PROTECTION] !== 'true';
 }
 
-function needsIdentities({ shared }: Reconciler, tenant: TenantCluster): boolean {
-  return shared !== undefined && hasServed(tenant) && !isLeaving(tenant);
+function needsIdentities({ shared, sessions }: Reconciler, tenant: TenantCluster): boolean {
+  if (shared === undefined || !hasServed(tenant) || isLeaving(tenant)) return false;
+  // Pods that are stopping for a sleep may still give back their claims.
+  if (sleepState(tenant) === 'FallingAsleep') return sessions.of(tenant.metadata).state() !== 'sleeping';
+  return sleepState(tenant) === 'Awake';
 }
 
 async function converge(
@@ -122,7 +129,10 @@ async function converge(
       `The control plane is left alone, and nothing is synced, until the annotation ${PAUSED} is removed.`,
     );
   }
-  await serve(reconciler, tenant, { controls, policy }, await ensureControlPlane(reconciler, tenant), findings);
+  if (await keepAsleep(reconciler, tenant, findings)) return;
+  const plane = await ensureControlPlane(reconciler, tenant);
+  await serve(reconciler, tenant, { controls, policy }, plane, findings);
+  await sleepIfIdle(reconciler, tenant, plane, findings);
   await allowScaleDown(reconciler, tenant);
 }
 

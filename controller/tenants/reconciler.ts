@@ -6,6 +6,7 @@ import type { HostCache } from './host-cache.ts';
 import type { OwnedObjects } from './owned-objects.ts';
 import type { TenantSessions } from './session/session.ts';
 import type { Installation } from './settings.ts';
+import type { WorkWatch } from './sleep/work-watch.ts';
 
 /** What the steps of a tenant's reconcile work with, for one term as leader. */
 export interface Reconciler extends Pick<ControllerContext, 'host' | 'recordEvent' | 'log' | 'shared'> {
@@ -16,6 +17,7 @@ export interface Reconciler extends Pick<ControllerContext, 'host' | 'recordEven
   admission: AdmissionChecks;
   network: NetworkCheck;
   pacer: RestartPacer;
+  work: WorkWatch;
   /** The host's Service ranges, or none if they cannot be told. It may probe in `namespace`. */
   hostServiceCIDRs(namespace: string): Promise<string[]>;
   /** Reconciles a namespace's tenants again, at the latest after this time. */

@@ -24,6 +24,7 @@ import { reconcileTenant } from './reconcile-tenant.ts';
 import type { Reconciler } from './reconciler.ts';
 import { createSessions } from './session/session.ts';
 import type { TenantSettings } from './settings.ts';
+import { startWorkWatch } from './sleep/work-watch.ts';
 
 /** Certificates age without any event. */
 const RESYNC_MS = 600_000;
@@ -89,6 +90,7 @@ export async function runTenants(
     objects: createOwnedObjects(host, cache),
     sessions: createSessions(context, { createSync, budgetMib: settings.syncCacheMib }, wake),
     pacer: createRestartPacer(settings.restartConcurrency, () => keptStatefulSets(cache)),
+    work: startWorkWatch(context, () => cache.list(TENANT_CLUSTERS), queue.add),
     hostServiceCIDRs: serviceRangeFinder(host, settings.serviceCidr),
     requeueAfter: queue.addAfter,
   };

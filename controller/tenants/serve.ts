@@ -8,6 +8,8 @@ import type { Pod } from './host-objects.ts';
 import { pairOf } from './pki/pki.ts';
 import type { Reconciler } from './reconciler.ts';
 import { apiAddress } from './session/keep-identities.ts';
+import { sleepState } from './sleep/sleep-state.ts';
+import { finishWaking, whileWaking } from './sleep/wake-up.ts';
 import { judgeHealth, latestBlockingWarning, observeServers, UPDATING } from './status/health.ts';
 import { type Findings, hasServed, readyReason } from './status/status.ts';
 
@@ -24,19 +26,23 @@ export async function serve(
   const session = reconciler.sessions.of(tenant.metadata);
   const serverCA = pairOf(plane.pki, 'server-ca');
   const running = podsOf(reconciler, plane.apiServers.set).flatMap(runningProcess);
-  const probe = session.connect(apiAddress(plane)).probe(running, plane.adminUser);
+  const connection = session.connect(apiAddress(plane));
+  const probe = connection.probe(running, plane.adminUser);
   warnOfReplicas(reconciler, tenant, plane);
 
   const { serviceCIDR, hostServiceCIDRs, hostRefusal, externalEndpoint } = plane;
   const apiProblem = probe.problem();
   const served = hasServed(tenant);
-  if (served) session.publishIdentities();
+  const wakeProblem = apiProblem ? undefined : await finishWaking(reconciler, tenant, plane, connection.api);
+  const isAwake = sleepState(tenant) === 'Awake';
+  if (served && isAwake) session.publishIdentities();
   // The status shows that a tenant has served before anything of it is on the host, since teardown goes by that.
-  if (served && (!apiProblem || session.state() === 'running')) {
+  if (served && isAwake && (!apiProblem || session.state() === 'running')) {
     const apiService = { ip: plane.apiIP, port: API_PORT };
     const authorities = { serverCA, clientCA: { cert: pairOf(plane.pki, 'client-ca').cert } };
     const place = { mode: modeInForce(tenant) ?? 'shared', privateNodes: plane.privateNodes };
-    session.run({ ...place, controls, policy, serviceCIDR, hostServiceCIDRs, apiService, authorities });
+    const wakesOnWork = Boolean(tenant.spec.sleep?.wakeOn?.length);
+    session.run({ ...place, wakesOnWork, controls, policy, serviceCIDR, hostServiceCIDRs, apiService, authorities });
   }
 
   findings.endpoints = { externalEndpoint };
@@ -52,7 +58,7 @@ export async function serve(
     });
   // A new leader does not call a Ready tenant down before it has asked.
   if (!probe.isKnown() && judge().phase === 'Ready' && tenant.status?.phase === 'Ready') return;
-  const health = judge(apiProblem);
+  const health = whileWaking(tenant, judge(apiProblem), wakeProblem);
   findings.health = health;
   if (served || health.phase === 'Ready' || health.phase === 'Degraded')
     findings.endpoints.endpoint = httpsUrl(plane.hostname);

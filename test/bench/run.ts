@@ -37,6 +37,8 @@ const ROWS = {
   'sync-latency': program('controller/sync-latency.ts'),
   'sync-throughput': program('controller/sync-throughput.ts'),
   'controller-memory': program('controller/memory.ts'),
+  'tenant-wake': program('controller/tenant-wake.ts'),
+  'sleeping-tenants': program('controller/sleeping-tenants.ts'),
   'class-latency': program('controller/class-latency.ts'),
 };
 

@@ -4,6 +4,7 @@ import type { KubeClient } from '../../kube/kube-client.ts';
 import { NAMESPACES, SECRETS } from '../../kube/resources.ts';
 import { kubeconfigSecretName, PAUSED, type TenantName } from '../../model/names.ts';
 import { adminAccess, connectToTenant, getTenant } from '../reach-tenant.ts';
+import { isAsleepOrFalling } from '../sleep/sleep-state.ts';
 import { adminUserOf } from './admin.ts';
 
 const PATIENCE_MS = 120_000;
@@ -13,7 +14,9 @@ const PATIENCE_MS = 120_000;
  * Gives the time until which the old one works all the same, if it is of the kind that cannot be revoked.
  */
 export async function revokeAdmin(host: KubeClient, tenant: TenantName): Promise<string | undefined> {
-  if ((await getTenant(host, tenant)).metadata.annotations?.[PAUSED] === 'true') {
+  const found = await getTenant(host, tenant);
+  if (isAsleepOrFalling(found)) throw new Error('The tenant is asleep, so nothing would be revoked. Wake it first.');
+  if (found.metadata.annotations?.[PAUSED] === 'true') {
     throw new Error('The tenant is paused, so no new kubeconfig would be made. Resume it first.');
   }
   const { cert } = await adminAccess(host, tenant);

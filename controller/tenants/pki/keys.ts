@@ -31,7 +31,11 @@ export interface KeyPlan {
   files: Record<string, string>;
 }
 
-const CONTROLLER: LeafRequest = { commonName: 'slateplane', organization: 'system:masters', usages: ['client'] };
+const CONTROLLER: LeafRequest = {
+  commonName: names.CONTROLLER_USER,
+  organization: 'system:masters',
+  usages: ['client'],
+};
 
 /** The authorities are made once. The data holds tokens and certificates that only they can vouch for. */
 export async function ensurePki(

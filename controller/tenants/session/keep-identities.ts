@@ -52,7 +52,10 @@ export async function keepIdentities(reconciler: Reconciler, tenant: TenantClust
   return undefined;
 }
 
-async function presentAddress({ host, installation }: Reconciler, { metadata }: TenantCluster): Promise<ApiAddress> {
+export async function presentAddress(
+  { host, installation }: Reconciler,
+  { metadata }: TenantCluster,
+): Promise<ApiAddress> {
   const namespace = controlPlaneNamespace(metadata);
   async function required<T>(resource: Resource, name: string): Promise<T> {
     const found = await host.get<T>(resource, { namespace, name });

@@ -1,15 +1,18 @@
 // All that the controller keeps open for one tenant.
+
 import { messageOf } from '../../../shared/message-of.ts';
 import { forgetTenantIdentities, publishTenantIdentities } from '../../identities/tenant-identities.ts';
 import { linkedAbortController } from '../../kube/abort.ts';
 import type { NewCondition } from '../../kube/conditions.ts';
 import { startInformer } from '../../kube/informer.ts';
+import type { AnyObject } from '../../kube/kube-object.ts';
 import { keyOf } from '../../kube/kube-object.ts';
 import { createMemoryBudget } from '../../kube/memory-budget.ts';
 import { SECRETS } from '../../kube/resources.ts';
 import { controlPlaneNamespace, kubeconfigSecretName } from '../../model/names.ts';
-import type { CreateSync, SyncedTenant, TenantIdentity } from '../../model/synced-tenant.ts';
+import type { CreateSync, SyncedTenant, TenantIdentity, TenantSync } from '../../model/synced-tenant.ts';
 import type { ControllerContext } from '../../runtime/controller-context.ts';
+import { type ActivityWatch, startActivityWatch } from '../sleep/activity-watch.ts';
 import type { ApiAddress, ApiConnection } from './api-connection.ts';
 import { openApiConnection } from './api-connection.ts';
 
@@ -17,13 +20,14 @@ import { openApiConnection } from './api-connection.ts';
  * - `running`: the sync runs.
  * - `paused`: nothing crosses to the host. Identities are still published, so that revocation never depends on the
  *   sync. A session begins in this state.
+ * - `sleeping`: nothing is open, and nothing is cached. Opening anything makes it `paused`.
  * - `stopped`: nothing is open, and the session is never used again.
  */
-export type SessionState = 'running' | 'paused' | 'stopped';
+export type SessionState = 'running' | 'paused' | 'sleeping' | 'stopped';
 
 export type SyncSettings = Omit<SyncedTenant, keyof TenantIdentity | 'api'>;
 
-export interface TenantSession {
+export interface TenantSession extends Pick<TenantSync, 'stopPods' | 'resumePods'> {
   readonly tenant: TenantIdentity;
   state(): SessionState;
   /** Has a change of the tenant's Secrets cause a reconcile. Call it once the controller may read them. */
@@ -39,7 +43,10 @@ export interface TenantSession {
   run(settings: SyncSettings): void;
   /** `Synced` and `SyncSupported`, or undefined while the sync does not run. */
   syncConditions(): NewCondition[] | undefined;
+  /** Follows the tenant's activity over the present connection, with this webhook in the tenant or with none. */
+  watchActivity(webhook: AnyObject | undefined): ActivityWatch;
   pause(): Promise<void>;
+  sleep(): Promise<void>;
   stop(): Promise<void>;
   /** Stops, and has the gateway refuse all of the tenant's tokens. */
   revoke(): Promise<void>;
@@ -64,10 +71,13 @@ export function createSession(
   const budget = createMemoryBudget(budgetMib);
   const sync = createSync({ tenant, budget, onChange });
   let state: SessionState = 'paused';
-  let isWatchingSecrets = false;
+  let secretsWatch: AbortController | undefined;
   let connection: ApiConnection | undefined;
   let identities: { over: ApiConnection; done: Promise<void> } | undefined;
   let identitiesCondition: NewCondition | undefined;
+  let activity:
+    | { over: ApiConnection; hasWebhook: boolean; stopper: AbortController; watch: ActivityWatch }
+    | undefined;
 
   function connected(): ApiConnection {
     if (!connection || state === 'stopped') throw new Error(`Tenant ${keyOf(tenant)} is not connected.`);
@@ -91,10 +101,13 @@ export function createSession(
     tenant,
     state: () => state,
     watchSecrets() {
-      if (!isWatchingSecrets) watchSecrets(context, tenant, onChange);
-      isWatchingSecrets = true;
+      if (state === 'sleeping') state = 'paused';
+      if (secretsWatch) return;
+      secretsWatch = linkedAbortController(stopper.signal);
+      watchSecrets({ ...context, signal: secretsWatch.signal }, tenant, onChange);
     },
     connect(address) {
+      if (state === 'sleeping') state = 'paused';
       if (!connection?.isTo(address)) {
         connection?.close();
         connection = openApiConnection(context, address, onChange);
@@ -116,9 +129,33 @@ export function createSession(
       state = 'running';
     },
     syncConditions: sync.conditions,
+    watchActivity(webhook) {
+      const [over, hasWebhook] = [connected(), webhook !== undefined];
+      if (activity?.over !== over || activity.hasWebhook !== hasWebhook) {
+        activity?.stopper.abort();
+        const watching = linkedAbortController(over.signal);
+        const log = context.log.child({ tenant: keyOf(tenant) });
+        const watch = startActivityWatch({ api: over.api, budget, signal: watching.signal, log }, webhook);
+        activity = { over, hasWebhook, stopper: watching, watch };
+      }
+      return activity.watch;
+    },
     async pause() {
       if (state === 'running') state = 'paused';
       await sync.stop();
+    },
+    stopPods(connect) {
+      if (state === 'running') state = 'paused';
+      return sync.stopPods(connect);
+    },
+    resumePods: sync.resumePods,
+    async sleep() {
+      state = 'sleeping';
+      await sync.stop();
+      secretsWatch?.abort();
+      connection?.close();
+      await identities?.done;
+      secretsWatch = connection = identities = identitiesCondition = activity = undefined;
     },
     stop,
     async revoke() {

@@ -52,7 +52,9 @@ export async function cloneTenant(host: KubeClient, request: CloneRequest, progr
     );
   }
   const report = await restoreSnapshot(host, copy, snapshot, progress);
-  await host.patch(TENANT_CLUSTERS, copy, { metadata: { annotations: { [CLONING]: null } } });
+  // Only now, or the copy could fall asleep while it is being filled.
+  const spec = { sleep: original.spec.sleep };
+  await host.patch(TENANT_CLUSTERS, copy, { metadata: { annotations: { [CLONING]: null } }, spec });
   return { ...report, claims };
 }
 
@@ -63,7 +65,10 @@ async function createCopy(host: KubeClient, { metadata, spec }: TenantCluster, c
   // These two lead to the source's address.
   const { expose: _expose, extraTLSSANs: _names, ...controlPlane } = spec.controlPlane;
   const annotations = { [CLONING]: metadata.uid };
-  await host.create(TENANT_CLUSTERS, { metadata: { ...copy, annotations }, spec: { ...spec, controlPlane } });
+  await host.create(TENANT_CLUSTERS, {
+    metadata: { ...copy, annotations },
+    spec: { ...spec, controlPlane, sleep: undefined },
+  });
 }
 
 /** Makes the mirror of the copy's claim ahead of the sync, which takes it as its own. Gives the obstacle, if any. */

@@ -1,4 +1,5 @@
 // Snapshots and restores, as done from outside the host cluster.
+
 import { messageOf } from '../../../shared/message-of.ts';
 import type { KubeClient } from '../../kube/kube-client.ts';
 import { keyOf } from '../../kube/kube-object.ts';
@@ -6,6 +7,7 @@ import { NAMESPACES } from '../../kube/resources.ts';
 import { TENANT_CLUSTERS, type TenantCluster } from '../../model/crds.ts';
 import { PAUSED, type TenantName } from '../../model/names.ts';
 import { connectToTenant, getTenant } from '../reach-tenant.ts';
+import { wakeIfIdle } from '../sleep/requests.ts';
 import { captureObjects, type Progress, runningVersion } from './capture.ts';
 import { idOf } from './contents.ts';
 import { checkRestorable, type RestoreReport, restoreObjects } from './restore-objects.ts';
@@ -15,6 +17,7 @@ import { waitFor } from './wait-for.ts';
 const PATIENCE_SECONDS = 600;
 
 export async function takeSnapshot(host: KubeClient, source: TenantName, progress: Progress): Promise<Snapshot> {
+  await wakeIfIdle(host, source, { seconds: PATIENCE_SECONDS, progress });
   const api = await connectToTenant(host, source);
   try {
     const about = { source, kubernetesVersion: await runningVersion(api), takenAt: new Date().toISOString() };
@@ -33,6 +36,7 @@ export async function restoreSnapshot(
 ): Promise<RestoreReport> {
   const setPaused = (value: string | null) =>
     host.patch(TENANT_CLUSTERS, tenant, { metadata: { annotations: { [PAUSED]: value } } });
+  await wakeIfIdle(host, tenant, { seconds: PATIENCE_SECONDS, progress });
   const api = await connectToTenant(host, tenant);
   try {
     await checkRestorable(api, snapshot);

@@ -32,6 +32,11 @@ const TYPES = [
   'NetworkEnforced',
 ];
 
+const ROUTINE_REASONS = [
+  ...['Serving', 'Starting', 'Updating', 'Deleting', 'Paused'],
+  ...['FallingAsleep', 'Idle', 'Requested', 'Waking'],
+];
+
 export function nextStatus(
   { metadata, spec, status = {} }: TenantCluster,
   findings: Findings,
@@ -80,7 +85,7 @@ export async function reportStatus(
 
   const { health } = findings;
   if (!health || health.reason === readyReason(tenant)) return;
-  const isRoutine = ['Serving', 'Starting', 'Updating', 'Deleting', 'Paused'].includes(health.reason);
+  const isRoutine = ROUTINE_REASONS.includes(health.reason);
   void recordEvent(tenant, { type: isRoutine ? 'Normal' : 'Warning', reason: health.reason, message: health.message });
 }
 

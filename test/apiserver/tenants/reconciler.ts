@@ -69,6 +69,11 @@ export async function startReconciler({
     return {
       run: (tenant) => synced.set(uid, tenant),
       stop: async () => void synced.delete(uid),
+      async stopPods() {
+        synced.delete(uid);
+        return [];
+      },
+      async resumePods() {},
       tearDown: async () => terminating.get(namespace) ?? [],
       conditions() {
         reconciles.set(namespace, (reconciles.get(namespace) ?? 0) + 1);

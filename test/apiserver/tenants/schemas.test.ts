@@ -43,6 +43,10 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
     [{ controlPlane: { extraTLSSANs: ['a,b'] } }, 'extraTLSSANs'],
     [{ controlPlane: { extraTLSSANs: ['$(K3S_TOKEN)'] } }, 'extraTLSSANs'],
     [{ networking: { serviceCIDR: '10.0.0.0' } }, 'serviceCIDR'],
+    [{ sleep: { afterIdle: '9s' } }, 'at least 10s'],
+    [{ sleep: { afterIdle: '2d' } }, 'at least 10s'],
+    [{ sleep: { wakeOn: [{ class: 'incidents' }] } }, 'task: Required'],
+    [{ mode: 'private', controlPlane: upstream, sleep: {} }, 'a private tenant cannot sleep'],
     [{ resources: { memory: '4GB' } }, 'memory'],
     [{ resources: { cpu: 0 } }, 'cpu'],
   ])('%j is refused', async (spec, cause) => {

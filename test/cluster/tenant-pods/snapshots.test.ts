@@ -2,6 +2,9 @@ import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { loadConnection } from '../../../controller/kube/connection.ts';
+import { createKubeClient } from '../../../controller/kube/kube-client.ts';
+import { CONFIG_MAPS, ROLES } from '../../../controller/kube/resources.ts';
 import { runCli } from '../../support/built-cli.ts';
 import { openInstalledCluster } from '../../support/cluster/installed-cluster.ts';
 import { kubectlFor } from '../../support/cluster/kubectl.ts';
@@ -14,7 +17,14 @@ import { host, isRealK3s, PATIENTLY } from './host.ts';
 const namespace = 'cloning';
 const CLONING = 'cloning.slateplane.test';
 const VOLUMES = ['cloned', 'plain'];
+/** Written in this order, again and again. A snapshot reads the second kind long after the first. */
+const COUNTERS = [
+  [CONFIG_MAPS, 'settings'],
+  [ROLES, 'counter'],
+];
+const turnPatch = (turn: number) => ({ metadata: { annotations: { turn: String(turn) } } });
 const APPLICATION = [
+  { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role', metadata: { name: 'counter' } },
   core('ServiceAccount', 'robot'),
   core('ConfigMap', 'settings', { data: { colour: 'green' } }),
   core(
@@ -62,8 +72,19 @@ describe.skipIf(!host || isRealK3s)('a tenant with an application', () => {
   });
   afterAll(() => host.kubectl('delete', 'namespace', namespace, '--wait=false'));
 
-  test('is saved, and a damaged file is refused before anything changes', async () => {
-    expect(await tenantCommand('snapshot', 'dev', '-o', file)).toMatchObject({
+  test('is saved during writes, and a damaged file is refused before anything changes', async () => {
+    let isSaved = false;
+    const saving = tenantCommand('snapshot', 'dev', '-o', file).finally(() => {
+      isSaved = true;
+    });
+    const api = createKubeClient(await loadConnection(source.kubeconfig));
+    for (let turn = 1; !isSaved; turn++) {
+      for (const [resource, name] of COUNTERS)
+        await api.patch(resource, { namespace: 'default', name }, turnPatch(turn));
+    }
+    for (const [resource, name] of COUNTERS) await api.patch(resource, { namespace: 'default', name }, turnPatch(-1));
+    api.close();
+    expect(await saving).toMatchObject({
       code: 0,
       stdout: expect.stringMatching(/^Saved \d+ objects/),
       stderr: expect.stringContaining('Read 2 of PersistentVolumeClaim'),
@@ -120,7 +141,7 @@ describe.skipIf(!host || isRealK3s)('a tenant with an application', () => {
     await copy.remove();
   });
 
-  test('is restored, and its pod runs on', async () => {
+  test('is restored to one moment, and its pod runs on', async () => {
     const process = async () =>
       (await source.get('pods')).items.map(({ status }) => status.containerStatuses[0].containerID);
     const before = await process();
@@ -134,5 +155,9 @@ describe.skipIf(!host || isRealK3s)('a tenant with an application', () => {
     await eventually(() => host.get('configmap/settings-x-default-x-dev', '-n', namespace), PATIENTLY);
     expect(await inWeb(source, 'timeout 10 wget -qO/dev/null http://web; cat /plain/file')).toBe('data');
     expect(await process()).toEqual(before);
+    const { items } = await source.get('configmap/settings', 'role/counter');
+    const [first, second] = items.map(({ metadata }) => Number(metadata.annotations.turn));
+    expect(second).toBeGreaterThan(0);
+    expect([0, 1]).toContain(first - second);
   });
 });

@@ -1,4 +1,5 @@
 // The host's API is a stand-in here, so that it can show what reached it. test/cluster/workloads uses real ones.
+
 import { once } from 'node:events';
 import { createServer, request } from 'node:https';
 import { text } from 'node:stream/consumers';
@@ -10,6 +11,7 @@ import { controlPlaneNamespace, ownerLabels } from '../../../controller/model/na
 import { ApiUnavailable, servedApiService } from '../../../controller/model/served-api.ts';
 import { createAuthority, issueCertificate } from '../../../controller/tenants/pki/certificates.ts';
 import { pairData } from '../../../controller/tenants/pki/pki.ts';
+import { activityPath } from '../../../controller/tenants/sleep/activity-webhook.ts';
 import { createLogger } from '../../../shared/log.ts';
 import { eventually } from '../../support/eventually.ts';
 import { container, onHost, pod } from './objects.ts';
@@ -98,7 +100,7 @@ async function startHost() {
   );
 }
 
-function call(caller, path, headers = {}) {
+function call({ body, ...caller }, path, headers = {}) {
   return new Promise((resolve, reject) => {
     const options = { host: '127.0.0.1', port, path, headers, agent: false, ...caller };
     request(options, resolve)
@@ -107,7 +109,7 @@ function call(caller, path, headers = {}) {
         resolve(socket);
       })
       .on('error', reject)
-      .end();
+      .end(body);
   });
 }
 
@@ -295,4 +297,16 @@ it("opens an aggregated API to that tenant's aggregator alone, which gets no str
   expect((await answer({ ...dev.aggregator, ...dev.address }, '/containerLogs/shop/web/app'))[0]).toBe(401);
   expect((await answer(dev.aggregator, '/exec/shop/web/app?command=sh', UPGRADE))[0]).toBe(404);
   expect(reached).toEqual([]);
+});
+
+it("allows a person's change, at the path that only this tenant knows", async () => {
+  const pathOf = (name) =>
+    activityPath(
+      objects.get(`/api/v1/namespaces/${controlPlaneNamespace({ name, namespace: 'team' })}/secrets/pki`).data,
+    );
+  const post = (path, body = '{"request":{"uid":"u"}}') => answer({ ...dev.address, method: 'POST', body }, path);
+  const [status, text] = await post(`${pathOf('dev')}?timeout=2s`);
+  expect([status, JSON.parse(text).response]).toEqual([200, { uid: 'u', allowed: true }]);
+  for (const path of [pathOf('other'), '/activity/']) expect((await post(path))[0]).toBe(401);
+  for (const body of ['', 'null', '{"request":{}}']) expect((await post(pathOf('dev'), body))[0]).toBe(400);
 });

@@ -8,6 +8,7 @@ import { avoidedBy } from '../node/cordon.ts';
 import { ensureNode } from '../node/nodes.ts';
 import { createMirror } from './create-mirror.ts';
 import { endedStatus, hasStarted, isFinished, mirroredStatus, writeStatus } from './pod-status.ts';
+import { awaitsMirrorAfterSleep } from './sleep.ts';
 import { isGated, openGate } from './start-gate.ts';
 import { updateMirror } from './update-mirror.ts';
 
@@ -19,6 +20,8 @@ const statusCopied = new WeakMap<Pod, string | undefined>();
 
 export async function reconcilePod({ tenantObject: pod, mirror }: Pair<Pod>, io: PairIO): Promise<void> {
   if (!mirror) return withoutMirror(pod, io);
+  // The mirror from before a sleep may still be stopping, and its end is not the pod's.
+  if (awaitsMirrorAfterSleep(pod) && mirror.metadata.deletionTimestamp) return;
   const isLeaving = pod.metadata.deletionTimestamp || mirror.metadata.deletionTimestamp;
   if (isGated(mirror) && !isLeaving) return openGate(pod, mirror, io.sync);
   // Each of these is tried whatever becomes of the others: above all, nothing holds up a deletion.
@@ -40,6 +43,7 @@ async function withoutMirror(cached: Pod, io: PairIO): Promise<void> {
   if (onHost && originOf(onHost.metadata, context.tenant, PODS.kind)) return;
 
   if (pod.metadata.deletionTimestamp) return finish(pod, io.sync);
+  if (awaitsMirrorAfterSleep(pod) && isFinished(pod)) return;
   if (hasStarted(pod)) {
     await finish(pod, io.sync);
     return io.record('Delete', "The started pod is gone from the host, so the tenant's was deleted too.");

@@ -9,6 +9,7 @@ import { translated } from '../scope.ts';
 import { changedOwners, mirrorOwners } from './eviction.ts';
 import { podPatch, resizePatch } from './pod-changes.ts';
 import { gateConditions, isFinished } from './pod-status.ts';
+import { isSpent } from './sleep.ts';
 import { translatePod } from './translate/pod.ts';
 
 const REFUSED_CHANGE_RETRY_MS = 5000;
@@ -79,6 +80,7 @@ async function addNextEphemeral(pod: Pod, mirror: Pod, io: PairIO): Promise<bool
   const refusals: string[] = [];
   for (const container of pod.spec.ephemeralContainers ?? []) {
     const { name } = container;
+    if (isSpent(pod, name)) continue;
     if (containersOf(mirror).some((had) => had.name === name)) {
       if (!ownContainers(mirror).includes(name)) refusals.push(`The host's pod already has a container named ${name}.`);
       continue;

@@ -12,6 +12,8 @@ export const RIVAL = {
 };
 /** Stands in for the image of that name: this machine's Node, and kubectl. */
 export const NODE_IMAGE = 'docker.io/library/node:24-bookworm-slim';
+export const loadNodeImage = (cluster) =>
+  cluster.loadImage('agent', ['node', join(toolsDir, 'bin/kubectl')], { tag: NODE_IMAGE });
 
 /** A Vitest `globalSetup`. Tenants are slow to start, so all the tests share two. */
 export default async function setup(project) {
@@ -21,7 +23,7 @@ export default async function setup(project) {
   const [dev, rival] = await Promise.all([
     createTenant(cluster, DEV),
     createTenant(cluster, RIVAL),
-    cluster.loadImage('agent', ['node', join(toolsDir, 'bin/kubectl')], { tag: NODE_IMAGE }),
+    loadNodeImage(cluster),
   ]);
   // With RIG_DIR they are kept for the next run, as the cluster is.
   return async () => void (process.env.RIG_DIR || (await Promise.all([dev.remove(), rival.remove()])));

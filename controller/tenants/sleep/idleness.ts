@@ -1,0 +1,42 @@
+import { messageOf } from '../../../shared/message-of.ts';
+import { keyOf } from '../../kube/kube-object.ts';
+import type { TenantCluster } from '../../model/crds.ts';
+import type { ControlPlane } from '../control-plane/control-plane.ts';
+import type { Reconciler } from '../reconciler.ts';
+import type { Findings } from '../status/status.ts';
+import { afterIdleMs, markedActiveUntil } from './activity-mark.ts';
+import { activityWebhook } from './activity-webhook.ts';
+import { recordSleep, withState } from './sleep-state.ts';
+
+const RETRY_MS = 5000;
+
+/** Has a tenant that serves fall asleep if it has been idle, and otherwise looks again when it could be. */
+export async function sleepIfIdle(
+  reconciler: Reconciler,
+  tenant: TenantCluster,
+  plane: ControlPlane,
+  { health }: Findings,
+): Promise<void> {
+  const { host, sessions, work, log } = reconciler;
+  const { metadata, status } = tenant;
+  if (!status?.sleep || health?.phase !== 'Ready') return;
+  const periodMs = afterIdleMs(tenant);
+  const webhook = periodMs === undefined ? undefined : activityWebhook(metadata, plane.pki);
+  const activity = sessions.of(metadata).watchActivity(webhook);
+  if (periodMs === undefined) return;
+
+  // An edit of the spec, a request to wake, and the end of a pause or a fault each start the time again.
+  const ready = status.conditions?.find(({ type }) => type === 'Ready');
+  activity.noteIfChanged(JSON.stringify([metadata.generation, status.sleep, ready?.status, ready?.lastTransitionTime]));
+  const leftAfter = (lastActive: number) => lastActive + periodMs - Date.now();
+  let leftMs = leftAfter(activity.lastActive());
+  try {
+    if (leftMs <= 0) leftMs = leftAfter(await markedActiveUntil(host, metadata));
+    if (leftMs <= 0) leftMs = leftAfter(await work.lastActive(tenant, periodMs));
+  } catch (error) {
+    log.warn('A tenant stays awake, since it may not be idle', { tenant: keyOf(metadata), error: messageOf(error) });
+    leftMs = RETRY_MS;
+  }
+  if (leftMs > 0) reconciler.requeueAfter(metadata.namespace, leftMs);
+  else await recordSleep(host, tenant, withState(status.sleep, 'FallingAsleep', 'Idle'));
+}

@@ -1,0 +1,66 @@
+// The example reaches the cluster as a person would: with kubectl, and with the `slateplane` command.
+import { execFile, spawn } from 'node:child_process';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { promisify } from 'node:util';
+
+export const TENANT = { name: 'readers', namespace: 'sleeping-team' };
+const SLATEPLANE = join(import.meta.dirname, '../../dist/cli/main.js');
+
+export interface Sight {
+  phase: string;
+  reason: string;
+  /** On the host: of its control plane, its DNS and its agents. */
+  pods: number;
+  agents: number;
+}
+
+export async function kubectl(...args: string[]): Promise<string> {
+  return (await promisify(execFile)('kubectl', args, { cwd: import.meta.dirname })).stdout.trim();
+}
+
+/** The tenant as the host's admin sees it. */
+export async function look(): Promise<Sight> {
+  const own = 'tenantplane.io/tenant=readers';
+  const labels = 'jsonpath={range .items[*]}{.metadata.labels.app}{";"}{end}';
+  const status = 'jsonpath={.status.phase} {.status.conditions[?(@.type=="Ready")].reason}';
+  const [phase = '', reason = ''] = (
+    await kubectl('get', 'tc', TENANT.name, '-n', TENANT.namespace, '-o', status)
+  ).split(' ');
+  const apps = (await kubectl('get', 'pods', '--all-namespaces', '-l', own, '-o', labels)).split(';').slice(0, -1);
+  return { phase, reason, pods: apps.length, agents: apps.filter((app) => app === 'reader').length };
+}
+
+/** Runs `use` with a kubeconfig file for the tenant. */
+export function withTenant(use: (kubeconfig: string) => Promise<unknown>): Promise<void> {
+  const args = [SLATEPLANE, 'tenant', 'connect', TENANT.name, '-n', TENANT.namespace];
+  return whileRunning(process.execPath, args, /^export KUBECONFIG='?([^']+)/, use);
+}
+
+/** Runs `use` with the gateway's URL. */
+export function withGateway(use: (url: string) => Promise<unknown>): Promise<void> {
+  const args = ['port-forward', 'service/slateplane-gateway', ':8080', '-n', 'slateplane-system'];
+  return whileRunning('kubectl', args, /from (127\.0\.0\.1:\d+)/, (address) => use(`http://${address}`));
+}
+
+/** Gives `use` what the program first prints that matches, and stops the program afterwards. */
+async function whileRunning(
+  program: string,
+  args: string[],
+  pattern: RegExp,
+  use: (found: string) => Promise<unknown>,
+): Promise<void> {
+  const child = spawn(program, args);
+  let complaints = '';
+  child.stderr.on('data', (text) => {
+    complaints += text;
+  });
+  const found = await new Promise<string>((resolve, reject) => {
+    createInterface(child.stdout).on('line', (line) => {
+      const match = pattern.exec(line)?.[1];
+      if (match) resolve(match);
+    });
+    child.on('error', reject).on('close', () => reject(new Error(complaints.trim())));
+  });
+  await use(found).finally(() => child.kill());
+}

@@ -1,0 +1,62 @@
+# What a platform team applies to the host cluster: a queue of work, and a tenant that wakes for it.
+apiVersion: v1
+kind: Namespace
+metadata: { name: scans }
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: uploader, namespace: scans }
+---
+apiVersion: kslate.dev/v1alpha1
+kind: SharedContext
+metadata: { name: scans, namespace: scans }
+spec:
+  minIdentityStrength: sa-bound
+  fields:
+    summary: { type: string, mode: soft, minIdentityStrength: pod-bound }
+    summarize: { type: task, lease: 30s, minIdentityStrength: pod-bound }
+  roles:
+    uploader:
+      identities: ["sa:scans/uploader"]
+      read: ["*"]
+      write: [summary]
+    reader:
+      identities: ["tenant:sleeping-team/readers/agents/reader"]
+      read: ["*"]
+      write: [summary]
+      claim: [summarize]
+  ttl: { after: 1h }
+---
+apiVersion: v1
+kind: Namespace
+metadata: { name: sleeping-team }
+---
+apiVersion: tenantplane.io/v1alpha1
+kind: IsolationProfile
+metadata: { name: sleeping-team }
+spec: { level: restricted }
+---
+apiVersion: tenantplane.io/v1alpha1
+kind: SyncPolicy
+metadata: { name: sleeping-team }
+spec:
+  resources:
+    - { apiVersion: v1, kind: Pod, direction: toHost }
+    - { apiVersion: v1, kind: Service, direction: toHost }
+    - { apiVersion: v1, kind: ConfigMap, direction: toHost }
+---
+apiVersion: tenantplane.io/v1alpha1
+kind: TenantCluster
+metadata: { name: readers, namespace: sleeping-team }
+spec:
+  kubernetesVersion: v1.34
+  isolationProfileRef: { name: sleeping-team }
+  syncPolicyRef: { name: sleeping-team }
+  controlPlane:
+    distribution: kubernetes
+    datastore: { type: etcd }
+  resources: { cpu: "4", memory: 4Gi }
+  sleep:
+    # Short, so that there is something to watch. A real team would take 30m.
+    afterIdle: 15s
+    wakeOn: [{ class: scans, task: summarize }]

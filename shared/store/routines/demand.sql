@@ -1,0 +1,59 @@
+-- Revised 2026-12-25T15:19:36.031Z (4ac746b0). "npm run format" writes this line.
+-- What the controller asks about the queues that tenants wake on. None of it writes or locks.
+
+create or replace function slateplane.has_ready_task(wanted_class int, wanted_field text)
+returns boolean language plpgsql stable as $$
+declare
+  moment timestamptz := clock_timestamp();
+begin
+  return exists (
+    select from slateplane.tasks task,
+      lateral (select expires_at from slateplane.records where key = task.record_key limit 1) holder
+    where class_key = wanted_class and field = wanted_field
+      and due_at is null and stopped is null and not done and not archived
+      and (holder.expires_at <= moment) is not true
+  ) or exists (
+    -- With every worker asleep, nobody settles a lease that has lapsed or a delay that has ended.
+    select from slateplane.tasks task,
+      lateral (select expires_at from slateplane.records where key = task.record_key limit 1) holder
+    where class_key = wanted_class and field = wanted_field and due_at <= moment and not archived
+      and (holder.expires_at <= moment) is not true and slateplane.task_state(task, moment) = 'ready');
+end $$;
+
+-- For a list of {class, field}: whether each has a ready task.
+create or replace function slateplane.have_ready_tasks(queues jsonb) returns text language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+begin
+  return (
+    select coalesce(
+      json_agg(slateplane.has_ready_task((queue->'class')::int, queue->>'field') order by position), '[]')
+    from jsonb_array_elements(queues) with ordinality asked (queue, position));
+end $$;
+
+-- How many seconds ago a task of this queue was last ready, or held by an identity with
+-- call.prefix. Null if that is longer ago than call.seconds. A task can be made, claimed and
+-- finished between two looks at the queue, so this goes by the class's newest events.
+create or replace function slateplane.seconds_since_work(call jsonb) returns text language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  wanted_class int := call->'class';
+  wanted_field text := call->>'field';
+  moment timestamptz := clock_timestamp();
+  earliest timestamptz := moment - make_interval(secs => (call->'seconds')::float8);
+  last_at timestamptz;
+begin
+  if slateplane.has_ready_task(wanted_class, wanted_field) then return '0'; end if;
+  select max(least(lease_until, moment)) into last_at from slateplane.tasks
+  where class_key = wanted_class and field = wanted_field and due_at is not null and not archived
+    and starts_with(owner, call->>'prefix');
+  last_at := greatest(last_at, (
+    select at from (select version, at, slot, body from slateplane.events
+                    where class_key = wanted_class order by version desc limit 100000) newest
+    where case when at < earliest then true
+               when slot = 'task:' || wanted_field then
+                 body::json->>'action' = 'claim' or starts_with(body::json->>'by', call->>'prefix')
+               when slot = 'lapse:' || wanted_field then
+                 starts_with(body::json->>'owner', call->>'prefix') end
+    order by version desc limit 1));
+  return case when last_at >= earliest then greatest(0, extract(epoch from moment - last_at))::text end;
+end $$;

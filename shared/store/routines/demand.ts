@@ -1,0 +1,30 @@
+import type { Database } from '../database.ts';
+import { selectJson } from '../select-json.ts';
+import type { StoredCounts } from './counts.ts';
+
+/** A task field of the class with this key. */
+export interface StoredQueue {
+  class: number;
+  field: string;
+}
+
+export function haveReadyTasks(database: Database, queues: StoredQueue[]): Promise<boolean[]> {
+  return selectJson(database, 'slateplane.have_ready_tasks($1::text::jsonb)', JSON.stringify(queues));
+}
+
+/** Since a task was last ready, or held by an identity with `prefix`. Null if that is over `seconds` ago. */
+export function secondsSinceWork(
+  database: Database,
+  call: StoredQueue & { prefix: string; seconds: number },
+): Promise<number | null> {
+  return selectJson(database, 'slateplane.seconds_since_work($1::text::jsonb)', JSON.stringify(call));
+}
+
+/** The number that the gateway gives. The caller has checked the roles, so the rules count as current. */
+export async function countReadyTasks(database: Database, queue: StoredQueue): Promise<number> {
+  const call = `$1::text::jsonb || jsonb_build_object('rules', (select version from slateplane.rules))`;
+  const expression = `slateplane.count_tasks(${call})`;
+  const { ok } = await selectJson<{ ok?: StoredCounts }>(database, expression, JSON.stringify(queue));
+  if (!ok) throw new Error('The classes changed while their tasks were being counted.');
+  return ok.counts.ready ?? 0;
+}

@@ -1,0 +1,93 @@
+import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { tasksReadyApi } from '../../../controller/tenants/sleep/tasks-ready-metric.ts';
+import { createLogger } from '../../../shared/log.ts';
+import { listClasses } from '../../../shared/store/classes.ts';
+import { haveReadyTasks, secondsSinceWork } from '../../../shared/store/routines/demand.ts';
+import { eventually } from '../../support/eventually.ts';
+import { classOf, startGateway, type TestGateway } from '../../support/gateway.ts';
+
+const NAMES = ['stages', 'lapses', 'expiry', 'history', 'counted'];
+let gateway: TestGateway;
+
+beforeAll(async () => {
+  gateway = await startGateway(inject('postgresUrl'));
+  const fields = { note: { type: 'append' }, fix: { type: 'task' }, review: { type: 'task', after: ['fix'] } };
+  const roles = {
+    all: { identities: ['apikey:*'], read: ['*'], write: ['*'], claim: ['*'] },
+    team: { identities: ['tenant:team/dev/agents/*'], read: ['*'], claim: ['fix'] },
+  };
+  const ttlOf = (name) => (name === 'expiry' ? { ttl: { after: '2s' } } : {});
+  await gateway.apply(...NAMES.map((name) => classOf(name, { fields, roles, ...ttlOf(name) })));
+});
+afterAll(() => gateway.stop());
+
+async function open(name: string) {
+  const { key } = (await listClasses(gateway.database)).find((stored) => stored.name === name);
+  async function post(path: string, body = {}, as = 'ours') {
+    const answer = await gateway.as(as).post(`/v1/classes/${name}/records${path}`, body);
+    expect(answer.error).toBeUndefined();
+    return answer.body;
+  }
+  return {
+    post,
+    ready: () =>
+      haveReadyTasks(
+        gateway.database,
+        ['fix', 'review'].map((field) => ({ class: key, field })),
+      ),
+    since: (prefix: string, seconds = 600) =>
+      secondsSinceWork(gateway.database, { class: key, field: 'fix', prefix, seconds }),
+  };
+}
+
+test('a task is ready unless it is blocked, held or done', async () => {
+  const { post, ready } = await open('stages');
+  expect(await ready()).toEqual([false, false]);
+  await post('', { id: 'a' });
+  expect(await ready()).toEqual([true, false]);
+  const { version } = await post('/a/tasks/fix/claim');
+  expect(await ready()).toEqual([false, false]);
+  await post('/a/tasks/fix/release', { version, done: true });
+  expect(await ready()).toEqual([false, true]);
+});
+
+test('a task whose lease lapses turns ready though nobody asks the gateway', async () => {
+  const { post, ready } = await open('lapses');
+  await post('', { id: 'a' });
+  await post('/a/tasks/fix/claim', { lease_seconds: 1 });
+  await eventually(async () => expect(await ready()).toEqual([true, false]));
+});
+
+test('the task of an expired record is not ready, though no sweep has run', async () => {
+  const { post, ready } = await open('expiry');
+  await post('', { id: 'a' });
+  await eventually(async () => expect(await ready()).toEqual([false, false]));
+});
+
+test("work counts while it is ready or the asker holds it, and afterwards from its last claim or the asker's release", async () => {
+  const { post, since } = await open('history');
+  expect(await since('apikey:ours')).toBeNull();
+  await post('', { id: 'a' });
+  expect(await since('apikey:ours')).toBe(0);
+
+  const { version } = await post('/a/tasks/fix/claim');
+  await eventually(async () => expect(await since('apikey:theirs')).toBeGreaterThan(1));
+  expect([await since('apikey:ours', 1), await since('apikey:theirs', 1)]).toEqual([0, null]);
+
+  await post('/a/tasks/fix/release', { version, done: true });
+  const [ours, theirs] = [await since('apikey:ours'), await since('apikey:theirs')];
+  expect(ours).toBeGreaterThan(0);
+  expect(theirs - ours).toBeGreaterThan(1);
+});
+
+test('the metric counts what a tenant may claim, and tells another tenant nothing', async () => {
+  const { post } = await open('counted');
+  for (const id of ['a', 'b', 'c']) await post('', { id });
+  await post('/a/tasks/fix/claim');
+  const api = tasksReadyApi(gateway.database, createLogger({ level: 'silent' }));
+  const read = (name: string, resource = 'slateplane_tasks_ready') =>
+    api.list({ tenant: { namespace: 'team', name }, resource, labelSelector: { matchLabels: { class: 'counted' } } });
+  expect((await read('dev')).items).toMatchObject([{ metricLabels: { class: 'counted', task: 'fix' }, value: '2' }]);
+  expect((await read('other')).items).toEqual([]);
+  expect(await read('dev', 'other_metric')).toBeUndefined();
+});
