@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { hasType, type ValueField } from '../classes/context-class.ts';
 import { parseExactJson, TOO_DEEP } from './exact-json.ts';
 import { formatPath, type InputPath, invalidAt } from './input-path.ts';
@@ -71,7 +71,7 @@ export function canonicalJson(value: unknown): string {
 }
 
 export function sha256(text: string): string {
-  return createHash('sha256').update(text).digest('base64url');
+  return hash('sha256', text, 'base64url');
 }
 
 /** What `where` compares: short enough for an index, and equal only for equal values. Stored, so it never changes. */

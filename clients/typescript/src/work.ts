@@ -27,6 +27,7 @@ export interface WorkOptions<Shape extends ClassShape = ClassShape>
 const WAIT_SECONDS = 20;
 const RETRY_AFTER_SECONDS = 30;
 const OUTAGE_PAUSE_MS = 1000;
+const SMALL_POOL = 8;
 
 export async function work<Shape extends ClassShape>(
   routes: ClassRoutes<Shape>,
@@ -77,6 +78,8 @@ export async function work<Shape extends ClassShape>(
     });
   }
 
+  // A large pool claims for half of its workers while the other half's releases are on their way.
+  const mostAtOnce = Math.max(SMALL_POOL, Math.ceil(concurrency / 2));
   // While there is a backlog, claims do not wait. Such a claim can be left to finish when the pool stops.
   let backlog = true;
   while (!signal.aborted) {
@@ -88,7 +91,7 @@ export async function work<Shape extends ClassShape>(
     try {
       terms ??= await termsOf(routes, task, { ...options, signal });
       const [wait, endedBefore] = [backlog ? 0 : longestWait, ended];
-      const claims: Held<Shape>[] = await claimFor(free, { wait, lease_seconds: terms.lease_seconds });
+      const claims: Held<Shape>[] = await claimFor(backlog ? Math.min(free, mostAtOnce) : free, { wait, lease_seconds: terms.lease_seconds });
       for (const held of claims) start(held, terms);
       backlog = claims.length > 0;
       // A job that ends may make other tasks ready.
