@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
+import { board } from './contexts/board.ts';
 import { find } from './contexts/finding.ts';
 import { feedIdle, feedLatency, feedWrites } from './contexts/following.ts';
 import { neighbour } from './contexts/neighbour.ts';
@@ -27,6 +28,7 @@ const ROWS = {
   'feed-idle': feedIdle,
   'feed-writes': feedWrites,
   find,
+  board,
   'plain-writes': plainWrites,
   'queue-scale': queueScale,
   'fan-out': fanOut,

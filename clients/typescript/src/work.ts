@@ -91,7 +91,10 @@ export async function work<Shape extends ClassShape>(
     try {
       terms ??= await termsOf(routes, task, { ...options, signal });
       const [wait, endedBefore] = [backlog ? 0 : longestWait, ended];
-      const claims: Held<Shape>[] = await claimFor(backlog ? Math.min(free, mostAtOnce) : free, { wait, lease_seconds: terms.lease_seconds });
+      const claims: Held<Shape>[] = await claimFor(backlog ? Math.min(free, mostAtOnce) : free, {
+        wait,
+        lease_seconds: terms.lease_seconds,
+      });
       for (const held of claims) start(held, terms);
       backlog = claims.length > 0;
       // A job that ends may make other tasks ready.
