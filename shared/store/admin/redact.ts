@@ -62,7 +62,8 @@ export async function redact(database: Database, text: string, given: RedactionO
 
   if (!options.dryRun) {
     // First, so that an interrupted run has one too.
-    const details = { class: options.class, id: options.id?.replace(pattern, REDACTED) };
+    const matching = { ignore_case: options.ignoreCase, whole_word: options.wholeWord };
+    const details = { class: options.class, id: options.id?.replace(pattern, REDACTED), ...matching };
     await inTransaction(database, (sql) => addAuditEntry(sql, options, 'redact', details));
     for await (const batch of findText(database, 'slots', storedPattern, scope)) {
       await underLock(redaction, batch, (sql) => redactSlots(sql, batch, redaction));

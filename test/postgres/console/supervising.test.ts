@@ -99,11 +99,16 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
     expect((await lead().get('refund')).fields.approval).toMatchObject({ value: 'approved', by: 'apikey:lead' });
 
     await card(page, 'Decide approval').getByText('approved', { exact: true }).waitFor();
+    await button(page, 'Change amount').click();
+    expect(await dialog(page).textContent()).toMatch(/In the record refund.*Saving takes away approval/);
+    await page.keyboard.press('Escape');
     await raise('refund', 50);
-    await card(page, 'Decide approval').getByText('Not decided').waitFor();
+    await card(page, 'Decide approval').getByText('An earlier decision no longer holds').waitFor();
     await button(page, 'Deny').click();
     await button(dialog(page), 'Deny').click();
     await card(page, 'Decide approval').getByText('denied').waitFor();
+    const board = await world.view('lead', '/classes/jobs/board/build');
+    await expect.poll(() => row(board, 'refund').textContent()).toContain('approval: denied');
   });
 
   test("a field's form follows its type, and refuses in plain words", async () => {
@@ -174,7 +179,7 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
     await page.locator('button:focus', { hasText: 'Delete the record' }).waitFor();
 
     await page.keyboard.press('Enter');
-    await dialog(page).waitFor();
+    expect(await dialog(page).textContent()).toContain('Tasks that depend on its unfinished work stay blocked');
     await builder().write('erased', { log: 'still in use' });
     await button(page, 'Delete for good').click();
     await dialog(page).getByText('still in use').waitFor();

@@ -102,7 +102,9 @@ export function ActDialog({ records, act, record, onClose }: ActDialogProps): Vi
 }
 
 function problemText(error: unknown): string {
-  if (!isTransient(error)) return messageOf(error);
+  // The gateway's own words are for an agent, which wrote the request and can turn to other work.
+  if (hasCode(error, 'HELD')) return 'An agent holds a task of this record. Cancel the task first, or wait for it.';
+  if (!isTransient(error)) return messageOf(error).replace(/^writes\[0\]\.value/, 'The value');
   return 'The gateway did not answer, so this may or may not have been done. Send it again: it will not be done twice.';
 }
 

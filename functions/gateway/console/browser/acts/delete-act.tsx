@@ -1,4 +1,4 @@
-import type { ClassClient } from '../../../../../clients/typescript/src/index.ts';
+import type { ClassClient, ContextRecord } from '../../../../../clients/typescript/src/index.ts';
 import { inOwnDirection } from '../format.ts';
 import { hrefOf } from '../route.ts';
 import type { Act } from './act-dialog.tsx';
@@ -8,10 +8,11 @@ export function deleteAct(records: ClassClient, id: string, archived: boolean | 
     title: `Delete ${archived ? 'the archive of ' : ''}${inOwnDirection(id)}`,
     confirmLabel: 'Delete for good',
     isDestructive: true,
-    body: () => (
+    body: (seen) => (
       <p>
         {archived ? 'Every archived record of this id goes, with its history.' : 'The record and its history go.'} This
         cannot be undone. The audit log keeps your identity and the id.
+        {!archived && hasOpenTask(seen) && ' Tasks that depend on its unfinished work stay blocked.'}
       </p>
     ),
     async run({ seen, idempotency_key }) {
@@ -20,4 +21,8 @@ export function deleteAct(records: ClassClient, id: string, archived: boolean | 
       location.hash = hrefOf({ page: 'list', name: records.name, query: { archived } });
     },
   };
+}
+
+function hasOpenTask({ fields }: ContextRecord): boolean {
+  return Object.values(fields).some(({ state }) => state !== undefined && state !== 'done');
 }

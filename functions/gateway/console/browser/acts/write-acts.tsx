@@ -1,5 +1,5 @@
 import type { ClassClient, ContextRecord } from '../../../../../clients/typescript/src/index.ts';
-import type { NamedField } from '../classes/class-view.ts';
+import { type ClassView, type NamedField, readableFields } from '../classes/class-view.ts';
 import { inOwnDirection, valueText } from '../format.ts';
 import type { View } from '../parts/view.ts';
 import { FieldSummaries } from '../record/field-summary.tsx';
@@ -19,7 +19,9 @@ export function decisionLabel(choice: unknown): string {
   return VERBS.get(choice) ?? `Set to ${inOwnDirection(valueText(choice))}`;
 }
 
-export function editAct(records: ClassClient, field: NamedField): Act {
+export function editAct(view: ClassView, field: NamedField): Act {
+  const { records } = view;
+  const reliant = readableFields(view).filter(({ relies_on }) => relies_on?.includes(field.name));
   const isAppend = field.mode === 'append';
   return {
     title: `${isAppend ? 'Add to' : 'Change'} ${inOwnDirection(field.name)}`,
@@ -27,6 +29,13 @@ export function editAct(records: ClassClient, field: NamedField): Act {
     body: (seen) => (
       <div class="stack">
         <Context field={field} seen={seen} />
+        {reliant
+          .filter(({ name }) => seen.fields[name]?.value !== undefined)
+          .map(({ name }) => (
+            <p key={name} class="notice warn">
+              Saving takes away <bdi>{name}</bdi>, which relies on this value.
+            </p>
+          ))}
         <ValueInput field={field} current={seen.fields[field.name]?.value} />
         <EvidenceInput label="Evidence" isRequired={field.evidence === 'required'} />
       </div>
@@ -54,6 +63,9 @@ export function decideAct(records: ClassClient, field: NamedField, choice: unkno
 function Context({ field, seen }: { field: NamedField; seen: ContextRecord }): View {
   return (
     <div class="stack">
+      <p class="muted">
+        In the record <bdi>{seen.id}</bdi>
+      </p>
       {field.description && <p class="value muted">{field.description}</p>}
       {field.relies_on && (
         <FieldSummaries heading="It holds only for these values" record={seen} names={field.relies_on} isWhole />

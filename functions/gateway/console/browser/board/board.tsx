@@ -14,7 +14,7 @@ import { approvalFields } from '../record/approvals.tsx';
 import { StateTag, TaskDetails } from '../record/task-state.tsx';
 import { hrefOf } from '../route.ts';
 import { Dependencies } from './dependencies.tsx';
-import { type BoardSnapshot, loadBoard, STATES, type State, titleField } from './load-board.ts';
+import { type BoardSnapshot, CARDS_A_COLUMN, loadBoard, STATES, type State, titleField } from './load-board.ts';
 import { type Graph, loadGraph } from './load-graph.ts';
 
 interface BoardProps {
@@ -67,7 +67,7 @@ export function Board({ view, task }: BoardProps): View {
 
 function Column({ state, board, ...rest }: BoardProps & { state: State; board: BoardSnapshot; begin: BeginAct }): View {
   const { view, task } = rest;
-  const [count, cards] = [board.counts[state], board.cards[state]];
+  const [count, cards] = [board.counts[state], board.cards[state].slice(0, CARDS_A_COLUMN)];
   const where = [{ field: task, op: 'eq' as const, text: state }];
   return (
     <section class={count === 0 ? 'column vacant' : 'column'} aria-label={state}>
@@ -97,11 +97,8 @@ function TaskCard({ view, task, record, begin }: BoardProps & { record: ContextR
   const priority = valueIn(view.description?.fields[task]?.priority_by);
   const state = record.fields[task] ?? {};
   const isOpen = !['done', 'failed', 'cancelled'].includes(record.fields[task]?.state ?? '');
-  const undecided = approvalFields(view).filter(
-    ({ name, relies_on }) =>
-      record.fields[name] &&
-      valueIn(name) === undefined &&
-      relies_on?.some((premise) => record.fields[premise]?.version),
+  const approvals = approvalFields(view).filter(
+    ({ name, relies_on }) => record.fields[name] && relies_on?.some((premise) => record.fields[premise]?.version),
   );
   return (
     <li class="task-card" aria-label={record.id}>
@@ -116,14 +113,24 @@ function TaskCard({ view, task, record, begin }: BoardProps & { record: ContextR
       <TaskDetails task={state} />
       <div class="buttons">
         {priority !== undefined && <span class="tag">priority {String(priority)}</span>}
-        {isOpen &&
-          undecided.map(({ name }) => (
-            <span key={name} class="tag warn">
-              no <bdi>{name}</bdi> yet
-            </span>
-          ))}
+        {isOpen && approvals.map(({ name }) => <ApprovalTag key={name} name={name} value={valueIn(name)} />)}
         <TaskButton view={view} record={record} task={task} begin={begin} />
       </div>
     </li>
+  );
+}
+
+function ApprovalTag({ name, value }: { name: string; value: unknown }): View {
+  if (value === undefined) {
+    return (
+      <span class="tag warn">
+        no <bdi>{name}</bdi> yet
+      </span>
+    );
+  }
+  return (
+    <span class="tag">
+      <bdi>{name}</bdi>: <ValuePreview value={value} />
+    </span>
   );
 }

@@ -6,7 +6,9 @@ import { approvalFields } from '../record/approvals.tsx';
 export const STATES = ['blocked', 'ready', 'delayed', 'held', 'failed', 'cancelled', 'done'] as const;
 export type State = (typeof STATES)[number];
 
-const CARDS_A_COLUMN = 6;
+export const CARDS_A_COLUMN = 6;
+/** The graph starts from these, so more are loaded than have a card. */
+const MOST_BLOCKED = 20;
 const TITLE_FIELDS = ['title', 'subject', 'name', 'summary'];
 
 export interface BoardSnapshot extends TaskCounts {
@@ -33,7 +35,8 @@ export async function loadBoard(view: ClassView, task: string, signal: AbortSign
     // What has waited longest matters while a task is open, and what is newest once it is closed.
     const order_by = state === 'done' || state === 'cancelled' || state === 'failed' ? '-@created' : '@created';
     const where = [{ field: task, value: state }];
-    return [state, (await view.records.list({ where, fields, order_by, limit: CARDS_A_COLUMN, signal })).records];
+    const limit = state === 'blocked' ? MOST_BLOCKED : CARDS_A_COLUMN;
+    return [state, (await view.records.list({ where, fields, order_by, limit, signal })).records];
   }
   const cards = Object.fromEntries(await Promise.all(STATES.map(cardsOf))) as BoardSnapshot['cards'];
   return { ...totals, cards };

@@ -9,7 +9,7 @@ export const OPERATOR_WORDS: Record<Operator, string> = {
   lt: 'is under',
   lte: 'is at most',
   contains: 'contains',
-  set: 'is set:',
+  set: 'is set',
 };
 
 /** Those that the gateway takes for this field. */

@@ -68,7 +68,7 @@ export function RecordFilters({ fields, query, hrefWith }: RecordFiltersProps): 
     <form class="filters" aria-label="Filters" onSubmit={submit}>
       {!query.archived && fields.some((each) => each.search) && (
         <label>
-          Search <input ref={search} type="search" dir="auto" autocomplete="off" />
+          Search <input ref={search} type="search" placeholder="Whole words" dir="auto" autocomplete="off" />
         </label>
       )}
       <label>

@@ -1,5 +1,5 @@
 import type { FieldState, RecordPage } from '../../../../../clients/typescript/src/index.ts';
-import { counted } from '../format.ts';
+import { counted, inOwnDirection } from '../format.ts';
 import { Scroller } from '../parts/scroller.tsx';
 import { RelativeTime } from '../parts/time.tsx';
 import { ValuePreview } from '../parts/value.tsx';
@@ -55,7 +55,14 @@ export function RecordTable({ records, archived }: { records: RecordPage['record
 }
 
 function Cell({ state }: { state: FieldState }): View {
-  if (state.state !== undefined) return <TaskTag task={state} />;
+  if (state.state !== undefined) {
+    const awaited = state.waiting_for?.map(({ id, task, state }) => `${inOwnDirection(id ?? task ?? '')} (${state})`);
+    return (
+      <span>
+        <TaskTag task={state} /> {awaited && awaited.length > 0 && <ValuePreview value={`by ${awaited.join(', ')}`} />}
+      </span>
+    );
+  }
   if (state.count) return <span class="muted">{counted(state.count, 'entry', 'entries')}</span>;
   if (state.omitted) return <span class="muted">Too large for this list</span>;
   if (state.value === undefined) return <span class="muted">–</span>;

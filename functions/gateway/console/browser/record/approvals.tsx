@@ -31,6 +31,9 @@ export function Approval({ view, record, field, begin }: ApprovalProps): View {
   return (
     <Card title={`Decide ${field.name}`} note={note}>
       <div class="approval stack">
+        {decided === undefined && Boolean(record.fields[field.name]?.version) && (
+          <p class="muted">An earlier decision no longer holds. The timeline says why.</p>
+        )}
         <FieldSummaries heading="It relies on" record={record} names={field.relies_on ?? []} />
         <div class="buttons">
           {choicesOf(field)?.map((choice, index) => (

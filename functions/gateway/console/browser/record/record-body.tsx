@@ -32,7 +32,7 @@ export function RecordBody({ view, address, snapshot, begin }: RecordBodyProps):
   function editButton(name: string): Child {
     const field = writable.find((each) => each.name === name);
     if (!field) return null;
-    const act = editAct(view.records, field);
+    const act = editAct(view, field);
     return (
       <Button label={act.title} onClick={() => begin?.(act, record)}>
         {field.mode === 'append' ? 'Add' : 'Change'}
@@ -49,6 +49,10 @@ export function RecordBody({ view, address, snapshot, begin }: RecordBodyProps):
   return (
     <Identities.Provider value={identities}>
       <div class="stack">
+        {begin &&
+          approvalFields(view).map((field) => (
+            <Approval key={field.name} view={view} record={record} field={field} begin={begin} />
+          ))}
         <Timeline
           key={reading}
           address={address}
@@ -76,10 +80,6 @@ export function RecordBody({ view, address, snapshot, begin }: RecordBodyProps):
             ))}
           </div>
           <div class="stack">
-            {begin &&
-              approvalFields(view).map((field) => (
-                <Approval key={field.name} view={view} record={record} field={field} begin={begin} />
-              ))}
             <TaskList view={view} record={record} begin={begin} />
             <CheckpointList saved={record.checkpoints} rules={view.description?.checkpoint} />
           </div>

@@ -16,7 +16,8 @@ export function eventWords(event: HistoryEvent | FeedEvent): EventWords {
     case 'create':
       return { label: 'created', phrase: 'created the record' };
     case 'write':
-      return { label: field, phrase: `${event.unset ? 'unset' : 'wrote'} ${field}` };
+      if (event.unset) return { label: `unset ${field}`, phrase: `unset ${field}` };
+      return { label: field, phrase: `wrote ${field}` };
     case 'claim': {
       const length = lease === undefined ? '' : ` for ${spanText(lease)}`;
       if (event.former_owner === undefined) return { label: 'claimed', phrase: `claimed ${field}${length}` };
