@@ -11,6 +11,9 @@ import { loadConnection } from './kube/connection.ts';
 import { createEventRecorder } from './kube/events.ts';
 import { createKubeClient } from './kube/kube-client.ts';
 import { serveKubelet } from './kubelet/serve-kubelet.ts';
+import { usageFromHostApi } from './metrics/host-api.ts';
+import { type KubeletAccess, usageFromKubelets } from './metrics/kubelets.ts';
+import { resourceMetricsApi } from './metrics/resource-metrics.ts';
 import type { ServedApi } from './model/served-api.ts';
 import type { CreateSync } from './model/synced-tenant.ts';
 import type { ControllerContext } from './runtime/controller-context.ts';
@@ -42,6 +45,7 @@ export interface ControllerOptions extends TenantSettings {
   port: number;
   metricsPort?: number;
   kubeletPort?: number;
+  kubeletTls?: KubeletAccess['kubeletTls'];
   leaseSeconds: number;
   /** Without it the controller serves tenants only. */
   database?: ControllerDatabase;
@@ -69,8 +73,9 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   const connection = await loadConnection(options.kubeconfig);
   const client = createKubeClient(connection);
   const namespace = options.namespace ?? connection.namespace ?? 'slateplane-system';
+  const kubelets = usageFromKubelets({ host: client, connection, namespace, kubeletTls: options.kubeletTls, log });
   // Tenants' API servers reach these at the kubelet endpoint.
-  const apis: ServedApi[] = [];
+  const apis: ServedApi[] = [resourceMetricsApi(client, [usageFromHostApi(client), kubelets])];
   const parts: Record<string, Runnable> = {
     tenants: (context) => runTenants(context, options, syncFactory(context, options, options.kubeletPort ? apis : [])),
   };

@@ -14,5 +14,6 @@ resources:
   - manifests/priority-class.yaml
   - manifests/rbac-contexts.yaml
   - manifests/rbac-leader.yaml
+  - manifests/rbac-metrics.yaml
   - manifests/rbac-tenants.yaml
   - manifests/service-account.yaml

@@ -26,6 +26,11 @@ export function addControllerCommand(program: Command): void {
     .addOption(serverOption('--metrics-port <port>', 'serve /metrics on this port').argParser(portNumber))
     .addOption(serverOption('--kubelet-port <port>', "serve tenants' logs and exec on this port").argParser(portNumber))
     .addOption(
+      serverOption('--kubelet-tls <check>', "of the host's kubelets, where it has no metrics API")
+        .choices(['verify', 'insecure'])
+        .default('verify'),
+    )
+    .addOption(
       serverOption('--lease-seconds <seconds>', 'how long replicas wait for a silent leader')
         .argParser(leaseSeconds)
         .default(15),

@@ -96,7 +96,7 @@ function tenantSpec(options: TenantOptions): object {
 function policySpec(conflictPolicy: string): object {
   const kinds = [
     ...['Pod', 'Service', 'ConfigMap', 'Secret', 'PersistentVolumeClaim'].map((kind) => ({ apiVersion: 'v1', kind })),
-    { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress' },
+    ...['Ingress', 'NetworkPolicy'].map((kind) => ({ apiVersion: 'networking.k8s.io/v1', kind })),
     { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget' },
   ];
   return {

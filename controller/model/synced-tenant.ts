@@ -3,6 +3,7 @@ import type { KubeClient } from '../kube/kube-client.ts';
 import type { MemoryBudget } from '../kube/memory-budget.ts';
 import type { Controls, ModeName, SyncPolicySpec } from './crds.ts';
 import type { PrivateNodes } from './modes.ts';
+import type { NetworkRules } from './network-rules.ts';
 
 /** Which TenantCluster. Its namespace is where the mirrors land. */
 export interface TenantIdentity {
@@ -23,6 +24,8 @@ export interface SyncedTenant extends TenantIdentity {
   policy: SyncPolicySpec;
   /** `sleep.wakeOn` names a task. */
   wakesOnWork?: boolean;
+  /** All that the profile leaves open to the tenant's pods. */
+  networkLimits: NetworkRules;
   /** The range that the tenant's API gives Service addresses from. */
   serviceCIDR: string;
   /** The host's ranges. Empty if they are not known. */

@@ -2,6 +2,7 @@ import type { TenantCluster } from '../model/crds.ts';
 import { modeInForce } from '../model/modes.ts';
 import { API_PORT, controlPlaneNamespace, httpsUrl } from '../model/names.ts';
 import type { SyncedTenant } from '../model/synced-tenant.ts';
+import { networkLimits } from './boundary/network-policies.ts';
 import type { ControlPlane } from './control-plane/control-plane.ts';
 import { podsOf } from './control-plane/servers.ts';
 import type { Pod } from './host-objects.ts';
@@ -42,7 +43,8 @@ export async function serve(
     const authorities = { serverCA, clientCA: { cert: pairOf(plane.pki, 'client-ca').cert } };
     const place = { mode: modeInForce(tenant) ?? 'shared', privateNodes: plane.privateNodes };
     const wakesOnWork = Boolean(tenant.spec.sleep?.wakeOn?.length);
-    session.run({ ...place, wakesOnWork, controls, policy, serviceCIDR, hostServiceCIDRs, apiService, authorities });
+    const allowed = { controls, policy, networkLimits: networkLimits(tenant, controls, reconciler.installation) };
+    session.run({ ...place, ...allowed, wakesOnWork, serviceCIDR, hostServiceCIDRs, apiService, authorities });
   }
 
   findings.endpoints = { externalEndpoint };

@@ -55,7 +55,8 @@ async function main(scratch: string): Promise<void> {
   console.log('[3/5] Postgres');
   await startPostgres(target, randomBytes(16).toString('hex'));
   console.log('[4/5] The chart');
-  await installChart(target, image, process.argv.slice(2));
+  // Its kubelets sign their own certificates, and it has no metrics API.
+  await installChart(target, image, ['--set=controller.args={--kubelet-tls=insecure}', ...process.argv.slice(2)]);
   await awaitInstallation(target);
   console.log('[5/5] The example classes and tenant');
   await applyExamples(target);

@@ -153,6 +153,8 @@ async function removeDisplacedMirror(attempt: Attempt): Promise<void> {
 
 function ioFor(attempt: Attempt): PairIO {
   const { policy } = attempt.kind;
-  const rules = policy.rules && { ...policy.rules, reconcile: undefined };
-  return ioOf(attempt, () => converge(attempt, { ...policy, rules }));
+  return ioOf(attempt, (translate = policy.rules?.translate) => {
+    const rules = policy.rules && { ...policy.rules, translate, reconcile: undefined };
+    return converge(attempt, { ...policy, rules });
+  });
 }

@@ -33,14 +33,15 @@ export interface KindCheck {
   allRules: KindRules[];
 }
 
-/** Sorts a policy's entries. It rejects if a core kind could not be looked up, since the others depend on those. */
+/** Sorts a policy's entries. It rejects if a kind that others depend on could not be looked up. */
 export async function checkKinds(check: KindCheck): Promise<{ served: ServedKind[]; refused: RefusedKind[] }> {
   const served: ServedKind[] = [];
   const refused: RefusedKind[] = [];
   for (const entry of check.entries) {
     const checked = await checkKind(entry, check);
     if (!('refused' in checked)) served.push(checked);
-    else if (checked.isGuess && entry.apiVersion === 'v1') throw new Error(`${entry.kind}: ${checked.refused}`);
+    else if (checked.isGuess && (entry.apiVersion === 'v1' || entry.kind === 'NetworkPolicy'))
+      throw new Error(`${entry.kind}: ${checked.refused}`);
     else refused.push(checked);
   }
   return { served, refused };

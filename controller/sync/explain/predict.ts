@@ -9,7 +9,7 @@ import { EXTENSIONS } from '../kinds/index.ts';
 import type { Translation } from '../plan/kind-rules.ts';
 import type { KindName } from '../plan/refused-kinds.ts';
 import { findKindRules, groupKind, refusalOf } from '../plan/refused-kinds.ts';
-import { isIncluded, isSystemNamespace, NOT_SYNCED, translate } from '../plan/translate.ts';
+import { isIncluded, isSyncedNamespace, NOT_SYNCED, translate } from '../plan/translate.ts';
 import { namesKind } from './kind-names.ts';
 import { podSecurityViolations } from './pod-security.ts';
 import { objectsMadeBy } from './workload-pods.ts';
@@ -25,7 +25,7 @@ export function predictMapping(object: TenantObjectName, hostNamespace: string, 
   return {
     tenant: { cluster: tenant, kind, namespace, name },
     host: { namespace: hostNamespace, name: hostName(object, kind), ...reverseMapping(object, kind) },
-    ...(isSystemNamespace(namespace) && { note: NOT_SYNCED }),
+    ...(!isSyncedNamespace(namespace) && { note: NOT_SYNCED }),
   };
 }
 

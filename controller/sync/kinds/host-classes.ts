@@ -1,12 +1,16 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../../kube/kube-object.ts';
 import type { Resource } from '../../kube/resources.ts';
-import { RUNTIME_CLASSES, STORAGE_CLASSES } from '../../kube/resources.ts';
+import { INGRESS_CLASSES, RUNTIME_CLASSES, STORAGE_CLASSES } from '../../kube/resources.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../../model/reverse-mapping.ts';
+import { withKeys } from '../plan/crossing-metadata.ts';
 import type { RunningSync } from '../plan/kind-rules.ts';
 
 const SHOWN = { [MANAGED_BY_LABEL]: MANAGER };
 const IS_DEFAULT = 'storageclass.kubernetes.io/is-default-class';
+const IS_DEFAULT_INGRESS = 'ingressclass.kubernetes.io/is-default-class';
+
+type IngressClass = KubeObject & { spec?: { controller?: string } };
 
 interface StorageClass extends KubeObject {
   provisioner: string;
@@ -18,6 +22,18 @@ interface StorageClass extends KubeObject {
 /** Shows the host's classes in the tenant, whose API lets a claim grow only if it knows a class that allows it. */
 export async function showStorageClasses(sync: RunningSync): Promise<void> {
   await show(sync, STORAGE_CLASSES, await sync.host.list<StorageClass>(STORAGE_CLASSES), shownStorageClass);
+}
+
+/** Without their parameters, which name objects of the host. */
+export async function showIngressClasses(sync: RunningSync): Promise<void> {
+  await show(sync, INGRESS_CLASSES, await sync.host.list<IngressClass>(INGRESS_CLASSES), ({ metadata, spec }) => ({
+    metadata: {
+      name: metadata.name,
+      labels: SHOWN,
+      annotations: withKeys(metadata.annotations ?? {}, (key) => key === IS_DEFAULT_INGRESS),
+    },
+    spec: { controller: spec?.controller },
+  }));
 }
 
 /** Shows those that the profile allows or forces. The tenant's API admits a pod only if it knows its class. */

@@ -3,6 +3,7 @@ import type { KindRules } from '../plan/kind-rules.ts';
 import { claimKind } from './claim/index.ts';
 import { disruptionBudgetKind } from './disruption-budget/index.ts';
 import { ingressKind } from './ingress/index.ts';
+import { networkPolicyKind } from './network-policy/index.ts';
 import { podKind } from './pod/index.ts';
 import { routeKinds } from './route/index.ts';
 import { secretKind } from './secret/index.ts';
@@ -18,6 +19,7 @@ export const workloadKinds: KindRules[] = [
   ingressKind,
   secretKind,
   disruptionBudgetKind,
+  networkPolicyKind,
   ...routeKinds,
 ];
 

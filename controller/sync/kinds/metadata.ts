@@ -1,7 +1,8 @@
 import type { V1LabelSelector, V1LabelSelectorRequirement } from '@kubernetes/client-node';
 import type { ObjectMeta } from '../../kube/kube-object.ts';
-import { isReservedKey, tenantLabels, VIRTUAL_NAMESPACE } from '../../model/reverse-mapping.ts';
+import { isReservedKey, MANAGED_BY_LABEL, tenantLabels, VIRTUAL_NAMESPACE } from '../../model/reverse-mapping.ts';
 import { crossingMetadata, withKeys } from '../plan/crossing-metadata.ts';
+import { carriedKeys } from '../plan/mirror.ts';
 import { type Scope, shortHash, TranslationError } from './scope.ts';
 
 /** Written by the tenant's own controllers and deployment tools. Nobody expects the host to see them. */
@@ -17,6 +18,17 @@ export function hostLabelKey(key: string): string {
 
 export function hostLabels(labels: Record<string, string> = {}): Record<string, string> {
   return Object.fromEntries(Object.entries(labels).map(([key, value]) => [hostLabelKey(key), value]));
+}
+
+/** The reverse of `hostLabels`, without the labels that the host added, and the tenant's under `tenantplane.io`. */
+export function tenantLabelsOf(mirror: ObjectMeta): Record<string, string> {
+  const { labels = {} } = mirror;
+  const carried = carriedKeys(mirror, 'labels');
+  const manager = labels[hostLabelKey(MANAGED_BY_LABEL)];
+  return {
+    ...withKeys(labels, (key) => carried.has(key) && !isReservedKey(key)),
+    ...(manager !== undefined && { [MANAGED_BY_LABEL]: manager }),
+  };
 }
 
 /**

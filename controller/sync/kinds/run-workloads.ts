@@ -8,14 +8,16 @@ import { reportDns } from './dns/dns-condition.ts';
 import type { DnsSettings } from './dns/ensure-dns.ts';
 import { keepDns } from './dns/ensure-dns.ts';
 import { relayHostEvents } from './event/relay.ts';
-import { showRuntimeClasses, showStorageClasses } from './host-classes.ts';
+import { showIngressClasses, showRuntimeClasses, showStorageClasses } from './host-classes.ts';
 import { warnAsHostEnforces } from './namespace/pod-security.ts';
 import { showQuotas } from './namespace/quota.ts';
+import { followNetworkPolicies } from './network-policy/isolated-pods.ts';
 import type { HostNodes } from './node/host-nodes.ts';
 import { keepNodes } from './node/nodes.ts';
 import { keepCredentials } from './pod/credentials.ts';
 import { repeat } from './repeat.ts';
 import { keepServedApis } from './served-apis.ts';
+import { showApiEndpoints } from './service/built-in-services.ts';
 import { keepOwnEndpoints } from './service/own-endpoints.ts';
 import { collectServiceLinks } from './service/service-links.ts';
 import { warnOfUnlistedKinds } from './unlisted.ts';
@@ -32,7 +34,9 @@ export async function runWorkloads(sync: RunningSync, settings: WorkloadSettings
   const claims = sync.watched<Claim>('v1', 'PersistentVolumeClaim');
   if (pods) repeat('service-links', sync, () => collectServiceLinks(sync));
   if (pods) repeat('runtime-classes', sync, () => showRuntimeClasses(sync));
+  if (pods) repeat('api-endpoints', sync, () => showApiEndpoints(sync));
   if (claims) repeat('storage-classes', sync, () => showStorageClasses(sync));
+  if (sync.watched('networking.k8s.io/v1', 'Ingress')) repeat('ingress-classes', sync, () => showIngressClasses(sync));
   keepServedApis(sync, settings.servedApis);
   await Promise.all([
     relayHostEvents(sync),
@@ -45,6 +49,7 @@ export async function runWorkloads(sync: RunningSync, settings: WorkloadSettings
     pods && keepNodes(sync, pods, settings.hostNodes),
     pods && warnAsHostEnforces(sync),
     pods && showQuotas(sync),
+    pods && followNetworkPolicies(sync, pods),
     pods && services && keepOwnEndpoints(sync, services, pods),
     claims && showVolumes(sync, claims),
   ]);

@@ -6,6 +6,7 @@ import {
   API_SERVICES,
   CLAIMS,
   CONFIG_MAPS,
+  INGRESS_CLASSES,
   LEASES,
   NODES,
   RUNTIME_CLASSES,
@@ -22,6 +23,7 @@ import { DEPLOYMENTS, DNS_DEPLOYMENT } from '../kinds/dns/dns-manifests.ts';
 import { relayHostEvents } from '../kinds/event/relay.ts';
 import { withdrawWarnings } from '../kinds/namespace/pod-security.ts';
 import { QUOTA_SHOWN_AT } from '../kinds/namespace/quota.ts';
+import { followNetworkPolicies } from '../kinds/network-policy/isolated-pods.ts';
 import { keepNodes } from '../kinds/node/nodes.ts';
 import { keepCredentials } from '../kinds/pod/credentials.ts';
 import { keepOwnEndpoints } from '../kinds/service/own-endpoints.ts';
@@ -83,6 +85,7 @@ async function runLastWorkloads(sync: RunningSync, destination: Destination): Pr
     relayHostEvents(sync),
     limitDrainDelay(sync, destination.hostNodes),
     pods && keepCredentials(sync, pods),
+    pods && followNetworkPolicies(sync, pods),
     pods && keepNodes(sync, pods, destination.hostNodes),
     pods && services && keepOwnEndpoints(sync, services, pods),
   ]);
@@ -105,7 +108,7 @@ async function renewNodeLeases({ api, signal }: RunningSync): Promise<void> {
 async function removeShownObjects(api: KubeClient, tenant: TenantName): Promise<void> {
   await api.delete(DEPLOYMENTS, DNS_DEPLOYMENT);
   await api.delete(CONFIG_MAPS, QUOTA_SHOWN_AT);
-  for (const resource of [API_SERVICES, NODES, STORAGE_CLASSES, RUNTIME_CLASSES]) {
+  for (const resource of [API_SERVICES, NODES, STORAGE_CLASSES, RUNTIME_CLASSES, INGRESS_CLASSES]) {
     for (const { metadata } of await api.list(resource, SHOWN)) await api.delete(resource, metadata);
   }
   await api.delete(SERVICES, servedApiService(tenant));

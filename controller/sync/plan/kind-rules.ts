@@ -27,7 +27,7 @@ export interface Pair<T = AnyObject> {
 export interface KindRules<T extends KubeObject = AnyObject> {
   apiVersion: string;
   kind: string;
-  /** Overrides the rule that `kube-*` namespaces are not synced. Undefined leaves it to that rule. */
+  /** Overrides the rule of which namespaces are synced. Undefined leaves it to that rule. */
   includes?(tenantObject: T): boolean | undefined;
   /** Pure. `crossingMetadata` gives the labels and annotations that cross for other kinds. */
   translate?(tenantObject: T, context: TranslationContext): Translation<T>;
@@ -65,8 +65,8 @@ export interface PairIO {
   requeueAfter(ms: number): void;
   /** For a write that the host refused. It waits longer than `ms` where many are refused. */
   retryAfter(ms: number): void;
-  /** For `reconcile`: does what the planner would have done. It throws the API's refusal. */
-  converge(): Promise<void>;
+  /** For `reconcile`: does what the planner would have done, with `translate` in place of the kind's. It throws the API's refusal. */
+  converge(translate?: KindRules['translate']): Promise<void>;
 }
 
 /** One run of a tenant's sync. A changed policy or profile ends it and starts another. */

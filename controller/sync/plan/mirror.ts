@@ -56,10 +56,14 @@ export function mirrorOf(tenantObject: KubeObject, translated: AnyObject, contex
   return { apiVersion, kind, metadata: noted, ...content };
 }
 
+export function carriedKeys({ annotations }: ObjectMeta, field: keyof ObjectLabels): Set<string> {
+  return new Set(annotations?.[CARRIED[field]]?.split(','));
+}
+
 /** `target` with the wanted labels and annotations, and without those that the sync set before and no longer wants. */
 export function withCarriedKeys(target: ObjectMeta, wanted: ObjectLabels): ObjectMeta {
   const merge = (field: keyof ObjectLabels) => {
-    const before = new Set(target.annotations?.[CARRIED[field]]?.split(','));
+    const before = carriedKeys(target, field);
     return { ...withKeys(target[field] ?? {}, (key) => !before.has(key)), ...wanted[field] };
   };
   const [labels, annotations] = [merge('labels'), merge('annotations')];

@@ -1,6 +1,6 @@
 // What to do about one pair, and why: a pure function of the two sides and the policy.
 import { type AnyObject, keyOf, type ObjectName } from '../../kube/kube-object.ts';
-import { IMPORT, isImported, VIRTUAL_UID } from '../../model/reverse-mapping.ts';
+import { IMPORT, isImported, MANAGED_BY_LABEL, MANAGER, VIRTUAL_UID } from '../../model/reverse-mapping.ts';
 import { withContentOf } from './content.ts';
 import { importedMetadata } from './crossing-metadata.ts';
 import { originOf, withCarriedKeys } from './mirror.ts';
@@ -22,7 +22,7 @@ export function planPair(state: PairState, policy: PairPolicy): PairPlan {
 
   if (mirror && isImported(mirror.metadata)) {
     if (direction === 'toHost') return skip('Refused', `An import needs ${kind} to be fromHost or bidirectional.`);
-    if (isSystemNamespace(at.namespace)) return skip('Refused', NOT_SYNCED);
+    if (isSystemNamespace(at.namespace)) return skip('Refused', 'Nothing is imported into a kube-* namespace.');
     if (!tenantObject) return planImport(at, mirror, policy);
   } else if (mirror && !isMirrorOf(mirror, tenantObject)) {
     if (!tenantObject && direction !== 'toHost' && !mirror.metadata.annotations?.[VIRTUAL_UID]) {
@@ -35,7 +35,7 @@ export function planPair(state: PairState, policy: PairPolicy): PairPlan {
   }
   if (!tenantObject) {
     if (!state.tenantObject) return none('The tenant has no such object.');
-    const isMissed = rules?.needsHost && isSystemNamespace(at.namespace);
+    const isMissed = rules?.needsHost && isSystemNamespace(at.namespace) && !isPlatforms(state.tenantObject);
     return { ...none(NOT_SYNCED), notices: isMissed ? [`This has no effect. ${NOT_SYNCED}`] : [] };
   }
 
@@ -55,6 +55,10 @@ export function planPair(state: PairState, policy: PairPolicy): PairPlan {
   if (isImported(mirror.metadata)) return plan;
   const protection = rules?.holdsData && plan.step === 'agreed' ? planProtection(tenantObject) : undefined;
   return { ...(protection ?? plan), notices };
+}
+
+function isPlatforms({ metadata }: AnyObject): boolean {
+  return metadata.labels?.[MANAGED_BY_LABEL] === MANAGER;
 }
 
 function isMirrorOf(mirror: AnyObject, tenantObject: AnyObject | undefined): boolean {

@@ -8,7 +8,10 @@ const NEVER_SYNCED: [RegExp, string][] = [
   [/^ServiceAccount\.$/, 'a ServiceAccount would be an identity on the host'],
   [/^(ResourceQuota|LimitRange)\.$/, "quotas are the host's to set"],
   [/^(Endpoints\.|EndpointSlice\.discovery\.k8s\.io)$/, 'endpoints could lead host traffic to any address'],
-  [/^\w*NetworkPolicy\./, "a network policy could open the tenant's isolation"],
+  [
+    /^(?!NetworkPolicy\.networking\.k8s\.io$)\w*NetworkPolicy\./,
+    "a network plugin's own policy could open the tenant's isolation",
+  ],
   [/\.(tenantplane\.io|kslate\.dev)$/, "slateplane's own kinds are for the host's admins"],
   [
     /^(ReplicationController\.|\w+\.(apps|batch))$/,
@@ -37,6 +40,7 @@ export function refusalOf(entry: SyncedResource, rules: KindRules | undefined): 
   const never = NEVER_SYNCED.find(([pattern]) => pattern.test(groupKind(entry)));
   if (never) return never[1];
   if (groupKind(entry) === 'Pod.' && !rules?.translate) return 'pods cannot be synced untranslated';
+  if (entry.kind === 'NetworkPolicy' && !rules?.translate) return 'network policies cannot be synced untranslated';
   if (rules && rules.apiVersion !== entry.apiVersion) return `only ${rules.apiVersion} is translated`;
   const isOneWay = rules?.translate !== undefined && rules.toTenant === undefined;
   return isOneWay && entry.direction !== 'toHost' ? `it can be synced toHost only, not ${entry.direction}` : undefined;

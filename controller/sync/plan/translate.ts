@@ -3,14 +3,29 @@ import { crossingMetadata } from './crossing-metadata.ts';
 import type { KindRules, Translation, TranslationContext } from './kind-rules.ts';
 import { mirrorOf } from './mirror.ts';
 
-export const NOT_SYNCED = "The tenant's kube-* namespaces and its API's Service are not synced.";
+export const NOT_SYNCED =
+  "The control plane's own objects are not synced, nor are kube-* namespaces other than kube-system.";
+
+/** They are the control plane's, and some are its keys. The Services stand for DNS and for the controller's APIs. */
+const OWN_IN_KUBE_SYSTEM = [
+  /^ConfigMap (extension-apiserver-authentication|kube-apiserver-legacy-service-account-token-tracking)$/,
+  /^Secret (bootstrap-token-\w+|k3s-serving|.+\.node-password\.k3s)$/,
+  /^Service (kube-dns|cp-x-.+)$/,
+];
 
 export function isSystemNamespace(namespace = ''): boolean {
   return namespace.startsWith('kube-');
 }
 
+export function isSyncedNamespace(namespace = ''): boolean {
+  return namespace === 'kube-system' || !isSystemNamespace(namespace);
+}
+
 export function isIncluded(tenantObject: AnyObject, rules: KindRules | undefined): boolean {
-  return rules?.includes?.(tenantObject) ?? !isSystemNamespace(tenantObject.metadata.namespace);
+  const { kind, metadata } = tenantObject;
+  const isOwn =
+    metadata.namespace === 'kube-system' && OWN_IN_KUBE_SYSTEM.some((own) => own.test(`${kind} ${metadata.name}`));
+  return rules?.includes?.(tenantObject) ?? (isSyncedNamespace(metadata.namespace) && !isOwn);
 }
 
 /** Exactly what the host gets for a tenant's object that has no mirror yet. */

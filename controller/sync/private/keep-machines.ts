@@ -15,6 +15,7 @@ import { DNS_AVAILABLE } from '../../model/synced-tenant.ts';
 import { DEPLOYMENTS } from '../kinds/dns/dns-manifests.ts';
 import { repeat } from '../kinds/repeat.ts';
 import { pick, shortHash } from '../kinds/scope.ts';
+import { withdrawBuiltInServices } from '../kinds/service/built-in-services.ts';
 import { isReady } from '../moves/plan-move.ts';
 import { someOf } from '../plan/content.ts';
 import type { RunningSync } from '../plan/kind-rules.ts';
@@ -123,6 +124,7 @@ async function setUp({ api, tenant }: Scope, settings: PrivateNodes & { corednsI
     ...privateDnsManifests(cluster, settings.corednsImage),
     ...joinManifests(cluster),
   ];
+  await withdrawBuiltInServices(api);
   for (const manifest of manifests) await ensure(api, manifest);
   // An endpoint must be an address, and those behind a load balancer's name may change.
   const found = await lookup(hostAndPort(endpoint).host, { all: true });

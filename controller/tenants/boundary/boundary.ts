@@ -16,7 +16,8 @@ import type { TenantGroup } from '../admit.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { warnOfMixedRules } from './amazon-vpc.ts';
 import { controllerBinding, type NamespaceMarks, workloadMarks } from './namespaces.ts';
-import { possibleWorkloadPolicies, workloadPolicies } from './network-policies.ts';
+import { possibleWorkloadPolicies } from './network-policies.ts';
+import { preparePolicies } from './own-policies.ts';
 import { dnsQuota, limitRange, resourceQuota } from './quota.ts';
 import { grantRights } from './rights.ts';
 
@@ -27,7 +28,7 @@ export async function ensureBoundary(
   group: TenantGroup,
   controls: Controls,
 ): Promise<NewCondition> {
-  const { objects, cache, installation } = reconciler;
+  const { objects, cache } = reconciler;
   const { namespace } = tenant.metadata;
   const profile = tenant.spec.isolationProfileRef.name;
   const dedicated = group.tenants.find((other) => modeInForce(other) === 'dedicated');
@@ -35,7 +36,7 @@ export async function ensureBoundary(
   await mark(reconciler, group, marks);
   await grantRights(reconciler, namespace, namespace);
 
-  const policies = workloadPolicies(tenant, controls, installation);
+  const policies = await preparePolicies(reconciler, tenant, controls);
   for (const policy of policies) await objects.ensure(NETWORK_POLICIES, policy);
   for (const possible of possibleWorkloadPolicies(tenant.metadata)) {
     if (!policies.some(({ metadata }) => metadata.name === possible.name))

@@ -1,15 +1,27 @@
 import { rangeOf } from '../../kube/cidr.ts';
 import type { AnyObject, ObjectMeta } from '../../kube/kube-object.ts';
-import type { Controls, EgressRule, IngressRule, NetworkPeer, NetworkPort, TenantCluster } from '../../model/crds.ts';
+import type {
+  Controls,
+  EgressRule,
+  IngressRule,
+  LabelSelector,
+  NetworkPeer,
+  NetworkPort,
+  TenantCluster,
+} from '../../model/crds.ts';
 import { type DistributionName, distributionOf } from '../../model/crds.ts';
 import * as names from '../../model/names.ts';
+import { type Direction, ISOLATED_LABELS, type NetworkRules } from '../../model/network-rules.ts';
 import { namespaceLabels, tenantLabels } from '../../model/reverse-mapping.ts';
 import { ETCD_CLIENT_PORT, ETCD_PEER_PORT } from '../control-plane/etcd/manifests.ts';
 import { selectorOf } from '../control-plane/stateful-set.ts';
+import { digest } from '../digest.ts';
 import type { Installation } from '../settings.ts';
 import { withoutCloudMetadata } from './cloud-metadata.ts';
 
 const GATEWAY_PORT = 8080;
+/** On the policy `own-egress`: the limits that the mirrors of the tenant's own policies are known to keep. */
+export const LIMITS_DIGEST = 'tenantplane.io/limits-digest';
 const WORKLOAD_POLICIES = [
   'allow-egress',
   'default-deny',
@@ -17,6 +29,10 @@ const WORKLOAD_POLICIES = [
   'allow-dns',
   'allow-same-tenant',
   'allow-exceptions',
+  'profile-ingress',
+  'profile-egress',
+  'own-ingress',
+  'own-egress',
 ] as const;
 type PolicyName = (typeof WORKLOAD_POLICIES)[number];
 type Labels = Record<string, string>;
@@ -27,13 +43,15 @@ interface Rules {
   egress?: EgressRule[];
 }
 
+type Policy = AnyObject & { spec: Rules & { podSelector: LabelSelector } };
+
 /** Every policy that a tenant may have in its own namespace. */
 export function possibleWorkloadPolicies(tenant: names.TenantName): ObjectMeta[] {
   return WORKLOAD_POLICIES.map((name) => workloadMetadata(tenant, name));
 }
 
 /** The policies around a tenant's pods. Each isolates the pods that it selects, so the widest is made first. */
-export function workloadPolicies(tenant: TenantCluster, controls: Controls, installation: Installation): AnyObject[] {
+export function workloadPolicies(tenant: TenantCluster, controls: Controls, installation: Installation): Policy[] {
   const { name, namespace } = tenant.metadata;
   const { egressPolicy } = tenant.spec.networking;
   const deniesIngress = controls.defaultDenyNetworkPolicy;
@@ -44,10 +62,10 @@ export function workloadPolicies(tenant: TenantCluster, controls: Controls, inst
 
   const [pods, dnsPods] = [tenantLabels(name), namespaceLabels(name, 'kube-system')];
   const ownPods = peer(namespace, pods);
-  const controlPlane = peer(names.controlPlaneNamespace(tenant.metadata), selectorOf(distributionOf(tenant)));
+  const controlPlane = controlPlanePeer(tenant);
   const dnsPorts = bothProtocols(names.TENANT_DNS_PORT);
 
-  const policyIfAny = (key: PolicyName, selector: Labels, rules: Rules): AnyObject[] =>
+  const policyIfAny = (key: PolicyName, selector: Labels, rules: Rules): Policy[] =>
     Object.keys(rules).length > 0 ? [policy(workloadMetadata(tenant.metadata, key), selector, rules)] : [];
   // An exception for a direction that is open would close it to all else.
   const allow = (key: PolicyName, selector: Labels, { ingress = [], egress = [] }: Rules) =>
@@ -83,6 +101,60 @@ export function workloadPolicies(tenant: TenantCluster, controls: Controls, inst
   ];
 }
 
+/** All that the profile leaves open to a tenant's pod, its DNS aside. */
+export function networkLimits(tenant: TenantCluster, controls: Controls, installation: Installation): NetworkRules {
+  const { ingress = [{}], egress = [{}] } = commonRules(tenant, workloadPolicies(tenant, controls, installation));
+  return { ingress, egress };
+}
+
+/**
+ * The same boundary as `workloadPolicies`, for a tenant that may narrow it. In a direction in which the tenant isolates
+ * a pod, these open nothing but the way in for its API server.
+ */
+export function narrowablePolicies(tenant: TenantCluster, controls: Controls, installation: Installation): Policy[] {
+  const plain = workloadPolicies(tenant, controls, installation);
+  const { ingress, egress } = commonRules(tenant, plain);
+  const named = (name: PolicyName) =>
+    plain.filter(({ metadata }) => metadata.name === workloadMetadata(tenant.metadata, name).name);
+  function around(name: PolicyName, direction: Direction, operator: 'Exists' | 'DoesNotExist', rules: Rules): Policy {
+    const { metadata, spec } = policy(
+      workloadMetadata(tenant.metadata, name),
+      tenantLabels(tenant.metadata.name),
+      rules,
+    );
+    const matchExpressions = [{ key: ISOLATED_LABELS[direction], operator }];
+    return { metadata, spec: { ...spec, podSelector: { ...spec.podSelector, matchExpressions } } };
+  }
+  const dnsPods = { ...namespaceLabels(tenant.metadata.name, 'kube-system'), 'k8s-app': 'kube-dns' };
+  const ownEgress = around('own-egress', 'Egress', 'Exists', { egress: [] });
+  ownEgress.metadata.annotations = { [LIMITS_DIGEST]: digest(networkLimits(tenant, controls, installation)) };
+  return [
+    ...(egress ? [around('profile-egress', 'Egress', 'DoesNotExist', { egress })] : []),
+    ...(ingress ? [around('profile-ingress', 'Ingress', 'DoesNotExist', { ingress })] : []),
+    ...named('default-deny'),
+    ...named('allow-dns').map(({ metadata, spec }) => ({
+      metadata,
+      spec: { ...spec, podSelector: { matchLabels: dnsPods } },
+    })),
+    around('own-ingress', 'Ingress', 'Exists', { ingress: [{ from: [controlPlanePeer(tenant)] }] }),
+    ownEgress,
+  ];
+}
+
+/** The rules of those policies that select all of the tenant's pods, added together. */
+function commonRules(tenant: TenantCluster, policies: Policy[]): Rules {
+  const dns = workloadMetadata(tenant.metadata, 'allow-dns').name;
+  const specs = policies.filter(({ metadata }) => metadata.name !== dns).map(({ spec }) => spec);
+  return {
+    ...(specs.some(({ ingress }) => ingress) && { ingress: specs.flatMap(({ ingress = [] }) => ingress) }),
+    ...(specs.some(({ egress }) => egress) && { egress: specs.flatMap(({ egress = [] }) => egress) }),
+  };
+}
+
+function controlPlanePeer(tenant: TenantCluster): NetworkPeer {
+  return peer(names.controlPlaneNamespace(tenant.metadata), selectorOf(distributionOf(tenant)));
+}
+
 /** A tenant's webhooks make its API server call out, to any address that the tenant names. */
 export function apiServerPolicy(
   tenant: names.TenantName,
@@ -116,12 +188,13 @@ export function etcdPolicy(tenant: names.TenantName, server: DistributionName, i
   });
 }
 
-function policy(metadata: ObjectMeta, matchLabels: Labels, rules: Rules): AnyObject {
+function policy(metadata: ObjectMeta, matchLabels: Labels, rules: Rules): Policy {
   const policyTypes = [...(rules.ingress ? ['Ingress'] : []), ...(rules.egress ? ['Egress'] : [])];
-  return { metadata, spec: { podSelector: { matchLabels }, policyTypes, ...rules } };
+  const spec = { podSelector: { matchLabels }, policyTypes, ...rules };
+  return { metadata, spec };
 }
 
-function workloadMetadata(tenant: names.TenantName, name: PolicyName): ObjectMeta {
+export function workloadMetadata(tenant: names.TenantName, name: PolicyName): ObjectMeta {
   return {
     name: `${tenant.name}-${name}`,
     namespace: tenant.namespace,

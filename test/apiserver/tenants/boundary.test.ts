@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { reverseMapping } from '../../../controller/model/reverse-mapping.ts';
 import { eventually } from '../../support/eventually.ts';
 import {
   apply,
@@ -11,10 +12,13 @@ import {
   reportPod,
   unique,
 } from './host.ts';
-import { abandonTenants, readyTenant, startReconciler } from './reconciler.ts';
+import { abandonTenants, readyTenant as readyExample, startReconciler } from './reconciler.ts';
 
 const ENFORCE = 'pod-security.kubernetes.io/enforce';
 const POLICIES = ['dev-allow-dns', 'dev-allow-platform', 'dev-allow-same-tenant', 'dev-default-deny'];
+/** Of a tenant that has no NetworkPolicies of its own. */
+const policy = { resources: [{ apiVersion: 'v1', kind: 'Pod', direction: 'toHost' }] };
+const readyTenant = (options = {}) => readyExample({ policy, ...options });
 const level = (name: string, controls = {}) => ({ level: name, controls });
 
 async function labelledNamespace(labels: object) {
@@ -30,6 +34,43 @@ describe.skipIf(!provided).concurrent("a tenant's boundary", () => {
     return reconciler.stop;
   });
   afterAll(abandonTenants);
+
+  test("holds a paused tenant's own policies to a tighter profile, and stays closed without its SyncPolicy", async () => {
+    const to = (cidr: string) => [{ to: [{ ipBlock: { cidr } }] }];
+    const tenant = await readyExample({ profile: level('restricted', { allow: { egress: to('203.0.113.0/24') } }) });
+    const narrowable = [
+      'allow-dns',
+      'default-deny',
+      'own-egress',
+      'own-ingress',
+      'profile-egress',
+      'profile-ingress',
+    ].map((name) => `dev-${name}`);
+    expect(await tenant.own.names('NetworkPolicy')).toEqual(narrowable);
+    expect(reconciler.syncOf(tenant).networkLimits.egress).toContainEqual(to('203.0.113.0/24')[0]);
+
+    const name = 'web-x-shop-x-dev';
+    const mapping = reverseMapping({ tenant: 'dev', namespace: 'shop', name: 'web' }, 'NetworkPolicy');
+    const spec = { podSelector: {}, policyTypes: ['Egress'], egress: to('203.0.113.0/24') };
+    await tenant.own.create('NetworkPolicy', name, {
+      metadata: { name, namespace: tenant.namespace, ...mapping },
+      spec,
+    });
+    await tenant.patch({ metadata: { annotations: { 'tenantplane.io/paused': 'true' } } });
+    await tenant.reaches({ reason: 'Paused' });
+    const leaves = async (egress) => {
+      await tenant.patchProfile(level('restricted', { allow: { egress: egress ?? [] } }));
+      await eventually(async () => expect((await tenant.own.get('NetworkPolicy', name)).spec.egress).toEqual(egress));
+    };
+    await leaves(to('203.0.113.0/25'));
+    await clusterScoped.delete('SyncPolicy', tenant.namespace);
+    await tenant.reaches({ reason: 'SyncPolicyNotFound' });
+    await leaves(undefined);
+    expect(await tenant.own.names('NetworkPolicy')).toEqual([...narrowable, name]);
+
+    await clusterScoped.create('SyncPolicy', tenant.namespace, { spec: policy });
+    await eventually(async () => expect(await tenant.own.names('NetworkPolicy')).toEqual(POLICIES));
+  });
 
   test('follows its profile, and loses the objects of a control that is turned off', async () => {
     const egress = [{ to: [{ ipBlock: { cidr: '203.0.113.0/24' } }], ports: [{ port: 443, protocol: 'TCP' }] }];
@@ -168,7 +209,7 @@ describe.skipIf(!provided).concurrent("a tenant's boundary", () => {
     const first = await readyTenant();
     const { namespace } = first;
     const cpu = async () => (await first.own.get('ResourceQuota', 'tenantplane')).spec.hard['limits.cpu'];
-    const second = await applyTenant({ namespace, name: 'b', spec: { resources: { cpu: '500m' } } });
+    const second = await applyTenant({ namespace, name: 'b', policy, spec: { resources: { cpu: '500m' } } });
     await second.reaches({ phase: 'Provisioning' });
     expect(await cpu()).toBe('4500m');
 

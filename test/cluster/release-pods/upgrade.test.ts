@@ -138,6 +138,10 @@ describe.each(releases)('an installation of $name', ({ name, build }) => {
     );
   });
 
+  test('a tenant with pods gets the metrics API', async () => {
+    await eventually(async () => expect(await tenants[0].kubectl('top', 'pods')).toContain('keeper'), PATIENTLY);
+  });
+
   test("the release's tenant commands work", async () => {
     for (const [line, shown] of [
       ['tenant kubeconfig dev -n with-pods', 'client-key-data'],

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { corefile, visibleHostNamespaces } from '../../../controller/sync/kinds/dns/dns-manifests.ts';
 import { unroutableRange } from '../../../controller/sync/kinds/service/address-ranges.ts';
+import { isIncluded } from '../../../controller/sync/plan/translate.ts';
 import { contextFor, object, onHost, pod, rulesOf } from './objects.ts';
 
 const backend = (name) => ({ service: { name, port: { number: 80 } } });
@@ -38,10 +39,20 @@ it("clones only the tenant's own claim", () => {
   expect(spec).toEqual({ dataSource: { ...dataSource, name: 'data-x-shop-x-dev' } });
 });
 
-it("syncs the tenant's DNS out of kube-system, and never the Service of its API", () => {
-  expect(rulesOf('Pod').includes(pod({}, { namespace: 'kube-system', labels: { 'k8s-app': 'kube-dns' } }))).toBe(true);
-  expect(rulesOf('Pod').includes(pod({}, { namespace: 'kube-system' }))).toBeUndefined();
-  expect(rulesOf('Service').includes(object('Service', {}, { namespace: 'default', name: 'kubernetes' }))).toBe(false);
+it.each([
+  ['Pod kube-system/add-on', true],
+  ['Secret kube-system/add-on', true],
+  ['Service kube-system/add-on', true],
+  ['Secret shop/k3s-serving', true],
+  ['Secret kube-system/k3s-serving', false],
+  ['Secret kube-system/bootstrap-token-abc123', false],
+  ['ConfigMap kube-system/extension-apiserver-authentication', false],
+  ['Service kube-system/kube-dns', false],
+  ['Service default/kubernetes', false],
+  ['Pod kube-public/web', false],
+])("syncs add-ons, and not the control plane's own objects: %s", (id, expected) => {
+  const [kind, namespace, name] = id.split(/[ /]/);
+  expect(isIncluded(object(kind, {}, { namespace, name }), rulesOf(kind))).toBe(expected);
 });
 
 it("passes on to the host's DNS the cluster names of the gateway and of allowed namespaces alone", () => {

@@ -1,8 +1,6 @@
 import type { DisruptionBudget } from '../../../kube/core-types.ts';
-import { namespaceOf } from '../../../kube/core-types.ts';
 import type { KindRules } from '../../plan/kind-rules.ts';
 import { hostMetadata, hostPodSelector } from '../metadata.ts';
-import { DNS_NAMESPACE } from '../pod/translate/name-resolution.ts';
 import type { Scope } from '../scope.ts';
 import { defineKind, refuseUnknownFields } from '../scope.ts';
 import { DRAIN_OVERDUE } from './drain-limit.ts';
@@ -12,8 +10,6 @@ export const disruptionBudgetKind: KindRules = defineKind<DisruptionBudget>(
   'PodDisruptionBudget',
   translateBudget,
   {
-    // One in kube-system can protect the tenant's DNS.
-    includes: (budget) => namespaceOf(budget) === DNS_NAMESPACE || undefined,
     // The status is the tenant's own controller's, and the mirror is made from it.
     afterSync: async () => {},
   },

@@ -12,6 +12,7 @@ import { isRecorded } from '../pod/start-gate.ts';
 import { DNS_LABELS, DNS_NAMESPACE, isDnsPod } from '../pod/translate/name-resolution.ts';
 import { repeat } from '../repeat.ts';
 import { shortHash } from '../scope.ts';
+import { showDnsService } from '../service/built-in-services.ts';
 import { ensureSupportObject, supportMetadata, supportSelection } from '../support-objects.ts';
 import { ANY_PREFIX, CUSTOM_CONFIG, corefileAdditions } from './additions.ts';
 import type { CorefileAdditions } from './dns-manifests.ts';
@@ -104,6 +105,7 @@ export async function keepDns(sync: RunningSync, pods: WatchedKind<Pod>, setting
     additions = currentAdditions();
     const network = { apiIP: tenant.apiService.ip, dnsIP: await ensureDnsService(sync) };
     await ensureDns(sync, settings, corefile(tenant, network, hostNamespaces, settings.clusterDomain, additions));
+    await showDnsService(sync, network.dnsIP);
   });
 
   services?.onChange(() => isSameJson(additions, currentAdditions()) || ensureSoon());

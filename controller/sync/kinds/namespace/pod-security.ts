@@ -4,7 +4,7 @@ import type { KubeClient } from '../../../kube/kube-client.ts';
 import { NAMESPACES } from '../../../kube/resources.ts';
 import { startWorkQueue } from '../../../kube/work-queue.ts';
 import type { RunningSync } from '../../plan/kind-rules.ts';
-import { isSystemNamespace } from '../../plan/translate.ts';
+import { isSyncedNamespace } from '../../plan/translate.ts';
 
 const ENFORCE = 'pod-security.kubernetes.io/enforce';
 const WARN = 'pod-security.kubernetes.io/warn';
@@ -23,7 +23,7 @@ export async function warnAsHostEnforces(sync: RunningSync): Promise<void> {
   async function reconcile(name: string): Promise<void> {
     const { labels = {}, annotations = {}, resourceVersion } = namespaces.get({ name })?.metadata ?? {};
     const isTenants = labels[WARN] !== undefined && labels[WARN] !== annotations[SET_LEVEL];
-    if (!resourceVersion || isSystemNamespace(name) || isTenants || labels[WARN] === level) return;
+    if (!resourceVersion || !isSyncedNamespace(name) || isTenants || labels[WARN] === level) return;
     const metadata = { resourceVersion, labels: { [WARN]: level }, annotations: { [SET_LEVEL]: level } };
     await api.patch(NAMESPACES, { name }, { metadata });
   }

@@ -9,8 +9,8 @@ import { withCarriedKeys } from '../../plan/mirror.ts';
 import { pick } from '../scope.ts';
 
 /** What workloads select on, and no more of the host than that. */
-const SHOWN_LABELS =
-  /^(kubernetes\.io\/(hostname|os|arch)|topology\.kubernetes\.io\/.+|node\.kubernetes\.io\/instance-type)$/;
+export const SHOWN_LABELS =
+  /^(kubernetes\.io\/hostname|(beta\.)?kubernetes\.io\/(os|arch)|topology\.kubernetes\.io\/.+|node\.kubernetes\.io\/instance-type)$/;
 const SHOWN_CONDITIONS = ['Ready', 'MemoryPressure', 'DiskPressure', 'PIDPressure', 'NetworkUnavailable'];
 /** The API server puts it on every new Node, and no controller in a tenant would take it off. */
 const NOT_READY_TAINT = 'node.kubernetes.io/not-ready';

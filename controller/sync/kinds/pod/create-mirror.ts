@@ -7,6 +7,7 @@ import { describeRefusal } from '../../decisions/describe-refusal.ts';
 import { placed } from '../../moves/placement.ts';
 import type { PairIO, RunningSync, TranslationContext } from '../../plan/kind-rules.ts';
 import { ensureDnsService } from '../dns/ensure-dns.ts';
+import { currentIsolationLabels } from '../network-policy/isolated-pods.ts';
 import { avoidingCordons } from '../node/cordon.ts';
 import { translated } from '../scope.ts';
 import { ensureServiceLinks } from '../service/service-links.ts';
@@ -61,6 +62,7 @@ export async function createMirror(pod: Pod, io: PairIO): Promise<void> {
 
   const wanted = await avoidingCordons(pod, placed(io.mirrorOf(pod, translation.object), sync), sync);
   wanted.metadata.ownerReferences = await mirrorOwners(pod, sync);
+  wanted.metadata.labels = { ...wanted.metadata.labels, ...(await currentIsolationLabels(pod, sync)) };
   wanted.spec.schedulingGates = [START_GATE];
   if (isDnsPod(pod)) delayStop(wanted);
   let mirror: Pod;

@@ -6,9 +6,11 @@ import type { KubeClient } from '../../../kube/kube-client.ts';
 import { isConflict, isNotFound } from '../../../kube/kube-error.ts';
 import { PODS } from '../../../kube/resources.ts';
 import { RequeueAfter } from '../../../kube/work-queue.ts';
+import { TENANT_LABEL } from '../../../model/reverse-mapping.ts';
 import { isRecorded } from './start-gate.ts';
 
 type PodCondition = NonNullable<PodStatus['conditions']>[number];
+type ContainerStatus = NonNullable<PodStatus['containerStatuses']>[number];
 
 const KUBELET_CONDITIONS = ['PodScheduled', 'PodReadyToStartContainers', 'Initialized', 'ContainersReady', 'Ready'];
 
@@ -32,8 +34,10 @@ export function gateConditions({ spec, status }: Pod): PodCondition[] {
 /** The host's status, without what the host added to the pod and with what the tenant set itself. */
 export function mirroredStatus(pod: Pod, mirror: Pod): PodStatus {
   const { nominatedNodeName: _node, observedGeneration: _generation, ...status } = mirror.status ?? {};
-  const only = <T extends { name: string }>(statuses: T[] | undefined, own: { name: string }[] = []) =>
-    statuses?.filter(({ name }) => own.some((container) => container.name === name));
+  const only = (statuses: ContainerStatus[] | undefined, own: { name: string }[] = []) =>
+    statuses
+      ?.filter(({ name }) => own.some((container) => container.name === name))
+      .map((container) => inTenantsNames(container, pod, mirror));
   const gates = gateConditions(pod);
   const hosts = (status.conditions ?? [])
     .filter(({ type }) => !gates.some((gate) => gate.type === type))
@@ -52,6 +56,16 @@ export function mirroredStatus(pod: Pod, mirror: Pod): PodStatus {
     containerStatuses: only(status.containerStatuses, pod.spec.containers),
     ephemeralContainerStatuses: only(status.ephemeralContainerStatuses, pod.spec.ephemeralContainers),
   };
+}
+
+/** Why a container waits may name the pod, or a Secret that it lacks. */
+function inTenantsNames(container: ContainerStatus, pod: Pod, { metadata }: Pod): ContainerStatus {
+  const { waiting } = container.state ?? {};
+  if (!waiting?.message) return container;
+  const message = waiting.message
+    .replaceAll(metadata.name, pod.metadata.name)
+    .replaceAll(`-x-${pod.metadata.namespace}-x-${metadata.labels?.[TENANT_LABEL]}`, '');
+  return { ...container, state: { waiting: { ...waiting, message } } };
 }
 
 /** Events expire, so a pod that is kept off the host also says why in its status. */

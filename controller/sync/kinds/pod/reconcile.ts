@@ -4,6 +4,7 @@ import { PODS } from '../../../kube/resources.ts';
 import { isForMachines, takesNewPods } from '../../moves/placement.ts';
 import type { Pair, PairIO, RunningSync } from '../../plan/kind-rules.ts';
 import { originOf } from '../../plan/mirror.ts';
+import { updateIsolation } from '../network-policy/isolated-pods.ts';
 import { avoidedBy } from '../node/cordon.ts';
 import { ensureNode } from '../node/nodes.ts';
 import { createMirror } from './create-mirror.ts';
@@ -25,7 +26,7 @@ export async function reconcilePod({ tenantObject: pod, mirror }: Pair<Pod>, io:
   const isLeaving = pod.metadata.deletionTimestamp || mirror.metadata.deletionTimestamp;
   if (isGated(mirror) && !isLeaving) return openGate(pod, mirror, io.sync);
   // Each of these is tried whatever becomes of the others: above all, nothing holds up a deletion.
-  const steps = [passOnDeletion, reportToTenant, updateMirror];
+  const steps = [passOnDeletion, reportToTenant, updateIsolation, updateMirror];
   const outcomes = await Promise.allSettled(steps.map((step) => step(pod, mirror, io)));
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
 }

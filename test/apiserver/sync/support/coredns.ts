@@ -44,5 +44,7 @@ export async function startDns({ onTestFinished }, tenant, corefile: string, hos
   );
   const resolver = new Resolver();
   resolver.setServers([`127.0.0.1:${own}`]);
+  // It reports ready a moment before it listens.
+  await eventually(() => resolver.resolve4('kubernetes.default.svc.cluster.local'));
   return resolver;
 }

@@ -35,6 +35,7 @@ export function syncedTenant(identity: TenantIdentity, api: KubeClient, settings
       resources: [entry({ apiVersion: 'v1', kind: 'ConfigMap' })],
       ...policy,
     },
+    networkLimits: { ingress: [{}], egress: [{}] },
     serviceCIDR: '10.96.0.0/16',
     hostServiceCIDRs: [],
     apiService: { ip: '10.96.0.2', port: 443 },

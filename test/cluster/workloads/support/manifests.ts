@@ -57,3 +57,12 @@ export function ingress(name, metadata = {}) {
   const spec = { defaultBackend: { service: { name, port: { number: 80 } } }, tls: [{ secretName: name }] };
   return { apiVersion: 'networking.k8s.io/v1', kind: 'Ingress', metadata: { name, ...metadata }, spec };
 }
+
+export function networkPolicy(name, spec) {
+  return {
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'NetworkPolicy',
+    metadata: { name },
+    spec: { podSelector: {}, ...spec },
+  };
+}

@@ -22,11 +22,11 @@ subjects: [{ kind: ServiceAccount, name: coredns, namespace: kube-system }]
 apiVersion: v1
 kind: ConfigMap
 metadata: { name: coredns, namespace: kube-system }
-data: { Corefile: ".:53 {\n errors\n ready\n kubernetes cluster.local in-addr.arpa\n}\n" }
+data: { Corefile: ".:53 {\n errors\n ready\n kubernetes cluster.local in-addr.arpa {\n  pods insecure\n }\n}\n" }
 ---
 apiVersion: v1
 kind: Service
-metadata: { name: kube-dns, namespace: kube-system }
+metadata: { name: kube-dns, namespace: kube-system, labels: { k8s-app: kube-dns } }
 spec:
   clusterIP: 10.96.0.10
   selector: { k8s-app: kube-dns }

@@ -101,7 +101,16 @@ function contains(block: V1IPBlock | undefined, address: string): boolean {
   return !block || (inRange(block.cidr, address) && !block.except?.some((range) => inRange(range, address)));
 }
 
+/** Property tests ask the same few questions very often. */
+const answers = new Map<string, boolean>();
+
 function inRange(cidr: string, address: string): boolean {
+  const question = `${cidr} ${address}`;
+  if (!answers.has(question)) answers.set(question, checkRange(cidr, address));
+  return answers.get(question);
+}
+
+function checkRange(cidr: string, address: string): boolean {
   const [base, bits] = cidr.split('/');
   if (isIPv6(base) !== isIPv6(address)) return false;
   const family = isIPv6(base) ? 'ipv6' : 'ipv4';
