@@ -18,7 +18,7 @@ async function runProjects(projects: string[]) {
   const flags = ['--reporter=default', '--reporter=json', `--outputFile.json=${report}`];
   const args = ['node_modules/vitest/vitest.mjs', 'run', ...flags, ...projects.map((name) => `--project=${name}`)];
   const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'pipe'] });
-  // Two run at once, so each one's output is held until it ends.
+  // Several run at once, so each one's output is held until it ends.
   const output: Buffer[] = [];
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => output.push(chunk));
   console.log(`Running ${projects.join(', ')}`);
@@ -40,7 +40,8 @@ execFileSync('npm', ['run', '--silent', 'build'], { stdio: 'inherit' });
 async function lane() {
   for (let next = queue.shift(); next; next = queue.shift()) await runProjects(next);
 }
-await Promise.all([lane(), lane()]);
+// One more than two cores have room for, since a suite with pods spends much of its time waiting.
+await Promise.all([lane(), lane(), lane()]);
 
 rmSync(reports, { recursive: true });
 console.log(`\n${lines.join('\n')}`);

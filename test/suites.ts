@@ -1,17 +1,16 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 
+/** The folders of test/, named for what their suites need, with the slowest first. */
+const GROUPS = ['cluster', 'postgres', 'apiserver', 'packaging', 'docker', 'unit'];
+
 /**
- * The folders of test/, named for what their suites need, with the slowest first.
- * The suites of a `shared` group use one setup, so they run in one process.
+ * The suites of each list run in one process, and so on one test cluster. Those of the first disturb it, and mostly wait.
+ * Any other suite has a process of its own.
  */
-const GROUPS = [
-  { name: 'cluster', shared: true },
-  { name: 'postgres', shared: false },
-  { name: 'apiserver', shared: false },
-  { name: 'packaging', shared: false },
-  { name: 'docker', shared: false },
-  { name: 'unit', shared: false },
+const TOGETHER = [
+  ['sleep', 'modes', 'drain', 'operations'],
+  ['workloads', 'sync-installed', 'tenant-pods', 'network'],
 ];
 
 const isSuite = (folder: string) => existsSync(join(folder, 'vitest.config.ts'));
@@ -24,15 +23,15 @@ function suitesOf(group: string) {
 
 /** The suites of each process to start, for these names of groups and suites. No name means all. */
 export function planRuns(names: string[]): string[][] {
-  const known = new Set(GROUPS.flatMap(({ name }) => [name, ...suitesOf(name)]));
+  const known = new Set(GROUPS.flatMap((group) => [group, ...suitesOf(group)]));
   const unknown = names.filter((name) => !known.has(name));
   if (unknown.length > 0) {
     throw new Error(`There is no group or suite ${unknown.join(', ')}. There are: ${[...known].join(', ')}.`);
   }
-  return GROUPS.flatMap(({ name, shared }) => {
-    const whole = names.length === 0 || names.includes(name);
-    const suites = suitesOf(name).filter((suite) => whole || names.includes(suite));
-    if (suites.length === 0) return [];
-    return shared ? [suites] : suites.map((suite) => [suite]);
-  });
+  const chosen = GROUPS.flatMap((group) =>
+    suitesOf(group).filter((suite) => names.length === 0 || names.includes(group) || names.includes(suite)),
+  );
+  const together = TOGETHER.map((suites) => suites.filter((suite) => chosen.includes(suite)));
+  const alone = chosen.filter((suite) => !together.flat().includes(suite)).map((suite) => [suite]);
+  return [...together, ...alone].filter((suites) => suites.length > 0);
 }
