@@ -94,6 +94,8 @@ describe.each(releases)('an installation of $name', ({ name, build }) => {
     await apply(tenants[1], APPLICATION[0]);
     await eventually(async () => expect(await inKeeper('timeout 10 wget -qO- http://web')).toBe('hello'), PATIENTLY);
     token = await inKeeper('cat /token/token');
+    // A container can answer before its kubelet has reported it.
+    await host.kubectl('wait', 'pods', '--all', '-n', tenants[0].namespace, '--for=condition=Ready', '--timeout=300s');
     before = await describeHost();
 
     await installBuild(cluster, projectRoot);
