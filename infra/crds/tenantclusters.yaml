@@ -19,7 +19,7 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - { name: Mode, type: string, jsonPath: .spec.mode }
+        - { name: Mode, type: string, jsonPath: .status.mode }
         - { name: Version, type: string, jsonPath: .spec.kubernetesVersion }
         - { name: Phase, type: string, jsonPath: .status.phase }
         - { name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason' }
@@ -56,7 +56,9 @@ spec:
                 - rule: "self.controlPlane.distribution != 'k3s' || !self.kubernetesVersion.startsWith('v1.38')"
                   message: must be v1.28 to v1.37 for k3s
                   fieldPath: .kubernetesVersion
-                - rule: "!has(self.sleep) || self.mode != 'private'"
+                - rule: >-
+                    self.mode != 'private' || !has(self.sleep) || !(has(self.sleep.afterIdle) || has(self.sleep.wakeOn) ||
+                    has(self.sleep.asleep) && self.sleep.asleep)
                   message: a private tenant cannot sleep, since its machines would run on without their control plane
                   fieldPath: .sleep
               properties:

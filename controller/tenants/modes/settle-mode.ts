@@ -5,8 +5,8 @@ import { keyOf } from '../../kube/kube-object.ts';
 import { CLAIMS, NODES } from '../../kube/resources.ts';
 import { isClaimReachable } from '../../kube/volume-reach.ts';
 import { TENANT_CLUSTERS, type TenantCluster } from '../../model/crds.ts';
-import { hostPlacementOf, modeInForce, PODS_PLACED } from '../../model/modes.ts';
-import { PAUSED } from '../../model/names.ts';
+import { hostPlacementOf, modeInForce, PODS_PLACED, taintedFor } from '../../model/modes.ts';
+import { controlPlaneNamespace, PAUSED } from '../../model/names.ts';
 import { mapsBackTo, tenantSelector } from '../../model/reverse-mapping.ts';
 import type { TenantGroup } from '../admit.ts';
 import type { Reconciler } from '../reconciler.ts';
@@ -36,7 +36,11 @@ export async function settleMode(
   }
 
   const hold =
-    refusal ?? standstill(tenant) ?? MODES[to].lack(situation) ?? (await strandedClaims(reconciler, situation));
+    refusal ??
+    standstill(tenant) ??
+    MODES[to].lack(situation) ??
+    (await strandedClaims(reconciler, situation)) ??
+    (await strandedControlPlane(reconciler, situation));
   if (hold) {
     reconciler.requeueAfter(tenant.metadata.namespace, HELD_POLL_MS);
     return { reason: hold.reason, message: `The move to ${to} is held, and the tenant stays ${from}. ${hold.message}` };
@@ -102,6 +106,24 @@ async function strandedClaims({ host }: Reconciler, { tenant, nodes }: Situation
     `The volumes of these claims cannot follow: ${stranded.join(', ')}. ` +
     'Copy the data and delete the claims, or set the mode back.';
   return { reason: 'VolumeCannotFollow', message };
+}
+
+/** A control plane stays on the common nodes. With its data on one that is given away, it could not start again. */
+async function strandedControlPlane(
+  { host, cache }: Reconciler,
+  { tenant, nodes }: Situation,
+): Promise<Problem | undefined> {
+  const namespace = controlPlaneNamespace(tenant.metadata);
+  const common = cache.list<Node>(NODES).filter((node) => taintedFor(node) === undefined);
+  for (const claim of await host.list<Claim>(CLAIMS, { namespace })) {
+    if (!claim.spec.volumeName || (await isClaimReachable(host, claim, common))) continue;
+    if (!(await isClaimReachable(host, claim, nodes))) continue;
+    const message =
+      `The control plane's claim ${keyOf(claim.metadata)} can be reached only from a dedicated node, where its pod ` +
+      'could not start again. Take the taint off that node, and dedicate another.';
+    return { reason: 'ControlPlaneOnDedicatedNode', message };
+  }
+  return undefined;
 }
 
 /** Before anything is done in the new mode. The CRD refuses `private` here unless the spec still asks for it. */

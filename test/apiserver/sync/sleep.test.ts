@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { PODS } from '../../../controller/kube/resources.ts';
+import { NODES, PODS } from '../../../controller/kube/resources.ts';
 import { resumePods, stopPods } from '../../../controller/sync/kinds/pod/sleep.ts';
 import { eventually } from '../../support/eventually.ts';
 import { createWorkloadWorld } from './support/workloads.ts';
@@ -43,4 +43,34 @@ test('pods outlive a sleep: one that has just finished does not run again, and o
   // From here on it runs at most once again.
   await remove('running');
   await tenant.lacks('running', PODS);
+});
+
+test('a woken pod prefers its node, and on another is replaced if its owner would do that', async (context) => {
+  const world = await createWorkloadWorld(context);
+  const { host, tenant, identity, namespace } = world;
+  await world.run();
+  const [owned] = await world.startDeployment('web', 1);
+  await world.createPod('bare');
+  await world.startMirror('bare');
+  await world.stop();
+  const onHost = (name: string) => ({ namespace: identity.namespace, name: world.hostNameOf(name) });
+  for (const name of [owned, 'bare']) await host.client.delete(PODS, onHost(name), { gracePeriodSeconds: 0 });
+  const api = { ...tenant.client, pages: (resource) => tenant.client.pages(resource, { namespace }) };
+  await resumePods(host.client, identity, api);
+  await world.run();
+
+  const elsewhere = `${world.node}-2`;
+  await host.client.create(NODES, { metadata: { name: elsewhere } });
+  for (const name of ['bare', owned]) {
+    await eventually(async () => expect((await host.get(name, PODS)).spec.schedulingGates).toBeUndefined());
+    const { metadata, spec } = await host.get(name, PODS);
+    expect(spec.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution).toMatchObject([
+      { preference: { matchFields: [{ values: [world.node] }] } },
+    ]);
+    await host.client.post(PODS, metadata, 'binding', { metadata: onHost(name), target: { name: elsewhere } });
+  }
+  await tenant.has(owned, { metadata: { deletionTimestamp: expect.any(String) } }, PODS);
+  await host.patch('bare', { status: { phase: 'Running' } }, PODS, 'status');
+  await tenant.has('bare', { status: { phase: 'Running' } }, PODS);
+  expect((await tenant.get('bare', PODS)).metadata.deletionTimestamp).toBeUndefined();
 });

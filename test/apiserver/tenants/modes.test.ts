@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { DEDICATED, DEDICATED_TENANT_LABEL } from '../../../controller/model/modes.ts';
+import { controlPlaneNamespace } from '../../../controller/model/names.ts';
 import { reverseMapping } from '../../../controller/model/reverse-mapping.ts';
 import { eventually } from '../../support/eventually.ts';
 import { admin, applyTenant, clusterScoped, provided, resourceOf, type TestTenant, unique } from './host.ts';
@@ -7,6 +8,8 @@ import { abandonTenants, readyTenant, startReconciler } from './reconciler.ts';
 
 const MOVABLE = { migration: { allowModeChange: true } };
 const UPSTREAM = { distribution: 'kubernetes', datastore: { type: 'etcd' } };
+/** What `tenant wake` leaves. */
+const AFTER_WAKE = { asleep: false };
 const LOOSE = { level: 'baseline', controls: { requireResourceRequests: false } };
 
 describe.skipIf(!provided)('modes', () => {
@@ -29,11 +32,10 @@ describe.skipIf(!provided)('modes', () => {
     return name;
   }
 
-  test('a move waits for a node with both marks, and for volumes that can follow', async () => {
-    const tenant = await readyTenant({ spec: MOVABLE });
+  async function claimInZone(zone: string, metadata: object) {
     const volume = unique('volume');
     const size = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
-    const nodeSelectorTerms = [{ matchExpressions: [{ key: 'zone', operator: 'In', values: ['b'] }] }];
+    const nodeSelectorTerms = [{ matchExpressions: [{ key: 'zone', operator: 'In', values: [zone] }] }];
     await clusterScoped.create('PersistentVolume', volume, {
       spec: {
         ...size,
@@ -42,11 +44,18 @@ describe.skipIf(!provided)('modes', () => {
         nodeAffinity: { required: { nodeSelectorTerms } },
       },
     });
-    const mapping = reverseMapping({ tenant: 'dev', namespace: 'shop', name: 'orders' }, 'PersistentVolumeClaim');
     await admin.create(resourceOf('PersistentVolumeClaim'), {
-      metadata: { name: 'orders-x-shop-x-dev', namespace: tenant.namespace, ...mapping },
+      metadata,
       spec: { ...size, volumeName: volume, resources: { requests: { storage: '1Gi' } } },
     });
+  }
+
+  test('a move waits for a node with both marks, and for volumes that can follow', async () => {
+    const tenant = await readyTenant({ spec: MOVABLE });
+    const mapping = reverseMapping({ tenant: 'dev', namespace: 'shop', name: 'orders' }, 'PersistentVolumeClaim');
+    await claimInZone('b', { name: 'orders-x-shop-x-dev', namespace: tenant.namespace, ...mapping });
+    const planeClaim = { name: 'data', namespace: controlPlaneNamespace({ name: 'dev', namespace: tenant.namespace }) };
+    await claimInZone('b', planeClaim);
 
     await tenant.patch({ spec: { mode: 'dedicated' } });
     await lacks(tenant, 'NoDedicatedNodes', `kubectl label node NODE ${DEDICATED}=${tenant.namespace}`);
@@ -58,6 +67,10 @@ describe.skipIf(!provided)('modes', () => {
     expect(await tenant.labels()).not.toHaveProperty([DEDICATED_TENANT_LABEL]);
 
     await clusterScoped.patch('Node', node, { metadata: { labels: { zone: 'b' } } });
+    await lacks(tenant, 'ControlPlaneOnDedicatedNode', `${planeClaim.namespace}/data`);
+    const common = unique('node');
+    await admin.create(resourceOf('Node'), { metadata: { name: common, labels: { zone: 'b' } } });
+    onTestFinished(async () => void (await clusterScoped.delete('Node', common)));
     await tenant.reaches({ status: 'True', reason: 'Dedicated' }, 'ModeSupported');
     expect(reconciler.syncOf(tenant).mode).toBe('dedicated');
     expect(await tenant.labels()).toMatchObject({ [DEDICATED_TENANT_LABEL]: 'dev' });
@@ -72,7 +85,9 @@ describe.skipIf(!provided)('modes', () => {
   });
 
   test('a private tenant needs an address, which may be given by hand, and cannot leave its mode', async () => {
-    const tenant = await applyTenant({ spec: { ...MOVABLE, mode: 'private', controlPlane: UPSTREAM } });
+    const tenant = await applyTenant({
+      spec: { ...MOVABLE, mode: 'private', controlPlane: UPSTREAM, sleep: AFTER_WAKE },
+    });
     await lacks(tenant, 'NoAddress', 'expose.loadBalancer');
     const expose = (address: string) => tenant.patch({ spec: { controlPlane: { expose: { address } } } });
     for (const bad of ['https://api.example.com', 'api.example.com:70000', 'fd00::1']) {

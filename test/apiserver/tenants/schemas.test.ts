@@ -46,7 +46,8 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
     [{ sleep: { afterIdle: '9s' } }, 'at least 10s'],
     [{ sleep: { afterIdle: '2d' } }, 'at least 10s'],
     [{ sleep: { wakeOn: [{ class: 'incidents' }] } }, 'task: Required'],
-    [{ mode: 'private', controlPlane: upstream, sleep: {} }, 'a private tenant cannot sleep'],
+    [{ mode: 'private', controlPlane: upstream, sleep: { asleep: true } }, 'a private tenant cannot sleep'],
+    [{ mode: 'private', controlPlane: upstream, sleep: { afterIdle: '1h' } }, 'a private tenant cannot sleep'],
     [{ resources: { memory: '4GB' } }, 'memory'],
     [{ resources: { cpu: 0 } }, 'cpu'],
   ])('%j is refused', async (spec, cause) => {

@@ -14,6 +14,7 @@ import { ensureServiceLinks } from '../service/service-links.ts';
 import { mirrorOwners } from './eviction.ts';
 import { admissionRecord } from './pod-changes.ts';
 import { refusedStatus, writeStatus } from './pod-status.ts';
+import { preferringOwnNode } from './sleep.ts';
 import { START_GATE } from './start-gate.ts';
 import { isDnsPod } from './translate/name-resolution.ts';
 import { type NamespaceLabels, selectsNamespaces } from './translate/placement.ts';
@@ -60,7 +61,8 @@ export async function createMirror(pod: Pod, io: PairIO): Promise<void> {
   }
   if (pod.spec.enableServiceLinks !== false) await ensureServiceLinks(sync, namespaceOf(pod));
 
-  const wanted = await avoidingCordons(pod, placed(io.mirrorOf(pod, translation.object), sync), sync);
+  const inMode = placed(io.mirrorOf(pod, translation.object), sync);
+  const wanted = await avoidingCordons(pod, preferringOwnNode(pod, inMode), sync);
   wanted.metadata.ownerReferences = await mirrorOwners(pod, sync);
   wanted.metadata.labels = { ...wanted.metadata.labels, ...(await currentIsolationLabels(pod, sync)) };
   wanted.spec.schedulingGates = [START_GATE];

@@ -9,7 +9,7 @@ import { avoidedBy } from '../node/cordon.ts';
 import { ensureNode } from '../node/nodes.ts';
 import { createMirror } from './create-mirror.ts';
 import { endedStatus, hasStarted, isFinished, mirroredStatus, writeStatus } from './pod-status.ts';
-import { awaitsMirrorAfterSleep } from './sleep.ts';
+import { awaitsMirrorAfterSleep, isBetterReplaced } from './sleep.ts';
 import { isGated, openGate } from './start-gate.ts';
 import { updateMirror } from './update-mirror.ts';
 
@@ -73,6 +73,9 @@ async function passOnDeletion(pod: Pod, mirror: Pod, { sync, record }: PairIO): 
     // At once, so that the pod leaves its Services and its replacement starts while it stops.
     await sync.api.delete(PODS, pod.metadata, { uid: pod.metadata.uid, gracePeriodSeconds: hosts });
     record('Delete', "The started pod is being deleted on the host, so the tenant's is too.");
+  } else if (isBetterReplaced(pod, mirror)) {
+    await sync.api.delete(PODS, pod.metadata, { uid: pod.metadata.uid });
+    record('Delete', 'The pod woke on another node than it names, so its owner is to replace it.');
   }
 }
 

@@ -15,6 +15,8 @@ import { DNS_LABELS, DNS_NAMESPACE } from './translate/name-resolution.ts';
 const SLEPT = 'tenantplane.io/slept';
 /** On the tenant's pod: the ephemeral containers that it had when it slept. */
 const SPENT_CONTAINERS = 'tenantplane.io/spent-containers';
+/** Not a Job, which would count a failure. */
+const REPLACING_KINDS = ['ReplicaSet', 'ReplicationController', 'StatefulSet'];
 const AT_ONCE = 8;
 /** A pod that outlives its grace period by this much is on a node that does not answer, or has a finalizer. */
 const STUCK_MS = 30_000;
@@ -23,6 +25,31 @@ const STUCK_MS = 30_000;
 export function awaitsMirrorAfterSleep(pod: Pod): boolean {
   const { uid, annotations } = pod.metadata;
   return uid !== undefined && annotations?.[SLEPT] === uid && !isRecorded(pod);
+}
+
+/** The mirror to create. A pod's `nodeName` cannot change, so one that has slept goes back there if it can. */
+export function preferringOwnNode(pod: Pod, mirror: Pod): Pod {
+  const { nodeName } = pod.spec;
+  if (!nodeName || !awaitsMirrorAfterSleep(pod)) return mirror;
+  const { affinity } = mirror.spec;
+  const preference = { matchFields: [{ key: 'metadata.name', operator: 'In', values: [nodeName] }] };
+  const nodeAffinity = {
+    ...affinity?.nodeAffinity,
+    preferredDuringSchedulingIgnoredDuringExecution: [
+      ...(affinity?.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
+      { weight: 100, preference },
+    ],
+  };
+  return { ...mirror, spec: { ...mirror.spec, affinity: { ...affinity, nodeAffinity } } };
+}
+
+/** Whether a pod has woken on another node than it names, and its owner would replace it at no cost. */
+export function isBetterReplaced({ metadata, spec }: Pod, mirror: Pod): boolean {
+  const hasMoved = spec.nodeName && mirror.spec.nodeName && spec.nodeName !== mirror.spec.nodeName;
+  if (!hasMoved || metadata.annotations?.[SLEPT] !== metadata.uid || metadata.deletionTimestamp) return false;
+  return (
+    metadata.ownerReferences?.some(({ controller, kind }) => controller && REPLACING_KINDS.includes(kind)) ?? false
+  );
 }
 
 /** Someone's `kubectl debug` must not run again each time the tenant wakes. */
