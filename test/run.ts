@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { planRuns } from './suites.ts';
+import { LONG, planRuns } from './suites.ts';
 
 const queue = planRuns(process.argv.slice(2));
 
@@ -45,4 +45,5 @@ await Promise.all([lane(), lane(), lane()]);
 
 rmSync(reports, { recursive: true });
 console.log(`\n${lines.join('\n')}`);
+if (process.argv.length === 2) console.log(`Not run: ${LONG.join(', ')}. Run them with "npm test -- long".`);
 console.log(`\nTests: ${totals.passed} passed, ${totals.failed} failed, ${totals.skipped} skipped`);

@@ -9,7 +9,7 @@ import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from '../../../controller/mod
 import { pairOf } from '../../../controller/tenants/pki/pki.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, createTenant, type Tenant } from '../../support/tenants.ts';
-import { host, isRealK3s, PATIENTLY } from './host.ts';
+import { host, isRealK3s, PATIENTLY } from '../tenant-pods/host.ts';
 
 describe.skipIf(!host)('a tenant of three replicas on etcd', () => {
   let tenant: Tenant;

@@ -11,8 +11,8 @@ import { kubectlFor } from '../../support/cluster/kubectl.ts';
 import { eventually } from '../../support/eventually.ts';
 import { httpCaller } from '../../support/http-caller.ts';
 import { createTenant, openTenant, type Tenant } from '../../support/tenants.ts';
+import { host, isRealK3s, PATIENTLY } from '../tenant-pods/host.ts';
 import { claim, core, podSpec, service, serving, workload } from '../workloads/support/manifests.ts';
-import { host, isRealK3s, PATIENTLY } from './host.ts';
 
 const namespace = 'cloning';
 const CLONING = 'cloning.slateplane.test';
