@@ -112,6 +112,10 @@ from slateplane.tasks where not archived group by 1, 2, 3;
 create index tallies_by_task on slateplane.tallies (class_key, field);
 `;
 
+/** The expression of the routine stage_of. */
+const STAGE = `(case when done then 'done' when stopped is not null then stopped when due_at is null then 'ready'
+                     when owner is null then 'delayed' else 'held' end)`;
+
 export const workIndexes: Index[] = [
   {
     name: 'tasks_ready',
@@ -123,11 +127,9 @@ export const workIndexes: Index[] = [
   {
     name: 'tasks_by_stage',
     table: 'tasks',
-    // The expression is that of the routine stage_of.
-    on: `(class_key, field,
-          (case when done then 'done' when stopped is not null then stopped when due_at is null then 'ready'
-                when owner is null then 'delayed' else 'held' end),
-          record_key) where not archived`,
+    // Only a query that names a stage implies the predicate. Any other, if planned while the table was empty, would
+    // take this index for tasks_due and then walk the whole backlog.
+    on: `(class_key, field, ${STAGE}, record_key) where not archived and ${STAGE} is not null`,
   },
   { name: 'replies_by_record', table: 'replies', on: '(record_key)' },
   { name: 'records_archive_age', table: 'records', on: "(class_key, expires_at) where state = 'archived'" },

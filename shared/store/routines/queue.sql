@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:25:05.457Z (383b8474). "npm run format" writes this line.
+-- Revised 2026-12-25T17:34:18.436Z (04a79442). "npm run format" writes this line.
 -- claim-next. A task's place in the queue is its rank and then its record's key.
 
 -- The first ready task after a place that may match the call. Each filter skips ahead in the index
@@ -133,9 +133,7 @@ begin
 
     candidate := slateplane.try_lock_record(at_key);
     if candidate.key is null then
-      if exists (select from slateplane.records where key = at_key) then
-        passed := coalesce(passed, at_key);
-      end if;
+      if passed is null then select key into passed from slateplane.records where key = at_key; end if;
       continue;
     end if;
     lease := slateplane.claim_candidate(call, candidate);

@@ -175,8 +175,9 @@ async function quietLatencies({ send }: Connection, milliseconds: number) {
   const latencies: number[] = [];
   for (const end = performance.now() + milliseconds; performance.now() < end; await delay(10)) {
     const before = performance.now();
-    await send('GET', `${CLASS}/records/r0?fields=note`);
-    await send('PATCH', `${CLASS}/records/r0`, { writes: [{ field: 'note', value: newNote() }] });
+    const { fields } = JSON.parse(await send('GET', `${CLASS}/records/r0?fields=note`));
+    const writes = [{ field: 'note', value: newNote(), expected_version: fields.note.version }];
+    await send('PATCH', `${CLASS}/records/r0`, { writes });
     latencies.push(performance.now() - before);
   }
   return latencies;

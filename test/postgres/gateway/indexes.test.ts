@@ -98,3 +98,36 @@ test('claim-next walks past expired records once, however far behind the sweep i
   await claimNext();
   expect((await rowsRead()) - before).toBeLessThan(600);
 });
+
+test('plans that were made in a new database do not walk the backlog once there is one', async ({ onTestFinished }) => {
+  const fresh = await startGateway(inject('postgresUrl'));
+  await fresh.apply(JOBS);
+  const database = connect(fresh.databaseUrl, { poolSize: 1, timeoutSeconds: 0 });
+  const served = await serveGateway({ database });
+  onTestFinished(() =>
+    served
+      .stop()
+      .then(() => database.end())
+      .then(fresh.stop),
+  );
+  await database`alter table slateplane.tasks set (autovacuum_enabled = off)`;
+  const caller = httpCaller(`${served.url}/v1/classes/jobs`, fresh.key('agent'));
+  async function poll() {
+    await caller.get('/tasks/work');
+    return (await caller.post('/tasks/work/claim-next', {})).body;
+  }
+  await poll();
+  for (let batch = 0; batch < 4; batch++) {
+    const calls = Array.from({ length: 250 }, (_, n) => ({ operation: 'create_record', id: `${batch}-${n}` }));
+    await caller.post('/batch', { calls });
+  }
+  async function tasksRead() {
+    await database`select pg_stat_force_next_flush()`;
+    const [{ rows }] =
+      await database`select sum(idx_tup_read) as rows from pg_stat_user_indexes where relname = 'tasks'`;
+    return Number(rows);
+  }
+  const before = await tasksRead();
+  expect((await poll()).id).toBe('0-0');
+  expect((await tasksRead()) - before).toBeLessThan(100);
+});
