@@ -8,6 +8,8 @@ const MIB = 2 ** 20;
 /** A body of this size counts for nothing beside its request. */
 export const FREE_BYTES = 32 * 1024;
 const BURST_SECONDS = 2;
+/** Nobody else is answered while one reply is being encoded, so what it has beyond `from` counts several times. */
+const HUGE_REPLY = { from: MIB, weight: 4 };
 const MOST_IN_TRANSIT = { identity: 48 * MIB, all: 128 * MIB };
 
 /** Limits large bodies, which the limit on requests does not see. Sizes are counted in characters. */
@@ -44,7 +46,8 @@ export function createTraffic(rateLimit: number): Traffic {
       );
     },
     countReply(identity, bytes) {
-      if (rateLimit > 0) bucketOf(identity).reserve(bytes / FREE_BYTES - 1);
+      const counted = bytes + Math.max(0, bytes - HUGE_REPLY.from) * (HUGE_REPLY.weight - 1);
+      if (rateLimit > 0) bucketOf(identity).reserve(counted / FREE_BYTES - 1);
     },
     hold(identity, bytes) {
       if (heldBy(identity) >= MOST_IN_TRANSIT.identity || total >= MOST_IN_TRANSIT.all) return undefined;

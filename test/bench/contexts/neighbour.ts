@@ -81,7 +81,7 @@ const DISTURBANCES: Record<
     async prepare(send) {
       // Half of the records are of the kind that is asked for, and those are all done.
       for (let first = 0; first < 20_000; first += 200) {
-        const ids = times(200, (n) => `r${first + n}`).filter(() => Math.random() < 0.5);
+        const ids = times(200, (n) => `r${first + n}`).filter((id) => id !== 'r0' && Math.random() < 0.5);
         const batch = async (operation: string, more: (index: number) => object) => {
           const calls = ids.map((id, index) => ({ operation, id, ...more(index) }));
           const results = [];
@@ -94,13 +94,13 @@ const DISTURBANCES: Record<
           return results;
         };
         const claims = await batch('claim', () => ({ field: 'work' }));
-        const writes = [{ field: 'status', value: 'wanted' }];
+        const writes = [{ field: 'note', value: 'wanted' }];
         await batch('release', (index) => ({ field: 'work', version: claims[index].ok.version, done: true, writes }));
       }
     },
     disturb: (stage) =>
       repeat(stage, 20, ({ send }) =>
-        send('POST', `${CLASS}/tasks/work/claim-next`, { where: [{ field: 'status', value: 'wanted' }], wait: 1 }),
+        send('POST', `${CLASS}/tasks/work/claim-next`, { where: [{ field: 'note', value: 'wanted' }], wait: 1 }),
       ),
   },
 
