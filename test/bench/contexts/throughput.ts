@@ -59,7 +59,7 @@ export async function writes() {
     rateOf({ open: site.open, clients, step: versionedWrite(site, clients) }),
     rateOf({ open: () => openConnection(etcd.url), clients, step: etcdTransaction() }),
   );
-  report({ measure: `Versioned writes against etcd ${etcd.version}`, target: { atLeast: 1 }, ...ratio('a second') });
+  report({ measure: `Versioned writes against etcd ${etcd.version}`, target: { atLeast: 1.25 }, ...ratio('a second') });
 }
 
 export async function reads() {

@@ -92,7 +92,7 @@ report({
   measure: `Syncing ${OBJECTS} objects, against direct host writes`,
   value: median(ratios),
   unit: 'times',
-  target: { atLeast: 0.5 },
+  target: { atLeast: 0.7 },
   detail: rounds.join(', '),
 });
 report({
