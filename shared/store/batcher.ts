@@ -4,10 +4,22 @@ import { outageOf } from './errors.ts';
 export const MOST_CALLS = 64;
 const MOST_CHARACTERS = 200_000;
 
-interface Queued<Outcome> {
+/** With fewer, the larger statements of routines/together.sql cost more than they save. */
+const FEWEST_TOGETHER = 3;
+
+export interface Batched {
+  /** An object. */
   json: string;
   /** The record whose lock it needs. */
-  lock: string | undefined;
+  lock?: string;
+  /** It shares a statement only with calls that have the same lock. */
+  isApart?: boolean;
+  /** The routine, if routines/together.sql can make this call along with others of it. */
+  usualRoutine?: string;
+  retryKey?: string;
+}
+
+interface Queued<Outcome> extends Batched {
   /** It found that lock taken, so next time it waits for it. */
   mustWait: boolean;
   /** Its batch met a fault in the SQL, which may be another call's. */
@@ -22,8 +34,8 @@ interface Queued<Outcome> {
  * connection, and its changes share commits.
  */
 export function createBatcher<Outcome extends { refused?: string }>(
-  run: (calls: string) => Promise<Outcome[]>,
-): (json: string, lock?: string) => Promise<Outcome> {
+  run: (calls: string) => Promise<(Outcome | null)[]>,
+): (call: Batched) => Promise<Outcome> {
   let ready: Queued<Outcome>[] = [];
   /** For each lock with a statement under way, the calls behind it. */
   const lines = new Map<string, Queued<Outcome>[]>();
@@ -35,9 +47,9 @@ export function createBatcher<Outcome extends { refused?: string }>(
   function flush(): void {
     const calls = ready;
     ready = [];
-    const contended = new Set(calls.filter(({ mustWait }) => mustWait).map(({ lock }) => lock));
-    for (const lock of contended) sendAll(calls.filter((call) => call.lock === lock));
-    sendAll(calls.filter(({ lock }) => !contended.has(lock)));
+    const apart = new Set(calls.filter(({ mustWait, isApart }) => mustWait || isApart).map(({ lock }) => lock));
+    for (const lock of apart) sendAll(calls.filter((call) => call.lock === lock));
+    sendAll(calls.filter(({ lock }) => !apart.has(lock)));
   }
 
   function sendAll(calls: Queued<Outcome>[]): void {
@@ -65,14 +77,18 @@ export function createBatcher<Outcome extends { refused?: string }>(
     const locks = new Set(batch.flatMap(({ lock }) => lock ?? []));
     for (const lock of locks) lines.set(lock, []);
     const mayWait = (index: number): boolean => locks.size === 0 || (locks.size === 1 && index === 0);
-    const calls = batch.map(({ json }, index) => (mayWait(index) ? json : `{"skip_locked":true,${json.slice(1)}`));
+    const together = goingTogether(batch);
+    const calls = batch.map((call, index) => {
+      if (mayWait(index)) return call.json;
+      return `{"skip_locked":true,${together.has(call) ? '"together":true,' : ''}${call.json.slice(1)}`;
+    });
     let settleLine = enqueue;
     try {
       const outcomes = await run(`[${calls.join(',')}]`);
       for (const [index, call] of batch.entries()) {
         const outcome = outcomes[index];
         if (outcome && outcome.refused !== 'locked') call.resolve(outcome);
-        else enqueue({ ...call, mustWait: outcome !== undefined });
+        else enqueue({ ...call, mustWait: Boolean(outcome) });
       }
     } catch (error) {
       if (outageOf(error)) {
@@ -88,5 +104,24 @@ export function createBatcher<Outcome extends { refused?: string }>(
     }
   }
 
-  return (json, lock) => new Promise((resolve, reject) => enqueue({ json, lock, mustWait: false, resolve, reject }));
+  return ({ json, lock, isApart, usualRoutine, retryKey }) =>
+    new Promise((resolve, reject) => {
+      enqueue({ json, lock, isApart, usualRoutine, retryKey, mustWait: false, resolve, reject });
+    });
+}
+
+/** These calls are made before the rest, so each must be the first on its record and under its idempotency key. */
+function goingTogether(batch: Batched[]): Set<Batched> {
+  const taken = new Set<string | undefined>();
+  const byRoutine = new Map<string, Batched[]>();
+  for (const call of batch) {
+    const { lock, retryKey = lock, usualRoutine } = call;
+    if (usualRoutine && !taken.has(lock) && !taken.has(retryKey)) {
+      const others = byRoutine.get(usualRoutine);
+      if (others) others.push(call);
+      else byRoutine.set(usualRoutine, [call]);
+    }
+    taken.add(lock).add(retryKey);
+  }
+  return new Set([...byRoutine.values()].filter(({ length }) => length >= FEWEST_TOGETHER).flat());
 }

@@ -56,12 +56,13 @@ export function createCallRunner(database: Database): CallRunner {
   const follow = createBatcher<WireOutcome>((json) => settleAndRead(database, 'read_feeds', json));
   const change = createBatcher<WireOutcome>((json) => select('run_changes', json));
   const confirm = createBatcher<WireOutcome>((json) => select('run_changes', json));
+  const claims = createBatcher<WireOutcome | { refused: 'unusual' }>((json) => select('claim_together', json));
   const chores = createBatcher<{ refused?: undefined; ok: boolean }>((json) => select('finish_chores', json));
 
   /** However many calls wait for a record in this way, they take one connection. */
   function awaitRecord({ class: classKey, id, rules, proof }: Envelope, ifExpired: boolean): Promise<unknown> {
     const call = { routine: 'await_record', class: classKey, id, rules, proof, if_expired: ifExpired };
-    return change(JSON.stringify(call), `${classKey}/${id}`);
+    return change({ json: JSON.stringify(call), lock: `${classKey}/${id}` });
   }
 
   async function askQueue(name: string, call: object): Promise<WireOutcome> {
@@ -75,20 +76,27 @@ export function createCallRunner(database: Database): CallRunner {
     }
   }
 
-  function send({ name, route, args }: RoutineCall, envelope: Envelope): Promise<WireOutcome> {
-    if (route === 'queue') return askQueue(name, { ...args, ...envelope });
+  /** A gateway has one such statement under way for a queue, so its claims never pass each other's locks. */
+  async function claimTogether(name: string, call: Envelope & { field?: string }): Promise<WireOutcome> {
+    const outcome = await claims({ json: JSON.stringify(call), lock: `${call.class}/${call.field}`, isApart: true });
+    return outcome.refused === 'unusual' ? askQueue(name, call) : outcome;
+  }
+
+  function send({ name, route, args, isUsual }: RoutineCall, envelope: Envelope): Promise<WireOutcome> {
+    if (route === 'queue') return (isUsual ? claimTogether : askQueue)(name, { ...args, ...envelope });
     const json = JSON.stringify({ routine: name, ...args, ...envelope });
+    const { class: classKey, id, retry_key: retryKey } = envelope;
     switch (route) {
       case 'run_changes':
-        return change(json, `${envelope.class}/${envelope.id}`);
+        return change({ json, lock: `${classKey}/${id}`, retryKey, usualRoutine: isUsual ? name : undefined });
       case 'creations':
-        return change(json, `new/${envelope.class}/${envelope.id}`);
+        return change({ json, lock: `new/${classKey}/${id}`, retryKey });
       case 'confirmations':
-        return confirm(json);
+        return confirm({ json });
       case 'read_batch':
-        return read(json);
+        return read({ json });
       case 'read_feeds':
-        return follow(json);
+        return follow({ json });
       case 'after_record':
         return awaitRecord(envelope, true).then(() => select(name, json));
       case 'alone':
@@ -118,7 +126,7 @@ export function createCallRunner(database: Database): CallRunner {
       const giveUpAt = performance.now() + LONGEST_CHORES_MS;
       const json = JSON.stringify({ class: classKey, id });
       let hasMore = true;
-      while (hasMore && performance.now() < giveUpAt) hasMore = (await chores(json)).ok;
+      while (hasMore && performance.now() < giveUpAt) hasMore = (await chores({ json })).ok;
     },
   };
 }

@@ -15,14 +15,13 @@ import { shortenRecord } from '../../../shared/records/reply-size.ts';
 import { utc } from '../../../shared/records/slots.ts';
 import { scopedTask } from '../../../shared/records/tasks.ts';
 import { type StoredCounts, tallyTasks } from '../../../shared/store/routines/counts.ts';
-import { type Claimed, claimFromQueue, type StoredClaim } from '../../../shared/store/routines/queue.ts';
+import { type Claimed, claimFromQueue, MOST_ATTEMPTS, type StoredClaim } from '../../../shared/store/routines/queue.ts';
 import { decodeRecord } from '../../../shared/store/routines/reads.ts';
 import { className, described, evidence, wait, where } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
 import { claimArgs, leaseLength, taskField, viewLease } from './tasks.ts';
 
 const QUEUE_PATH = '/v1/classes/{class}/tasks/{field}';
-const MOST_ATTEMPTS = 2 ** 31 - 1;
 
 const listOf = (claimed: Claimed): StoredClaim[] => [claimed ?? []].flat();
 

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:33:34.240Z (8878f287). "npm run format" writes this line.
+-- Revised 2026-12-30T00:06:10.075Z (28b7b666). "npm run format" writes this line.
 -- How every call begins and ends. A call is one JSON object, and its outcome is JSON text:
 -- {"ok": ...}, or {"refused": reason, ...} with nothing changed.
 
@@ -54,14 +54,17 @@ begin
   return outcome;
 end $$;
 
+create or replace function slateplane.reply_expiry() returns timestamptz language sql as $$
+  select clock_timestamp() + interval '24 hours'
+$$;
+
 -- Stores the answer for retries, and gives it as an outcome.
 create or replace function slateplane.finish_change(call jsonb, target bigint, answer text)
 returns text language plpgsql as $$
 begin
   if call->>'retry_key' is not null then
     insert into slateplane.replies (key, request, record_key, reply, expires_at)
-    values (call->>'retry_key', call->>'request', target, answer,
-            clock_timestamp() + interval '24 hours')
+    values (call->>'retry_key', call->>'request', target, answer, slateplane.reply_expiry())
     on conflict (key) do update
     set request = excluded.request, record_key = excluded.record_key, reply = excluded.reply,
         expires_at = excluded.expires_at, replayed = false;
@@ -109,21 +112,29 @@ begin
 end $$;
 
 -- Changes that reach a gateway together share a statement, and so a round trip and a commit. Each
--- gets its own outcome, in a JSON array that ends early once it is large. Only the first may wait
--- for a lock. The others have skip_locked and are answered "locked" instead, so a batch that holds
--- one record never waits for another.
+-- gets its own outcome, in a JSON array. Once that is large, the others get null and are not made.
+-- Only the first may wait for a lock. The others have skip_locked and are answered "locked" instead,
+-- so a batch that holds one record never waits for another.
 create or replace function slateplane.run_changes(calls jsonb) returns text language plpgsql
 set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
   current_rules text := (select version from slateplane.rules where only_row);
+  outcomes text[] := array_fill(null::text, array[jsonb_array_length(calls)]);
   call jsonb;
   outcome text;
-  outcomes text;
+  bytes int := 0;
   -- Later calls on these must not overtake the one that was answered "locked".
   locked_ids text[] := '{}';
 begin
-  for i in 0 .. jsonb_array_length(calls) - 1 loop
-    call := calls->i;
+  if calls @> '[{"together":true,"routine":"write_record"}]' then
+    outcomes := slateplane.write_together(calls, current_rules, outcomes);
+  end if;
+  if calls @> '[{"together":true,"routine":"release_task"}]' then
+    outcomes := slateplane.finish_together(calls, current_rules, outcomes);
+  end if;
+  for place in 1 .. cardinality(outcomes) loop
+    continue when outcomes[place] is not null;
+    call := calls->(place - 1);
     outcome := slateplane.admit(call, current_rules);
     if call->>'id' = any(locked_ids) then outcome := '{"refused":"locked"}'; end if;
     if outcome is null and call->>'retry_key' is not null then
@@ -131,10 +142,11 @@ begin
     end if;
     if outcome is null then outcome := slateplane.run_change(call); end if;
     if outcome = '{"refused":"locked"}' then locked_ids := locked_ids || (call->>'id'); end if;
-    outcomes := concat(outcomes || ',', outcome);
-    exit when octet_length(outcomes) > 200000;
+    outcomes[place] := outcome;
+    bytes := bytes + octet_length(outcome);
+    exit when bytes > 200000;
   end loop;
-  return '[' || outcomes || ']';
+  return '[' || array_to_string(outcomes, ',', 'null') || ']';
 end $$;
 
 -- Carries out all of call.calls or none. It gives their outcomes, which end at the first refusal.

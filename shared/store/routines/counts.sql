@@ -1,4 +1,42 @@
--- Revised 2026-12-25T11:33:34.240Z (98d22fb3). "npm run format" writes this line.
+-- Revised 2026-12-30T00:06:10.075Z (89106100). "npm run format" writes this line.
+-- These triggers keep the counts and the filtered queues in step with the tasks, whoever changes
+-- them. They run once for a statement, so that many tasks that change together add few tallies.
+create or replace function slateplane.tasks_added_or_removed() returns trigger language plpgsql as $$
+begin
+  insert into slateplane.tallies (class_key, field, stage, amount)
+  select class_key, field, slateplane.stage_of(task), count(*) * case when tg_op = 'INSERT' then 1 else -1 end
+  from changed task where not archived group by 1, 2, 3;
+  perform slateplane.update_queue_entries(task, is_ready => tg_op = 'INSERT') from changed task
+  where not archived and slateplane.stage_of(task) = 'ready'
+    and (select true from slateplane.filtered_queues where class_key = task.class_key limit 1);
+  return null;
+end $$;
+
+create or replace function slateplane.tasks_changed() returns trigger language plpgsql as $$
+begin
+  insert into slateplane.tallies (class_key, field, stage, amount)
+  select class_key, field, stage, sum(amount) from (
+    select class_key, field, slateplane.stage_of(task), -1 from before task where not archived
+    union all
+    select class_key, field, slateplane.stage_of(task), 1 from changed task where not archived
+  ) amounts (class_key, field, stage, amount)
+  group by 1, 2, 3 having sum(amount) <> 0;
+  perform slateplane.update_queue_entries(task, is_ready => not archived and slateplane.stage_of(task) = 'ready')
+  from changed task
+  where (select true from slateplane.filtered_queues where class_key = task.class_key limit 1);
+  return null;
+end $$;
+
+create or replace trigger tasks_added after insert on slateplane.tasks referencing new table as changed
+for each statement execute function slateplane.tasks_added_or_removed();
+
+create or replace trigger tasks_removed after delete on slateplane.tasks referencing old table as changed
+for each statement execute function slateplane.tasks_added_or_removed();
+
+create or replace trigger tasks_changed after update on slateplane.tasks
+referencing old table as before new table as changed
+for each statement execute function slateplane.tasks_changed();
+
 -- Replaces a task's tallies with their sums. True if that made them fewer.
 create or replace function slateplane.fold_tallies(wanted_class int, wanted_field text)
 returns boolean language plpgsql as $$
@@ -7,7 +45,7 @@ declare
 begin
   if (select true from slateplane.tallies
       where class_key = wanted_class and field = wanted_field offset 100 limit 1) is null
-    or not slateplane.lock_name(concat('tallies/', wanted_class, '/', wanted_field), true) then
+    or not slateplane.try_lock_name(concat('tallies/', wanted_class, '/', wanted_field)) then
     return false;
   end if;
   tally_rows := array(

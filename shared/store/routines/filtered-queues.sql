@@ -1,4 +1,4 @@
--- Revised 2026-12-25T10:38:38.704Z (3484745c). "npm run format" writes this line.
+-- Revised 2026-12-30T00:06:10.075Z (5aa35d21). "npm run format" writes this line.
 -- claim-next finds a match by stepping through the queue and the index of values by turns. That is
 -- slow when many ready tasks fail its filter while many other records pass it. The first call to
 -- meet this sets up a filtered queue, which holds the ready tasks by the values of the filter's
@@ -89,7 +89,7 @@ declare
   queue slateplane.filtered_queues;
 begin
   if slateplane.filter_hashes(call->'filters') is null then return false; end if;
-  if not slateplane.lock_name('queues/' || wanted_class, skip_locked => true) then return true; end if;
+  if not slateplane.try_lock_name('queues/' || wanted_class) then return true; end if;
   queue := slateplane.filtered_queue_for(call);
   if queue.key is not null then
     perform slateplane.fill_filtered_queue(queue.key);

@@ -1,13 +1,21 @@
--- Revised 2026-12-25T11:33:34.240Z (2df09dfd). "npm run format" writes this line.
+-- Revised 2026-12-30T00:06:10.075Z (a9be27af). "npm run format" writes this line.
 -- Every change to a record happens under two locks: that of its row, and a shared one on its class.
 -- An edit of the class's rules takes the second exclusively, so the rules that a change reads
 -- after it has the locks stay current until it commits.
+
+create or replace function slateplane.try_lock_name(name text) returns boolean language sql as $$
+  select pg_try_advisory_xact_lock(hashtextextended(name, 0))
+$$;
+
+create or replace function slateplane.try_share_class(wanted_class int) returns boolean language sql as $$
+  select pg_try_advisory_xact_lock_shared(334463, wanted_class)
+$$;
 
 -- Takes the lock of a name until the commit. False if another has it and skip_locked is true.
 create or replace function slateplane.lock_name(name text, skip_locked boolean) returns boolean
 language plpgsql as $$
 begin
-  if pg_try_advisory_xact_lock(hashtextextended(name, 0)) then return true; end if;
+  if slateplane.try_lock_name(name) then return true; end if;
   if skip_locked then return false; end if;
   perform pg_advisory_xact_lock(hashtextextended(name, 0));
   return true;
@@ -16,7 +24,7 @@ end $$;
 create or replace function slateplane.share_class(wanted_class int, skip_locked boolean)
 returns boolean language plpgsql as $$
 begin
-  if pg_try_advisory_xact_lock_shared(334463, wanted_class) then return true; end if;
+  if slateplane.try_share_class(wanted_class) then return true; end if;
   if skip_locked then return false; end if;
   perform pg_advisory_xact_lock_shared(334463, wanted_class);
   return true;
@@ -72,7 +80,7 @@ declare
   locked slateplane.records;
 begin
   select * into locked from slateplane.records where key = target for no key update skip locked;
-  if found and slateplane.share_class(locked.class_key, skip_locked => true) then
+  if found and slateplane.try_share_class(locked.class_key) then
     return locked;
   end if;
   return null;
@@ -83,7 +91,7 @@ end $$;
 create or replace function slateplane.lock_record_briefly(target bigint) returns boolean
 language plpgsql set lock_timeout = '250ms' as $$
 begin
-  if not slateplane.lock_name('wait/' || target, skip_locked => true) then return false; end if;
+  if not slateplane.try_lock_name('wait/' || target) then return false; end if;
   perform slateplane.share_class(class_key, skip_locked => false)
   from (select class_key from slateplane.records where key = target for no key update) locked;
   return true;

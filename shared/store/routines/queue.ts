@@ -20,4 +20,12 @@ export interface StoredClaim extends StoredLease {
 /** Null if there is no work. */
 export type Claimed = StoredClaim | StoredClaim[] | null;
 
-export const claimFromQueue: Routine<QueueArgs, Claimed> = defineRoutine('claim_from_queue', 'queue');
+/** As `max_attempts`, it passes over no task. */
+export const MOST_ATTEMPTS = 2 ** 31 - 1;
+
+const claim: Routine<QueueArgs, Claimed> = defineRoutine('claim_from_queue', 'queue');
+
+export const claimFromQueue: typeof claim = (args) => ({
+  ...claim(args),
+  isUsual: args.filters.length === 0 && args.max_attempts === MOST_ATTEMPTS && !args.content,
+});

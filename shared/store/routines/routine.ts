@@ -19,6 +19,8 @@ export interface RoutineCall<Result = unknown> {
   name: string;
   route: Route;
   args: object;
+  /** It asks for nothing that routines/together.sql cannot do. */
+  isUsual?: boolean;
   /** Turns the `ok` of the outcome into the result. */
   decode(ok: unknown): Result;
 }

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:33:34.240Z (3c4e9306). "npm run format" writes this line.
+-- Revised 2026-12-30T00:06:10.075Z (1bdfbbc1). "npm run format" writes this line.
 -- A task's row says what was true when it was last settled. Since then its lease may have lapsed,
 -- its delay ended or its dependencies finished. task_at works out what is true now, for readers,
 -- and settle_task stores that, for the queue.
@@ -220,26 +220,3 @@ begin
   end loop;
   return task_rows;
 end $$;
-
--- Keeps the counts and the filtered queues in step with the tasks, whoever changes them.
-create or replace function slateplane.task_changed() returns trigger language plpgsql as $$
-declare
-  task slateplane.tasks := coalesce(new, old);
-  stage_before text := case when not old.archived then slateplane.stage_of(old) end;
-  stage_after text := case when not new.archived then slateplane.stage_of(new) end;
-begin
-  if stage_before is distinct from stage_after then
-    insert into slateplane.tallies (class_key, field, stage, amount)
-    select task.class_key, task.field, stage, amount
-    from (values (stage_before, -1), (stage_after, 1)) change (stage, amount)
-    where stage is not null;
-  end if;
-  if 'ready' in (stage_before, stage_after) then
-    perform slateplane.update_queue_entries(task, is_ready => stage_after is not distinct from 'ready')
-    from slateplane.class_rules where class_key = task.class_key;
-  end if;
-  return null;
-end $$;
-
-create or replace trigger task_changed after insert or update or delete on slateplane.tasks
-for each row execute function slateplane.task_changed();

@@ -47,7 +47,14 @@ export interface AbandonArgs extends TaskChange {
 
 export const claimTask: Routine<ClaimArgs, StoredLease> = defineRoutine('claim_task', 'run_changes');
 export const renewTask: Routine<RenewArgs, StoredLease> = defineRoutine('renew_task', 'run_changes');
-export const releaseTask: Routine<ReleaseArgs, Released> = defineRoutine('release_task', 'run_changes');
 export const reopenTask: Routine<ManageArgs, StoredLease> = defineRoutine('reopen_task', 'run_changes');
 export const cancelTask: Routine<ManageArgs, StoredLease> = defineRoutine('cancel_task', 'run_changes');
 export const abandonClaim: Routine<AbandonArgs, null> = defineRoutine('abandon_claim', 'run_changes');
+
+const release: Routine<ReleaseArgs, Released> = defineRoutine('release_task', 'run_changes');
+
+export const releaseTask: typeof release = (args) => {
+  const { ending, seconds, writes, premises, fences, reopen } = args;
+  const hasMore = [writes, premises, fences, reopen].some(({ length }) => length > 0);
+  return { ...release(args), isUsual: ending === 'done' && !seconds && !hasMore };
+};

@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:33:41.784Z (8f57e087). "npm run format" writes this line.
+-- Revised 2026-12-30T00:06:10.075Z (b3f3b235). "npm run format" writes this line.
 -- The refusal that lists each field that is not at the version on which the call relies.
 create or replace function slateplane.refuse_conflict(call jsonb, target bigint) returns text
 language plpgsql as $$
@@ -23,23 +23,33 @@ begin
   return '{"refused":"conflict","stale":[' || stale || ']}';
 end $$;
 
--- Null if the call's writes may go ahead. A lost lease outranks a conflict, since reading again and
--- retrying would not repair it.
-create or replace function slateplane.check_writes(call jsonb, target bigint, moment timestamptz)
-returns text language plpgsql as $$
+-- Null if the caller holds each lease on which its call relies.
+create or replace function slateplane.check_fences(call jsonb, target bigint, moment timestamptz)
+returns text language plpgsql stable as $$
 declare
   fence jsonb;
-  premise jsonb;
-  actual bigint;
   refusal text;
-  missing json;
 begin
   for i in 0 .. jsonb_array_length(call->'fences') - 1 loop
     fence := call->'fences'->i;
     refusal := slateplane.check_fence(
       target, fence->>'field', call->>'owner', (fence->'version')::bigint, moment);
-    if refusal is not null then return refusal; end if;
+    exit when refusal is not null;
   end loop;
+  return refusal;
+end $$;
+
+-- Null if the call's writes may go ahead. A lost lease outranks a conflict, since reading again and
+-- retrying would not repair it.
+create or replace function slateplane.check_writes(call jsonb, target bigint, moment timestamptz)
+returns text language plpgsql as $$
+declare
+  refusal text := case when call->'fences' <> '[]' then slateplane.check_fences(call, target, moment) end;
+  premise jsonb;
+  actual bigint;
+  missing json;
+begin
+  if refusal is not null then return refusal; end if;
   for i in 0 .. jsonb_array_length(call->'premises') - 1 loop
     premise := call->'premises'->i;
     select version into actual from slateplane.slots
@@ -167,8 +177,10 @@ begin
   returning * into target;
   perform slateplane.add_event(target.key, wanted_class, 'record', call->>'event', moment);
   perform slateplane.apply_writes(call, target.key, moment);
-  insert into slateplane.tasks (record_key, class_key, field)
-  select target.key, wanted_class, jsonb_array_elements_text(call->'tasks');
+  if call->'tasks' <> '[]' then
+    insert into slateplane.tasks (record_key, class_key, field)
+    select target.key, wanted_class, jsonb_array_elements_text(call->'tasks');
+  end if;
 
   for rule in select * from slateplane.task_rules where class_key = wanted_class loop
     if rule.depends_slot is not null then

@@ -18,6 +18,13 @@ export interface AddRecordArgs extends ContentArgs, Pick<WritePlan, 'writes' | '
   archives: boolean;
 }
 
-export const writeRecord: Routine<WritePlan, Written> = defineRoutine('write_record', 'run_changes');
+const write: Routine<WritePlan, Written> = defineRoutine('write_record', 'run_changes');
+
+export const writeRecord: typeof write = (plan) => {
+  const { writes, checkpoints, dependencies } = plan;
+  const repeatsSlot = writes.some(({ slot }, index) => writes.findIndex((other) => other.slot === slot) < index);
+  return { ...write(plan), isUsual: !checkpoints && !dependencies && !repeatsSlot };
+};
+
 /** Its result stays a row, since `confirm` may give the same one to a retry. */
 export const addRecord: Routine<AddRecordArgs, RecordRow> = defineRoutine('add_record', 'creations');
