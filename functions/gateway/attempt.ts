@@ -1,24 +1,17 @@
 import { Refusal } from '../../shared/records/refusal.ts';
 import type { EventBody } from '../../shared/records/slots.ts';
 import type { Outcome } from '../../shared/store/outcome.ts';
-import { confirm } from '../../shared/store/routines/routine.ts';
+import { confirm, type RoutineCall } from '../../shared/store/routines/routine.ts';
 import { abandonClaim } from '../../shared/store/routines/tasks.ts';
-import type { AddressedCall, CallRunner, Envelope } from '../../shared/store/run-call.ts';
-import { type CallOptions, contextOf, envelopeOf } from './call-context.ts';
+import type { CallRunner, Envelope } from '../../shared/store/run-call.ts';
+import { contextOf, envelopeOf, type Request } from './call-context.ts';
 import type { Caller } from './caller.ts';
 import type { CallerCache } from './caller-cache.ts';
 import { explainRefusal, idempotencyMismatch } from './explain-refusal.ts';
-import { type AnyOperation, type Context, isChange, type Plan } from './operations/operation.ts';
+import { type Context, isChange, type Plan } from './operations/operation.ts';
 import { fromDatabase } from './unavailable.ts';
 
 const LONGEST_RETRYING_MS = 4000;
-
-export interface Request {
-  operation: AnyOperation;
-  /** It has passed the operation's schema. */
-  input: unknown;
-  options: CallOptions;
-}
 
 /** A request under one version of the rules, which give it a plan, a refusal, or neither. */
 export interface Judged extends Request {
@@ -34,21 +27,23 @@ export function isFinal(outcome: Outcome): outcome is FinalOutcome {
   return outcome.refused !== 'outdated' && outcome.refused !== 'again';
 }
 
-export async function judge({ operation, input, options }: Request, caller: Caller): Promise<Judged> {
+export async function judge(request: Request, caller: Caller): Promise<Judged> {
+  const { operation, input, options } = request;
   const context = contextOf(caller, options);
-  const envelope = envelopeOf(operation, input, context, isChange(operation) ? options.idempotencyKey : undefined);
+  let plan: Plan | undefined;
+  let refusal: Refusal | undefined;
   try {
-    return { operation, input, options, context, envelope, plan: await operation.plan?.(input, context) };
+    plan = await operation.plan?.(input, context);
   } catch (error) {
-    if (error instanceof Refusal) return { operation, input, options, context, envelope, refusal: error };
-    throw error;
+    if (!(error instanceof Refusal)) throw error;
+    refusal = error;
   }
+  return { operation, input, options, context, envelope: envelopeOf(request, context, plan), plan, refusal };
 }
 
 /** Without a plan, it asks only whether the rules are current, and for an earlier answer to the same request. */
-export function address(plan: Plan | undefined, envelope: Envelope): AddressedCall {
-  if (!plan) return { call: confirm({}), envelope };
-  return { call: plan.call, envelope: { class: plan.access.key, id: plan.id, ...envelope } };
+export function callOf(plan: Plan | undefined): RoutineCall {
+  return plan?.call ?? confirm({});
 }
 
 export function refusalOf({ plan, refusal }: Judged, outcome: FinalOutcome): Refusal | undefined {
@@ -76,7 +71,7 @@ export function createAttempts(
   announce: (classKey: number, id: string) => void,
 ): Attempts {
   /** The leases of a caller that has gone would keep their tasks from everyone until they lapsed. */
-  async function freeIfGone({ operation, input, options, context, envelope }: Judged, plan: Plan, stored: unknown) {
+  async function freeIfGone({ operation, input, options, context, envelope }: Judged, stored: unknown) {
     const leases = operation.claims?.(stored) ?? [];
     if (leases.length === 0 || !options.signal?.().aborted) return;
     const evidence = 'The caller had gone before it got the lease.';
@@ -85,18 +80,14 @@ export function createAttempts(
     const { field } = input as { field: string };
     await Promise.allSettled(
       leases.map(({ id, version }) =>
-        runner.run(abandonClaim({ field, version, event, claim_key: claimKey }), {
-          ...unkeyed,
-          class: plan.access.key,
-          id,
-        }),
+        runner.run(abandonClaim({ field, version, event, claim_key: claimKey }), { ...unkeyed, id }),
       ),
     );
   }
 
   async function followUp(judged: Judged, plan: Plan, stored: unknown): Promise<void> {
     const { key } = plan.access;
-    if (judged.operation.claims) await freeIfGone(judged, plan, stored);
+    if (judged.operation.claims) await freeIfGone(judged, stored);
     // The change has committed whatever happens here, and claim-next and the sweep do what is left.
     if (plan.leavesChores && plan.id !== undefined) await runner.finishChores(key, plan.id).catch(() => {});
     if (plan.id !== undefined) announce(key, plan.id);

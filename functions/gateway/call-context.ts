@@ -2,7 +2,7 @@ import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { canonicalJson, sha256 } from '../../shared/records/values.ts';
 import type { Envelope } from '../../shared/store/run-call.ts';
 import type { Caller } from './caller.ts';
-import type { AnyOperation, Context } from './operations/operation.ts';
+import { type AnyOperation, type Context, isChange, type Plan } from './operations/operation.ts';
 
 /** What comes with an operation's input, over any protocol. */
 export interface CallOptions {
@@ -16,6 +16,15 @@ export interface CallOptions {
   signal?: () => AbortSignal;
   /** Part of a stream, which already counts as a waiting call. */
   isReserved?: boolean;
+}
+
+export interface Request {
+  operation: AnyOperation;
+  /** It has passed the operation's schema. */
+  input: unknown;
+  options: CallOptions;
+  /** In a batch: the bytes that a conflict may spend on present values. */
+  room?: number;
 }
 
 export function checkCallOptions({ worker, idempotencyKey }: CallOptions): void {
@@ -34,16 +43,19 @@ export function contextOf(caller: Caller, { worker, overMcp = false }: CallOptio
 }
 
 /** What every database call carries, as `admit` and `recall` take it. */
-export function envelopeOf(
-  operation: AnyOperation,
-  input: unknown,
-  context: Context,
-  idempotencyKey?: string,
-): Envelope {
+export function envelopeOf({ operation, input, options, room }: Request, context: Context, plan?: Plan): Envelope {
   const { caller, owner } = context;
-  const envelope = { rules: caller.rulesVersion, proof: caller.principal.proof, owner };
-  if (idempotencyKey === undefined) return envelope;
-  const request = sha256(canonicalJson([operation.name, input]));
-  const retryKey = sha256(JSON.stringify([owner, idempotencyKey]));
-  return { ...envelope, retry_key: retryKey, request, gives_leases: operation.givesLeases };
+  const key = isChange(operation) ? options.idempotencyKey : undefined;
+  const isKeyed = key !== undefined;
+  return {
+    class: plan?.access.key,
+    id: plan?.id,
+    rules: caller.rulesVersion,
+    proof: caller.principal.proof,
+    owner,
+    retry_key: isKeyed ? sha256(JSON.stringify([owner, key])) : undefined,
+    request: isKeyed ? sha256(canonicalJson([operation.name, input])) : undefined,
+    gives_leases: isKeyed ? operation.givesLeases : undefined,
+    room,
+  };
 }

@@ -34,8 +34,8 @@ export function createCaller(principal: Principal, index: ClassIndex): Caller {
       const advice = meant === undefined ? 'List the classes to see yours.' : `Did you mean ${quote(meant)}?`;
       throw new Refusal('NOT_FOUND', `There is no class ${quote(name)}${where}. ${advice}`);
     }
-    const roles = index.rolesOf(stored, principal);
-    if (roles.length > 0) return index.accessOf(stored, roles);
+    const access = index.accessOf(stored, principal);
+    if (access) return access;
     const advice = "Ask the class's owner to add that identity to a role.";
     throw new Refusal('FORBIDDEN', `${principal.identity} holds no role in the class ${quote(name)}. ${advice}`);
   }
@@ -48,7 +48,7 @@ export function createCaller(principal: Principal, index: ClassIndex): Caller {
   return {
     principal,
     rulesVersion: index.version,
-    classes: () => memberships().map(({ stored, roles }) => index.accessOf(stored, roles)),
+    classes: () => index.live.flatMap((stored) => index.accessOf(stored, principal) ?? []),
     roles: () =>
       Object.fromEntries(memberships().map(({ stored, roles }) => [stored.name, roles.map(({ name }) => name)])),
     forReading,

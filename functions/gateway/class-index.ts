@@ -24,8 +24,8 @@ export interface ClassIndex {
   named(name: string): StoredClass[];
   /** In the order of the class. */
   rolesOf(stored: StoredClass, principal: Principal): Role[];
-  /** Callers with the same roles share one. */
-  accessOf(stored: StoredClass, roles: Role[]): ClassAccess;
+  /** Callers with the same roles share one. Undefined without a role. */
+  accessOf(stored: StoredClass, principal: Principal): ClassAccess | undefined;
 }
 
 interface Patterns {
@@ -39,27 +39,40 @@ export function indexClasses({ version, classes }: Rules): ClassIndex {
   const patternsByClass = new Map<StoredClass, Patterns>();
   const accesses = new LRUCache<string, ClassAccess>({ maxSize: MOST_ACCESS_BYTES, sizeCalculation: bytesOf });
 
+  /** The calls of a batch all ask for the same one. */
+  let last: { stored: StoredClass; principal: Principal; access: ClassAccess | undefined } | undefined;
+
+  function rolesOf(stored: StoredClass, { identity, groups = [] }: Principal): Role[] {
+    const patterns = patternsByClass.get(stored) ?? indexPatterns(stored.spec.roles);
+    patternsByClass.set(stored, patterns);
+    const held = new Set<Role>();
+    for (const name of [identity, ...groups]) {
+      for (const role of patterns.exact.get(name) ?? []) held.add(role);
+      for (const { pattern, role } of patterns.wildcards) if (matchesIdentity(pattern, name)) held.add(role);
+    }
+    return held.size > 1 ? stored.spec.roles.filter((role) => held.has(role)) : [...held];
+  }
+
+  function accessWith({ key, deleted, spec }: StoredClass, roles: Role[]): ClassAccess | undefined {
+    if (roles.length === 0) return undefined;
+    const cacheKey = JSON.stringify([key, ...roles.map(({ name }) => name)]);
+    const known = accesses.get(cacheKey);
+    if (known) return known;
+    const access = { ...accessOf(spec, roles), key, deleted };
+    accesses.set(cacheKey, access);
+    return access;
+  }
+
   return {
     version,
     live: classes.filter(({ deleted }) => !deleted),
     named: (name) => byName.get(name) ?? [],
-    rolesOf(stored, { identity, groups = [] }) {
-      const patterns = patternsByClass.get(stored) ?? indexPatterns(stored.spec.roles);
-      patternsByClass.set(stored, patterns);
-      const held = new Set<Role>();
-      for (const name of [identity, ...groups]) {
-        for (const role of patterns.exact.get(name) ?? []) held.add(role);
-        for (const { pattern, role } of patterns.wildcards) if (matchesIdentity(pattern, name)) held.add(role);
+    rolesOf,
+    accessOf(stored, principal) {
+      if (last?.stored !== stored || last.principal !== principal) {
+        last = { stored, principal, access: accessWith(stored, rolesOf(stored, principal)) };
       }
-      return held.size > 1 ? stored.spec.roles.filter((role) => held.has(role)) : [...held];
-    },
-    accessOf({ key, deleted, spec }, roles) {
-      const cacheKey = JSON.stringify([key, ...roles.map(({ name }) => name)]);
-      const known = accesses.get(cacheKey);
-      if (known) return known;
-      const access = { ...accessOf(spec, roles), key, deleted };
-      accesses.set(cacheKey, access);
-      return access;
+      return last.access;
     },
   };
 }

@@ -5,8 +5,8 @@ import { replyJson } from '../../shared/records/reply-size.ts';
 import type { Database } from '../../shared/store/database.ts';
 import type { Outcome } from '../../shared/store/outcome.ts';
 import { createCallRunner, type Envelope } from '../../shared/store/run-call.ts';
-import { address, createAttempts, isFinal, judge, type Request } from './attempt.ts';
-import { type CallOptions, checkCallOptions } from './call-context.ts';
+import { callOf, createAttempts, isFinal, judge } from './attempt.ts';
+import { type CallOptions, checkCallOptions, type Request } from './call-context.ts';
 import { createCallerCache } from './caller-cache.ts';
 import { checkInput } from './check-input.ts';
 import type { AnyOperation, Plan } from './operations/operation.ts';
@@ -49,9 +49,8 @@ export function createGateway(options: GatewayOptions): Gateway {
   const attempts = createAttempts(callers, runner, waiting.announce);
   const batches = createBatchRunner(attempts, runner);
 
-  function execute(plan: Plan | undefined, unaddressed: Envelope): Promise<Outcome> {
-    const { call, envelope } = address(plan, unaddressed);
-    return runner.run(call, envelope);
+  function execute(plan: Plan | undefined, envelope: Envelope): Promise<Outcome> {
+    return runner.run(callOf(plan), envelope);
   }
 
   /** Judges the call by the remembered rules, and again by new ones whenever the database says that they have moved. */

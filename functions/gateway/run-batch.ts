@@ -1,19 +1,11 @@
 import { LIMITS } from '../../shared/records/limits.ts';
 import { REFUSAL_STATUS, Refusal } from '../../shared/records/refusal.ts';
+import { encodedSize } from '../../shared/records/reply-size.ts';
 import { MOST_CALLS } from '../../shared/store/batcher.ts';
 import type { Outcome } from '../../shared/store/outcome.ts';
 import type { AddressedCall, CallRunner } from '../../shared/store/run-call.ts';
-import {
-  type Attempts,
-  address,
-  type FinalOutcome,
-  isFinal,
-  type Judged,
-  judge,
-  type Request,
-  refusalOf,
-} from './attempt.ts';
-import { type CallOptions, checkCallOptions } from './call-context.ts';
+import { type Attempts, callOf, type FinalOutcome, isFinal, type Judged, judge, refusalOf } from './attempt.ts';
+import { type CallOptions, checkCallOptions, type Request } from './call-context.ts';
 import type { Caller } from './caller.ts';
 import { checkInput } from './check-input.ts';
 import { type BatchedCall, isChange } from './operations/operation.ts';
@@ -31,6 +23,11 @@ interface Member extends Request {
   index: number;
 }
 
+interface JudgedMember {
+  member: Member;
+  judged: Judged;
+}
+
 export interface BatchRunner {
   /** `batch` is the request that holds the calls. */
   run(batch: Request, calls: BatchedCall[], isAtomic: boolean): Promise<{ results: Result[] }>;
@@ -44,8 +41,7 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
       const judged = await judge(request, caller);
       // Its calls will find out whether the rules are current.
       if (judged.plan && !mustRemember) return { result: undefined };
-      const { call, envelope } = address(judged.plan, judged.envelope);
-      const outcome = await fromDatabase(runner.run(call, envelope));
+      const outcome = await fromDatabase(runner.run(callOf(judged.plan), judged.envelope));
       if (!isFinal(outcome)) return { unsettled: [outcome] };
       await attempts.conclude(judged, outcome);
       return { result: undefined };
@@ -53,13 +49,12 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
   }
 
   /** The calls are sent in one turn of the event loop, so they share statements and commits. */
-  async function runTogether(members: Member[], room: number, reply: Reply): Promise<void> {
+  async function runTogether(members: Member[], reply: Reply): Promise<void> {
     let pending = members;
     const token = members[0]?.options.token ?? '';
-    async function runOne(judged: Judged, member: Member): Promise<Outcome | undefined> {
+    async function runOne({ judged, member }: JudgedMember): Promise<Outcome | undefined> {
       try {
-        const { call, envelope } = address(judged.plan, { ...judged.envelope, room });
-        const outcome = await fromDatabase(runner.run(call, envelope));
+        const outcome = await fromDatabase(runner.run(callOf(judged.plan), judged.envelope));
         if (!isFinal(outcome)) return outcome;
         reply.answer(member, await attempts.conclude(judged, outcome));
       } catch (error) {
@@ -69,8 +64,7 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
     }
     await attempts
       .untilFinal(token, async (caller) => {
-        const judged = await judgeAll(pending, caller);
-        const outcomes = await Promise.all(judged.map((one) => runOne(one, one.member)));
+        const outcomes = await Promise.all((await judgeAll(pending, caller)).map(runOne));
         pending = pending.filter((_, position) => outcomes[position]);
         return pending.length === 0 ? { result: undefined } : { unsettled: outcomes.flatMap((one) => one ?? []) };
       })
@@ -85,19 +79,22 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
       ({ operation, idempotencyKey }) => isChange(operation) && idempotencyKey === undefined,
     );
     await admit(batch, usesBatchKey && batch.options.idempotencyKey !== undefined);
-    const members = calls.flatMap((call, index) => {
+    const room = Math.floor(LIMITS.replyBytes / 4 / calls.length);
+    const members: Member[] = [];
+    for (const [index, call] of calls.entries()) {
       try {
-        return memberOf(batch.options, call, index);
+        members.push(memberOf(batch.options, call, index, room));
       } catch (error) {
         reply.refuse(index, error);
-        return [];
       }
-    });
-    const room = Math.floor(LIMITS.replyBytes / 4 / calls.length);
+    }
     for (const stage of stagesOf(members)) {
-      const wanted = stage.filter(({ operation }) => isChange(operation) || !reply.isFull());
-      for (const { index } of stage.filter((member) => !wanted.includes(member))) reply.refuse(index, noRoom(false));
-      if (wanted.length > 0) await runTogether(wanted, room, reply);
+      const wanted: Member[] = [];
+      for (const member of stage) {
+        if (isChange(member.operation) || !reply.isFull()) wanted.push(member);
+        else reply.refuse(member.index, noRoom(false));
+      }
+      if (wanted.length > 0) await runTogether(wanted, reply);
     }
   }
 
@@ -113,26 +110,29 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
     });
     await attempts.untilFinal(options.token, async (caller) => {
       const whole = await judge(batch, caller);
-      const judged = await judgeAll(members, caller);
-      const addressed: AddressedCall[] = [whole, ...judged].map(({ plan, envelope }) => address(plan, envelope));
-      const { rules, proof, owner } = whole.envelope;
-      const envelope = { class: whole.plan?.access.key, rules, proof, owner };
-      const outcomes = await fromDatabase(runner.runAtomically(addressed, envelope));
+      const all = await judgeAll(members, caller);
+      const addressed = [whole, ...all.map(({ judged }) => judged)].map(
+        ({ plan, envelope }): AddressedCall => ({ call: callOf(plan), envelope }),
+      );
+      const { class: classKey, rules, proof, owner } = whole.envelope;
+      const outcomes = await fromDatabase(runner.runAtomically(addressed, { class: classKey, rules, proof, owner }));
       if (!outcomes.every(isFinal)) return { unsettled: outcomes };
 
       // The first outcome is the batch's own.
       const [ownOutcome, ...others] = outcomes;
       const ownRefusal = ownOutcome && refusalOf(whole, ownOutcome);
       if (ownRefusal) throw ownRefusal;
-      const ended = judged.flatMap((one, index): [typeof one, FinalOutcome][] =>
+      const ended = all.flatMap((one, index): [JudgedMember, FinalOutcome][] =>
         others[index] ? [[one, others[index]]] : [],
       );
-      for (const [one, outcome] of ended) {
-        const refusal = refusalOf(one, outcome);
-        if (refusal) throw withIndex(refusal, one.member.index);
+      for (const [{ judged, member }, outcome] of ended) {
+        const refusal = refusalOf(judged, outcome);
+        if (refusal) throw withIndex(refusal, member.index);
       }
       await Promise.all(
-        ended.map(async ([one, outcome]) => reply.answer(one.member, await attempts.conclude(one, outcome))),
+        ended.map(async ([{ judged, member }, outcome]) =>
+          reply.answer(member, await attempts.conclude(judged, outcome)),
+        ),
       );
       return { result: undefined };
     });
@@ -147,18 +147,19 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
   };
 }
 
-function judgeAll(members: Member[], caller: Caller): Promise<(Judged & { member: Member })[]> {
-  return Promise.all(members.map(async (member) => ({ ...(await judge(member, caller)), member })));
+function judgeAll(members: Member[], caller: Caller): Promise<JudgedMember[]> {
+  return Promise.all(members.map(async (member) => ({ judged: await judge(member, caller), member })));
 }
 
-function memberOf(batch: CallOptions, call: BatchedCall, index: number): Member {
+function memberOf(batch: CallOptions, call: BatchedCall, index: number, room?: number): Member {
+  const { token, overMcp, signal } = batch;
   const { operation, input, refusal, worker = batch.worker } = call;
   if (refusal) throw refusal;
-  checkCallOptions({ token: batch.token, worker, idempotencyKey: call.idempotencyKey });
+  checkCallOptions({ token, worker, idempotencyKey: call.idempotencyKey });
   checkInput(operation, input);
   // No caller's own key has a line break.
   const idempotencyKey = call.idempotencyKey ?? (batch.idempotencyKey && `${batch.idempotencyKey}\n${index}`);
-  return { operation, input, index, options: { ...batch, worker, idempotencyKey } };
+  return { operation, input, index, room, options: { token, worker, idempotencyKey, overMcp, signal } };
 }
 
 function withIndex(error: unknown, index: number): unknown {
@@ -209,9 +210,9 @@ function createReply(length: number, layers: number): Reply {
   let bytesLeft = LIMITS.replyBytes - (length + 4) * BYTES_A_RESULT;
 
   function put(index: number, result: Result): boolean {
-    let encoded = JSON.stringify(result);
-    for (let layer = 0; layer < layers; layer++) encoded = JSON.stringify(encoded);
-    const excess = Math.max(0, Buffer.byteLength(encoded) - BYTES_A_RESULT);
+    const json = JSON.stringify(result);
+    // In two layers a character takes four bytes at most.
+    const excess = json.length * 5 < BYTES_A_RESULT ? 0 : Math.max(0, encodedSize(json, layers) - BYTES_A_RESULT);
     if (excess > Math.max(bytesLeft, 0)) return false;
     bytesLeft -= excess;
     results[index] = result;

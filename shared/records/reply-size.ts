@@ -8,7 +8,7 @@ const MARGIN = 4096;
 const ROOM = LIMITS.replyBytes - MARGIN;
 
 /** The size of `json` once it has been put in a JSON string `layers` times: by Lambda, and by MCP before. */
-function encodedSize(json: string, layers: number): number {
+export function encodedSize(json: string, layers: number): number {
   let encoded = json;
   for (let layer = 0; layer < layers; layer++) encoded = JSON.stringify(encoded);
   return Buffer.byteLength(encoded);

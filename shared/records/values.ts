@@ -5,29 +5,34 @@ import { formatPath, type InputPath, invalidAt } from './input-path.ts';
 import { LIMITS } from './limits.ts';
 import { quote, Refusal } from './refusal.ts';
 
+const NEEDS_NO_ESCAPE = /^[ !#-[\]-~]*$/;
+
 /** Refuses what Postgres or JSON cannot hold, anywhere in `value`. */
 export function checkStorable(value: unknown, at: InputPath = [], nesting: number = LIMITS.nesting): void {
-  const path = [...at];
-  const checkText = (text: string): void => {
-    if (text.includes('\0')) throw invalidAt(path, 'holds a NUL character. Remove it, or send the text as base64.');
-    if (!text.isWellFormed()) throw invalidAt(path, 'holds half a surrogate pair. Send whole characters.');
-  };
-  const visit = (node: unknown): void => {
-    if (typeof node === 'string') checkText(node);
-    if (typeof node === 'number' && !Number.isFinite(node)) throw invalidAt(path, 'is not a finite number.');
-    if (typeof node !== 'object' || node === null) return;
-    if (path.length - at.length >= nesting) throw invalidAt(path, TOO_DEEP);
-    for (const [key, child] of Array.isArray(node) ? node.entries() : Object.entries(node)) {
-      path.push(key);
-      if (typeof key === 'string') checkText(key);
-      visit(child);
-      path.pop();
-    }
-  };
-  visit(value);
+  checkNode(value, [...at], nesting);
+}
+
+function checkNode(node: unknown, path: (string | number)[], levelsLeft: number): void {
+  if (typeof node === 'string') checkText(node, path);
+  if (typeof node === 'number' && !Number.isFinite(node)) throw invalidAt(path, 'is not a finite number.');
+  if (typeof node !== 'object' || node === null) return;
+  if (levelsLeft <= 0) throw invalidAt(path, TOO_DEEP);
+  for (const key of Array.isArray(node) ? node.keys() : Object.keys(node)) {
+    path.push(key);
+    if (typeof key === 'string') checkText(key, path);
+    checkNode((node as Record<string, unknown>)[key], path, levelsLeft - 1);
+    path.pop();
+  }
+}
+
+function checkText(text: string, path: InputPath): void {
+  if (text.includes('\0')) throw invalidAt(path, 'holds a NUL character. Remove it, or send the text as base64.');
+  if (!text.isWellFormed()) throw invalidAt(path, 'holds half a surrogate pair. Send whole characters.');
 }
 
 export function checkSize(value: unknown, at: InputPath): void {
+  // No character takes more than six bytes.
+  if (typeof value === 'string' && value.length * 6 + 2 <= LIMITS.valueBytes) return;
   const bytes = Buffer.byteLength(JSON.stringify(value));
   if (bytes <= LIMITS.valueBytes) return;
   const path = formatPath(at);
@@ -64,10 +69,19 @@ export function checkEnum(field: ValueField, value: unknown, at: InputPath): voi
 
 /** The same text for equal values, whatever the order of their keys. */
 export function canonicalJson(value: unknown): string {
+  if (typeof value === 'string') return stringJson(value);
   if (typeof value !== 'object' || value === null) return JSON.stringify(value);
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(',')}]`;
-  const entries = Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1));
-  return `{${entries.map(([key, child]) => `${JSON.stringify(key)}:${canonicalJson(child)}`).join(',')}}`;
+  let members = '';
+  for (const key of Object.keys(value).sort()) {
+    members += `${members && ','}${stringJson(key)}:${canonicalJson((value as Record<string, unknown>)[key])}`;
+  }
+  return `{${members}}`;
+}
+
+/** Most texts need no escapes, and `JSON.stringify` is slow to start. */
+function stringJson(text: string): string {
+  return NEEDS_NO_ESCAPE.test(text) ? `"${text}"` : JSON.stringify(text);
 }
 
 export function sha256(text: string): string {

@@ -3,6 +3,7 @@ import { createBatcher } from './batcher.ts';
 import type { Database } from './database.ts';
 import { decodeOutcome, type Outcome, type WireOutcome } from './outcome.ts';
 import { settleAndRead } from './routines/feed.ts';
+import type { QueueArgs } from './routines/queue.ts';
 import type { RoutineCall } from './routines/routine.ts';
 import { selectJson } from './select-json.ts';
 
@@ -65,11 +66,11 @@ export function createCallRunner(database: Database): CallRunner {
     return change({ json: JSON.stringify(call), lock: `${classKey}/${id}` });
   }
 
-  async function askQueue(name: string, call: object): Promise<WireOutcome> {
+  async function askQueue(name: string, json: string): Promise<WireOutcome> {
     const started = performance.now();
     let isLastTry = false;
     for (;;) {
-      const outcome: QueueOutcome = await select(name, JSON.stringify({ ...call, is_last_try: isLastTry }));
+      const outcome: QueueOutcome = await select(name, joinObjects(json, `{"is_last_try":${isLastTry}}`));
       if (outcome.refused !== 'behind' && outcome.refused !== 'contended') return outcome;
       isLastTry = performance.now() - started > QUEUE_PATIENCE[outcome.refused].forMs;
       await delay(QUEUE_PATIENCE[outcome.refused].pauseMs);
@@ -77,20 +78,22 @@ export function createCallRunner(database: Database): CallRunner {
   }
 
   /** A gateway has one such statement under way for a queue, so its claims never pass each other's locks. */
-  async function claimTogether(name: string, call: Envelope & { field?: string }): Promise<WireOutcome> {
-    const outcome = await claims({ json: JSON.stringify(call), lock: `${call.class}/${call.field}`, isApart: true });
-    return outcome.refused === 'unusual' ? askQueue(name, call) : outcome;
+  async function claimTogether(name: string, json: string, queue: string): Promise<WireOutcome> {
+    const outcome = await claims({ json, lock: queue, isApart: true });
+    return outcome.refused === 'unusual' ? askQueue(name, json) : outcome;
   }
 
-  function send({ name, route, args, isUsual }: RoutineCall, envelope: Envelope): Promise<WireOutcome> {
-    if (route === 'queue') return (isUsual ? claimTogether : askQueue)(name, { ...args, ...envelope });
-    const json = JSON.stringify({ routine: name, ...args, ...envelope });
+  function send(call: RoutineCall, envelope: Envelope): Promise<WireOutcome> {
+    const { name, route, args, isUsual } = call;
+    const json = callJson(call, envelope);
     const { class: classKey, id, retry_key: retryKey } = envelope;
     switch (route) {
       case 'run_changes':
         return change({ json, lock: `${classKey}/${id}`, retryKey, usualRoutine: isUsual ? name : undefined });
       case 'creations':
         return change({ json, lock: `new/${classKey}/${id}`, retryKey });
+      case 'queue':
+        return isUsual ? claimTogether(name, json, `${classKey}/${(args as QueueArgs).field}`) : askQueue(name, json);
       case 'confirmations':
         return confirm({ json });
       case 'read_batch':
@@ -108,8 +111,8 @@ export function createCallRunner(database: Database): CallRunner {
     run: (call, envelope) => send(call, envelope).then((outcome) => decodeOutcome(call, outcome), againIfDeadlocked),
 
     async runAtomically(addressed, envelope) {
-      const calls = addressed.map(({ call, envelope }) => ({ routine: call.name, ...call.args, ...envelope }));
-      const json = JSON.stringify({ ...envelope, calls });
+      const calls = addressed.map(({ call, envelope }) => callJson(call, envelope));
+      const json = joinObjects(JSON.stringify(envelope), `{"calls":[${calls.join(',')}]}`);
       const outcome = await select<AtomicOutcome>('run_atomically', json).catch(againIfDeadlocked);
       if (outcome.refused === 'waiting') {
         if (outcome.id !== null) await awaitRecord({ ...envelope, id: outcome.id }, false);
@@ -129,6 +132,15 @@ export function createCallRunner(database: Database): CallRunner {
       while (hasMore && performance.now() < giveUpAt) hasMore = (await chores({ json })).ok;
     },
   };
+}
+
+function callJson({ name, args }: RoutineCall, envelope: Envelope): string {
+  return joinObjects(joinObjects(`{"routine":"${name}"}`, JSON.stringify(args)), JSON.stringify(envelope));
+}
+
+/** Joins the JSON of two objects, of which the first is not empty. It is several times as fast as spreading them. */
+function joinObjects(first: string, second: string): string {
+  return second === '{}' ? first : `${first.slice(0, -1)},${second.slice(1)}`;
 }
 
 function againIfDeadlocked(error: { code?: string }): { refused: 'again' } {

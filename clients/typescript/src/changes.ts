@@ -38,8 +38,9 @@ function taskRoute(verb: string): (given: Arguments) => Call {
 
 /** `names` are the arguments that a route has in its path. They are refused alike in a batch and alone. */
 export function changeOf(operation: Change['operation'], names: Record<string, unknown>, body: object): Change {
-  const checked = Object.entries(names).map(([key, name]) => [key, checkedName(name)]);
-  return { operation, ...Object.fromEntries(checked), ...(toJson(body) as object) };
+  const change: Change = { operation };
+  for (const key of Object.keys(names)) change[key] = checkedName(names[key]);
+  return Object.assign(change, toJson(body));
 }
 
 export function routeOf({ operation, ...rest }: Change): Call {

@@ -41,11 +41,12 @@ export interface ClaimOptions extends Omit<LeaseOptions, 'idempotency_key'> {
   retry_after_seconds?: number;
 }
 
-export type Held<Shape extends ClassShape> = NextTask<Shape> & {
+export interface Held<Shape extends ClassShape> {
+  lease: NextTask<Shape>;
   task: Shape['tasks'];
   /** `performance.now()` before the claim was sent. */
   askedAt: number;
-};
+}
 
 const LONGEST_REASON = 2000;
 
@@ -62,7 +63,7 @@ export async function describeTask<Shape extends ClassShape>(
 
 export async function runClaimed<Shape extends ClassShape, Result>(
   routes: ClassRoutes<Shape>,
-  { id, task, owner, version, record, askedAt }: Held<Shape>,
+  { lease: { id, owner, version, record }, task, askedAt }: Held<Shape>,
   job: (claim: Claim<Shape>) => Result | Promise<Result>,
   { lease_seconds, done = true, retry_after_seconds, signal }: ClaimOptions & { lease_seconds: number },
 ): Promise<Result> {

@@ -53,7 +53,7 @@ export function createClaimer<Shape extends ClassShape>(
       const askedAt = performance.now();
       const options = { where, fields, max_attempts, evidence, retries, ...ask, signal: cutOff.signal };
       const claims = await claim(count, options);
-      if (!signal.aborted) return claims.map((each) => ({ ...each, task, askedAt }));
+      if (!signal.aborted) return claims.map((lease) => ({ lease, task, askedAt }));
       await Promise.allSettled(claims.map(({ id, version }) => routes.release(id, task, version, { retries: 0 })));
       return [];
     } finally {

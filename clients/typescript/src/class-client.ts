@@ -68,7 +68,7 @@ export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRou
     const settled = { ...options, lease_seconds };
     const askedAt = performance.now();
     const lease = await this.claim(id, task, settled);
-    return runClaimed(this, { ...lease, id, task, askedAt }, job, settled);
+    return runClaimed(this, { lease: { ...lease, id }, task, askedAt }, job, settled);
   }
 
   /** Runs `job` as `withClaim` does, on one ready task after another, until the signal aborts. */

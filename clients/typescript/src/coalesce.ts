@@ -97,7 +97,8 @@ export function createCoalescer(
     });
   }
 
-  return async (change, { signal, retries = settings.retries, ...options }) => {
+  return async (change, options) => {
+    const { signal, retries = settings.retries } = options;
     const idempotency_key = idempotencyKey(options);
     const alone = (own: Settings, left: number): Promise<unknown> => {
       const route = routeOf(change);
@@ -105,7 +106,7 @@ export function createCoalescer(
     };
     // Only by closing its own request can a caller who leaves keep the gateway from leasing it the task.
     const mayBeLeft = change.operation === 'claim' && signal !== undefined;
-    const json = JSON.stringify({ ...change, idempotency_key });
+    const json = `${JSON.stringify(change).slice(0, -1)},"idempotency_key":${JSON.stringify(idempotency_key)}}`;
     const mayShare = settings.batching && performance.now() >= noBatchesUntil && json.length <= LONGEST_CALL;
     if (!mayShare || mayBeLeft) return alone(settings, retries);
 

@@ -60,7 +60,8 @@ export function toWrites(given: unknown, evidence?: string): WireWrite[] {
     : byField(given || {}, 'writes')
         .filter(([, value]) => value !== undefined)
         .map(([field, value]) => (value === UNSET ? { field, unset: true } : { field, value }));
-  return writes.map((write) => ({ ...write, evidence: write.evidence ?? evidence }));
+  const isAsGiven = evidence === undefined && writes.every((write) => write.evidence !== null);
+  return isAsGiven ? writes : writes.map((write) => ({ ...write, evidence: write.evidence ?? evidence }));
 }
 
 /** Premises in the gateway's form, from a list or from versions by field. */

@@ -43,7 +43,9 @@ export function resolveSettings(options: ClientOptions): Settings {
       const current = (typeof source === 'string' ? source : await source()).trim();
       // Checked here because fetch would quote a bad header, token and all, in its error.
       if (!/^[!-~]+$/.test(current)) throw new Error('the token must be one word of ASCII, with no "Bearer" before it');
-      return { authorization: `Bearer ${current}`, ...(worker && { 'slateplane-worker': worker }) };
+      const headers: Record<string, string> = { authorization: `Bearer ${current}` };
+      if (worker) headers['slateplane-worker'] = worker;
+      return headers;
     },
   };
 }

@@ -57,7 +57,7 @@ export async function work<Shape extends ClassShape>(
     const run = runClaimed(routes, held, job, terms)
       .then(
         () => {},
-        (error: unknown) => onError(error, held.id),
+        (error: unknown) => onError(error, held.lease.id),
       )
       .catch(stopWith)
       .then(() => {

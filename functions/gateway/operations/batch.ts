@@ -48,7 +48,8 @@ export function batchOf(operations: readonly AnyOperation[]): AnyOperation {
         if (!operation) return [];
         const refusal =
           checkMember(operation, args) ?? (atomic ? checkAtomic(operation, args, idempotencyKey) : undefined);
-        return [{ operation, input: { ...args, class: className }, idempotencyKey, worker, refusal }];
+        args.class = className;
+        return [{ operation, input: args, idempotencyKey, worker, refusal }];
       }),
     }),
   });

@@ -23,7 +23,7 @@ import { claimArgs, leaseLength, taskField, viewLease } from './tasks.ts';
 
 const QUEUE_PATH = '/v1/classes/{class}/tasks/{field}';
 
-const listOf = (claimed: Claimed): StoredClaim[] => [claimed ?? []].flat();
+const listOf = (claimed: Claimed): StoredClaim[] => (Array.isArray(claimed) ? claimed : claimed ? [claimed] : []);
 
 function claimsIn(answer: ClaimView | { claims: ClaimView[] } | null): ClaimView[] {
   if (!answer) return [];
@@ -62,21 +62,24 @@ export const claimNext: AnyOperation = defineOperation({
   givesLeases: true,
   plan(input, context) {
     const access = context.caller.forChanging(input.class);
-    const args = {
-      ...claimArgs(access, input, context),
-      filters: planFilters(access, input.where),
-      max_attempts: Math.min(input.max_attempts ?? MOST_ATTEMPTS, MOST_ATTEMPTS),
-      limit: input.limit,
-    };
+    const { field, seconds, event } = claimArgs(access, input, context);
+    const filters = planFilters(access, input.where);
+    const max_attempts = Math.min(input.max_attempts ?? MOST_ATTEMPTS, MOST_ATTEMPTS);
     const fields = input.fields?.map((name, index) => scopedField(access, 'read', name, ['fields', index]));
-    return { call: claimFromQueue({ ...args, content: fields && wantedContent(access, fields) }), access };
+    const content = fields && wantedContent(access, fields);
+    return {
+      call: claimFromQueue({ field, seconds, event, filters, max_attempts, limit: input.limit, content }),
+      access,
+    };
   },
   answer(claimed: Claimed, input, { caller }) {
-    const claims = listOf(claimed).map(({ record, ...lease }): ClaimView => {
-      if (!record) return { id: lease.id, ...viewLease(lease) };
+    const claims = listOf(claimed).map((claim): ClaimView => {
+      const { id, record } = claim;
+      const { owner, expires_at, version } = viewLease(claim);
+      if (!record) return { id, owner, expires_at, version };
       const access = caller.forReading(input.class);
       const fields = access.spec.fields.filter(({ name }) => input.fields?.includes(name));
-      return { id: lease.id, ...viewLease(lease), record: viewRecord(access, fields, decodeRecord(record)) };
+      return { id, owner, expires_at, version, record: viewRecord(access, fields, decodeRecord(record)) };
     });
     return input.limit === undefined ? (claims[0] ?? null) : { claims };
   },

@@ -132,7 +132,8 @@ export const release: AnyOperation = defineOperation({
     ),
   }),
   output: releasedSchema,
-  plan({ id, version, retry_after_seconds: seconds, ...input }, context) {
+  plan(input, context) {
+    const { id, version, retry_after_seconds: seconds } = input;
     const access = context.caller.forChanging(input.class);
     const field = claimableTask(access, input.field);
     const done = input.done || undefined;
@@ -147,26 +148,42 @@ export const release: AnyOperation = defineOperation({
     });
     const plan = planWrites(access, context, input.writes ?? [], input.premises);
 
-    const account = { ...context.author, evidence: givenEvidence(input.evidence, ['evidence']) };
-    const event: EventBody = { action: 'release', ...account, done, failed, retry_after_seconds: seconds || undefined };
+    const { by, strength, worker } = context.author;
+    const evidence = givenEvidence(input.evidence, ['evidence']);
+    const delay = seconds || undefined;
+    const event: EventBody = {
+      action: 'release',
+      by,
+      strength,
+      worker,
+      evidence,
+      done,
+      failed,
+      retry_after_seconds: delay,
+    };
+    const reopening: EventBody = { action: 'reopen', by, strength, worker, evidence };
     const call = releaseTask({
-      ...plan,
+      writes: plan.writes,
+      premises: plan.premises,
+      fences: plan.fences,
+      checkpoints: plan.checkpoints,
+      dependencies: plan.dependencies,
       field: field.name,
       version,
       ending: done ? 'done' : failed ? 'failed' : 'released',
       seconds,
       event: JSON.stringify(event),
       reopen: [...new Set(input.reopen)],
-      reopen_event: JSON.stringify({ action: 'reopen', ...account } satisfies EventBody),
+      reopen_event: reopened.length > 0 ? JSON.stringify(reopening) : undefined,
     });
     const leavesChores =
       (done && hasDependants(field)) || reopened.some(hasDependants) || plan.dependencies !== undefined;
     return { call, access, id, leavesChores };
   },
-  answer: (released: Released, { writes = [] }) => ({
-    ...viewLease(released),
-    versions: writes.length > 0 ? versionsByField(writes, released.versions ?? []) : undefined,
-  }),
+  answer(released: Released, { writes = [] }) {
+    const lease = viewLease(released);
+    return writes.length > 0 ? { ...lease, versions: versionsByField(writes, released.versions ?? []) } : lease;
+  },
 });
 
 export const reopen: AnyOperation = defineOperation({

@@ -1,7 +1,7 @@
 import type { Filter } from '../../records/filters.ts';
 import type { StoredLease } from '../../records/slots.ts';
 import type { ContentArgs, RecordRow } from './reads.ts';
-import { defineRoutine, type Routine } from './routine.ts';
+import { defineRoutine, type Routine, withUsualCalls } from './routine.ts';
 import type { ClaimArgs } from './tasks.ts';
 
 export interface QueueArgs extends ClaimArgs {
@@ -23,9 +23,7 @@ export type Claimed = StoredClaim | StoredClaim[] | null;
 /** As `max_attempts`, it passes over no task. */
 export const MOST_ATTEMPTS = 2 ** 31 - 1;
 
-const claim: Routine<QueueArgs, Claimed> = defineRoutine('claim_from_queue', 'queue');
-
-export const claimFromQueue: typeof claim = (args) => ({
-  ...claim(args),
-  isUsual: args.filters.length === 0 && args.max_attempts === MOST_ATTEMPTS && !args.content,
-});
+export const claimFromQueue: Routine<QueueArgs, Claimed> = withUsualCalls(
+  defineRoutine<QueueArgs, Claimed>('claim_from_queue', 'queue'),
+  ({ filters, max_attempts, content }) => filters.length === 0 && max_attempts === MOST_ATTEMPTS && !content,
+);

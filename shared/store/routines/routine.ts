@@ -19,8 +19,8 @@ export interface RoutineCall<Result = unknown> {
   name: string;
   route: Route;
   args: object;
-  /** It asks for nothing that routines/together.sql cannot do. */
-  isUsual?: boolean;
+  /** It asks for nothing that together.sql or claim-together.sql cannot do. */
+  isUsual: boolean;
   /** Turns the `ok` of the outcome into the result. */
   decode(ok: unknown): Result;
 }
@@ -33,7 +33,19 @@ export function defineRoutine<Args extends object, Result, Wire = Result>(
   route: Route,
   decode: (ok: Wire) => Result = (ok) => ok as unknown as Result,
 ): Routine<Args, Result> {
-  return (args) => ({ name, route, args, decode: decode as (ok: unknown) => Result });
+  return (args) => ({ name, route, args, decode: decode as (ok: unknown) => Result, isUsual: false });
+}
+
+/** A routine whose usual calls are made along with others of it, in fewer statements. */
+export function withUsualCalls<Args, Result>(
+  routine: Routine<Args, Result>,
+  isUsual: (args: Args) => boolean,
+): Routine<Args, Result> {
+  return (args) => {
+    const call = routine(args);
+    call.isUsual = isUsual(args);
+    return call;
+  };
 }
 
 /** Asks only whether the rules are current, and for an earlier answer to the same request. */

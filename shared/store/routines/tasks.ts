@@ -1,6 +1,6 @@
 import type { WritePlan } from '../../records/plan-writes.ts';
 import type { StoredLease } from '../../records/slots.ts';
-import { defineRoutine, type Routine } from './routine.ts';
+import { defineRoutine, type Routine, withUsualCalls } from './routine.ts';
 
 interface TaskChange {
   field: string;
@@ -26,7 +26,7 @@ export interface ReleaseArgs extends TaskChange, WritePlan {
   seconds: number | undefined;
   /** Other tasks of the record. */
   reopen: string[];
-  reopen_event: string;
+  reopen_event: string | undefined;
 }
 
 export interface Released extends StoredLease {
@@ -50,11 +50,8 @@ export const renewTask: Routine<RenewArgs, StoredLease> = defineRoutine('renew_t
 export const reopenTask: Routine<ManageArgs, StoredLease> = defineRoutine('reopen_task', 'run_changes');
 export const cancelTask: Routine<ManageArgs, StoredLease> = defineRoutine('cancel_task', 'run_changes');
 export const abandonClaim: Routine<AbandonArgs, null> = defineRoutine('abandon_claim', 'run_changes');
-
-const release: Routine<ReleaseArgs, Released> = defineRoutine('release_task', 'run_changes');
-
-export const releaseTask: typeof release = (args) => {
-  const { ending, seconds, writes, premises, fences, reopen } = args;
-  const hasMore = [writes, premises, fences, reopen].some(({ length }) => length > 0);
-  return { ...release(args), isUsual: ending === 'done' && !seconds && !hasMore };
-};
+export const releaseTask: Routine<ReleaseArgs, Released> = withUsualCalls(
+  defineRoutine<ReleaseArgs, Released>('release_task', 'run_changes'),
+  ({ ending, seconds, writes, premises, fences, reopen }) =>
+    ending === 'done' && seconds === undefined && writes.length + premises.length + fences.length + reopen.length === 0,
+);

@@ -1,6 +1,6 @@
 import type { WritePlan } from '../../records/plan-writes.ts';
 import type { ContentArgs, RecordRow } from './reads.ts';
-import { defineRoutine, type Routine } from './routine.ts';
+import { defineRoutine, type Routine, withUsualCalls } from './routine.ts';
 
 export interface Written {
   /** In the order of the writes. */
@@ -18,13 +18,12 @@ export interface AddRecordArgs extends ContentArgs, Pick<WritePlan, 'writes' | '
   archives: boolean;
 }
 
-const write: Routine<WritePlan, Written> = defineRoutine('write_record', 'run_changes');
-
-export const writeRecord: typeof write = (plan) => {
-  const { writes, checkpoints, dependencies } = plan;
-  const repeatsSlot = writes.some(({ slot }, index) => writes.findIndex((other) => other.slot === slot) < index);
-  return { ...write(plan), isUsual: !checkpoints && !dependencies && !repeatsSlot };
-};
-
+export const writeRecord: Routine<WritePlan, Written> = withUsualCalls(
+  defineRoutine<WritePlan, Written>('write_record', 'run_changes'),
+  ({ writes, checkpoints, dependencies }) =>
+    !checkpoints &&
+    !dependencies &&
+    writes.every(({ slot }, at) => writes.findIndex((one) => one.slot === slot) === at),
+);
 /** Its result stays a row, since `confirm` may give the same one to a retry. */
 export const addRecord: Routine<AddRecordArgs, RecordRow> = defineRoutine('add_record', 'creations');
