@@ -6,12 +6,12 @@ import type { Database } from '../../shared/store/database.ts';
 import type { Outcome } from '../../shared/store/outcome.ts';
 import { createCallRunner, type Envelope } from '../../shared/store/run-call.ts';
 import { callOf, createAttempts, isFinal, judge } from './attempt.ts';
+import { createBatchRunner } from './batch/run-batch.ts';
 import { type CallOptions, checkCallOptions, type Request } from './call-context.ts';
 import { createCallerCache } from './caller-cache.ts';
 import { checkInput } from './check-input.ts';
 import type { AnyOperation, Plan } from './operations/operation.ts';
 import { createRateLimit } from './rate-limit.ts';
-import { createBatchRunner } from './run-batch.ts';
 import { fromDatabase } from './unavailable.ts';
 import { type Attempt, createWaiting } from './waiting/waiting.ts';
 

@@ -5,7 +5,7 @@ export const MOST_CALLS = 64;
 const MOST_CHARACTERS = 200_000;
 
 /** With fewer, the larger statements of routines/together.sql cost more than they save. */
-const FEWEST_TOGETHER = 3;
+export const FEWEST_TOGETHER = 3;
 
 export interface Batched {
   /** An object. */

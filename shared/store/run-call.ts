@@ -34,6 +34,8 @@ export interface CallRunner {
   run(call: RoutineCall, envelope: Envelope): Promise<Outcome>;
   /** All or none. The outcomes end at the first refusal, and then nothing was done. */
   runAtomically(calls: AddressedCall[], envelope: Envelope): Promise<Outcome[]>;
+  /** Usual releases of different records, and last a usual claim. A call without an outcome was not made. */
+  finishAndClaim(calls: AddressedCall[]): Promise<({ ok: unknown } | undefined)[]>;
   /** Does what committed changes to a record have left to do, for a few seconds at most. */
   finishChores(classKey: number, id: string): Promise<void>;
 }
@@ -122,6 +124,15 @@ export function createCallRunner(database: Database): CallRunner {
       return addressed.flatMap(({ call }, index) => {
         const one = outcome.ok[index];
         return one ? decodeOutcome(call, one) : [];
+      });
+    },
+
+    async finishAndClaim(addressed) {
+      const calls = addressed.map(({ call, envelope }) => joinObjects('{"together":true}', callJson(call, envelope)));
+      const outcomes = await select<({ ok?: unknown } | null)[]>('finish_and_claim', `[${calls.join(',')}]`);
+      return addressed.map(({ call }, index) => {
+        const ok = outcomes[index]?.ok;
+        return ok === undefined ? undefined : { ok: call.decode(ok) };
       });
     },
 

@@ -61,7 +61,7 @@ export function toWireCall(given: {
   evidence?: string;
   premises?: Premises;
 }): object {
-  const call = { ...given, premises: toPremises(given.premises) };
+  const call = given.premises === undefined ? given : { ...given, premises: toPremises(given.premises) };
   if (call.writes === undefined && call.operation !== 'create_record') return call;
   // Only a release has evidence of its own.
   const evidence = call.operation === 'release' ? call.evidence : undefined;

@@ -66,6 +66,8 @@ export async function runClaimed<Shape extends ClassShape, Result>(
   { lease: { id, owner, version, record }, task, askedAt }: Held<Shape>,
   job: (claim: Claim<Shape>) => Result | Promise<Result>,
   { lease_seconds, done = true, retry_after_seconds, signal }: ClaimOptions & { lease_seconds: number },
+  /** A pool's way to mark the task done when the job has returned. */
+  finish?: (id: string, version: number) => Promise<unknown>,
 ): Promise<Result> {
   let releasing: Promise<void> | undefined;
   const keeper = await keepLease({
@@ -94,9 +96,9 @@ export async function runClaimed<Shape extends ClassShape, Result>(
     }
   }
 
-  async function release(options?: ReleaseOptions<Shape>): Promise<void> {
+  async function awaitRelease(reply: Promise<unknown>): Promise<void> {
     try {
-      await routes.release(id, task, version, options);
+      await reply;
       keeper.stop();
     } catch (error) {
       if (hasCode(error, 'LEASE_LOST')) keeper.lose(error);
@@ -131,7 +133,7 @@ export async function runClaimed<Shape extends ClassShape, Result>(
     },
     checkpoint: (role, sections, options = {}) => fenced(options, (all) => routes.checkpoint(id, role, sections, all)),
     release(options) {
-      releasing ??= release(options);
+      releasing ??= awaitRelease(routes.release(id, task, version, options));
       return releasing;
     },
   };
@@ -141,6 +143,7 @@ export async function runClaimed<Shape extends ClassShape, Result>(
     const result = await job(claim);
     // A job that was told to stop may have returned early, so it does not count as done.
     if (!releasing) keeper.signal.throwIfAborted();
+    if (finish) releasing ??= awaitRelease(finish(id, version));
     await claim.release({ done });
     return result;
   } catch (error) {

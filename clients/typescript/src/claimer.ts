@@ -52,13 +52,23 @@ export function createClaimer<Shape extends ClassShape>(
     try {
       const askedAt = performance.now();
       const options = { where, fields, max_attempts, evidence, retries, ...ask, signal: cutOff.signal };
-      const claims = await claim(count, options);
-      if (!signal.aborted) return claims.map((lease) => ({ lease, task, askedAt }));
-      await Promise.allSettled(claims.map(({ id, version }) => routes.release(id, task, version, { retries: 0 })));
+      const claims = (await claim(count, options)).map((lease) => ({ lease, task, askedAt }));
+      if (!signal.aborted) return claims;
+      await setFree(routes, claims);
       return [];
     } finally {
       signal.removeEventListener('abort', onStop);
       clearTimeout(timer);
     }
   };
+}
+
+/** For tasks that reached a pool after it had stopped. */
+export async function setFree<Shape extends ClassShape>(
+  routes: ClassRoutes<Shape>,
+  claims: Held<Shape>[],
+): Promise<void> {
+  await Promise.allSettled(
+    claims.map(({ lease, task }) => routes.release(lease.id, task, lease.version, { retries: 0 })),
+  );
 }

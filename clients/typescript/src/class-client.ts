@@ -73,6 +73,6 @@ export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRou
 
   /** Runs `job` as `withClaim` does, on one ready task after another, until the signal aborts. */
   work(task: Shape['tasks'], job: (claim: Claim<Shape>) => unknown, options: WorkOptions<Shape> = {}): Promise<void> {
-    return work(this, task, job, options);
+    return work(this, task, job, options, this.batching);
   }
 }

@@ -54,6 +54,10 @@ export class ClassRoutes<Shape extends ClassShape> {
     this.name = name;
   }
 
+  protected get batching(): boolean {
+    return this.#settings.batching;
+  }
+
   async describe(options: CallOptions = {}): Promise<ClassDescription> {
     return this.#send({ method: 'GET', path: '' }, options);
   }
@@ -186,8 +190,8 @@ export class ClassRoutes<Shape extends ClassShape> {
   ): Promise<BatchResults<Shape, Calls>> {
     const calls: object[] = [];
     for (const call of given as readonly BatchCall[]) {
-      const where = 'where' in call ? await this.#spelledOut(toTerms(call.where, 'claim'), options) : undefined;
-      calls.push({ ...toWireCall(call), where });
+      if (!('where' in call)) calls.push(toWireCall(call));
+      else calls.push({ ...toWireCall(call), where: await this.#spelledOut(toTerms(call.where, 'claim'), options) });
     }
     const body = toJson({ calls, atomic: options.atomic });
     const { results } = await this.#send<{ results: WireResult[] }>({ method: 'POST', path: '/batch', body }, options);

@@ -1,8 +1,9 @@
 import { checkOptions } from './check-options.ts';
 import { type Claim, type ClaimOptions, describeTask, type Held, runClaimed } from './claim.ts';
-import { createClaimer } from './claimer.ts';
+import { createClaimer, setFree } from './claimer.ts';
 import type { ClassRoutes } from './class-routes.ts';
 import { hasCode, isTransient } from './error.ts';
+import { createFinisher } from './finish-and-claim.ts';
 import type { ClaimNextOptions } from './options.ts';
 import { afterThisTurn, linkedAbortController, pause } from './pause.ts';
 import type { ClassShape } from './shape.ts';
@@ -28,12 +29,16 @@ const WAIT_SECONDS = 20;
 const RETRY_AFTER_SECONDS = 30;
 const OUTAGE_PAUSE_MS = 1000;
 const SMALL_POOL = 8;
+/** The gateway makes this many changes in one commit. */
+const LARGEST_GROUP = 64;
 
 export async function work<Shape extends ClassShape>(
   routes: ClassRoutes<Shape>,
   task: Shape['tasks'],
   job: (claim: Claim<Shape>) => unknown,
   options: WorkOptions<Shape>,
+  /** The client's setting. */
+  batching: boolean,
 ): Promise<void> {
   checkOptions(options);
   const { concurrency = 1, drain = false, onError = logError } = options;
@@ -44,9 +49,26 @@ export async function work<Shape extends ClassShape>(
   const claimFor = createClaimer(routes, task, { ...options, signal });
   const running = new Set<Promise<void>>();
   let terms: Terms | undefined;
+  // While there is a backlog, claims do not wait. Such a claim can be left to finish when the pool stops.
+  let backlog = true;
   let ended = 0;
   let wake = (): void => {};
   let fatal: { error: unknown } | undefined;
+
+  // A large pool works in halves, so that one is at the gateway while the other is here.
+  const mostAtOnce = Math.min(Math.max(SMALL_POOL, Math.ceil(concurrency / 2)), LARGEST_GROUP);
+  const finish = createFinisher(routes, task, {
+    mostAtOnce,
+    nextClaim() {
+      if (!backlog || signal.aborted) return undefined;
+      const { where, fields, max_attempts, evidence, retries } = options;
+      return { where, fields, max_attempts, evidence, retries, lease_seconds: terms?.lease_seconds };
+    },
+    async onClaimed(claims) {
+      if (signal.aborted || !terms) return setFree(routes, claims);
+      for (const held of claims) start(held, terms);
+    },
+  });
 
   function stopWith(error: unknown): void {
     fatal ??= { error };
@@ -54,7 +76,7 @@ export async function work<Shape extends ClassShape>(
   }
 
   function start(held: Held<Shape>, terms: Terms): void {
-    const run = runClaimed(routes, held, job, terms)
+    const run = runClaimed(routes, held, job, terms, batching ? finish : undefined)
       .then(
         () => {},
         (error: unknown) => onError(error, held.lease.id),
@@ -78,13 +100,9 @@ export async function work<Shape extends ClassShape>(
     });
   }
 
-  // A large pool claims for half of its workers while the other half's releases are on their way.
-  const mostAtOnce = Math.max(SMALL_POOL, Math.ceil(concurrency / 2));
-  // While there is a backlog, claims do not wait. Such a claim can be left to finish when the pool stops.
-  let backlog = true;
   while (!signal.aborted) {
     const free = concurrency - running.size;
-    if (free === 0) {
+    if (free <= 0) {
       await aJobEnds();
       continue;
     }

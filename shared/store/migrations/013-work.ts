@@ -13,6 +13,9 @@ alter table slateplane.tasks
   add error_version bigint,
   add lapsed_owner text;
 
+-- Until a vacuum, claim-next reads past the index entries of the tasks that have left the queue.
+alter table slateplane.tasks set (autovacuum_vacuum_scale_factor = 0.02);
+
 -- Leases that had lapsed and were back in the queue become due again, and are then counted as lapses.
 update slateplane.tasks set due_at = lease_until where owner is not null and due_at is null;
 

@@ -1,4 +1,4 @@
--- Revised 2026-12-30T00:06:10.075Z (28b7b666). "npm run format" writes this line.
+-- Revised 2026-12-30T00:26:37.202Z (285f1de5). "npm run format" writes this line.
 -- How every call begins and ends. A call is one JSON object, and its outcome is JSON text:
 -- {"ok": ...}, or {"refused": reason, ...} with nothing changed.
 
@@ -111,6 +111,10 @@ begin
   return '{"ok":null}';
 end $$;
 
+create or replace function slateplane.outcomes_json(outcomes text[]) returns text language sql stable as $$
+  select '[' || array_to_string(outcomes, ',', 'null') || ']'
+$$;
+
 -- Changes that reach a gateway together share a statement, and so a round trip and a commit. Each
 -- gets its own outcome, in a JSON array. Once that is large, the others get null and are not made.
 -- Only the first may wait for a lock. The others have skip_locked and are answered "locked" instead,
@@ -146,7 +150,7 @@ begin
     bytes := bytes + octet_length(outcome);
     exit when bytes > 200000;
   end loop;
-  return '[' || array_to_string(outcomes, ',', 'null') || ']';
+  return slateplane.outcomes_json(outcomes);
 end $$;
 
 -- Carries out all of call.calls or none. It gives their outcomes, which end at the first refusal.

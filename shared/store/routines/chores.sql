@@ -1,4 +1,4 @@
--- Revised 2026-12-25T11:33:34.240Z (136cacb2). "npm run format" writes this line.
+-- Revised 2026-12-30T00:26:37.202Z (bd3df61d). "npm run format" writes this line.
 -- A chore is work that a commit leaves for afterwards, because it may be large, needs other
 -- records' locks, or must see what committed at the same time. The gateway that made the change
 -- does it before it answers. If that one dies, claim-next and the sweep do it.
@@ -75,13 +75,15 @@ begin
     if clock_timestamp() > deadline then return true; end if;
     select * into chore from slateplane.chores where key = chore_key for update skip locked;
     continue when not found;
+    -- One that this transaction may have left stays as it is, to see after the commit what raced with it.
+    if (select age(xmin) <= 0 from slateplane.chores where key = chore_key) then chore.key := null; end if;
     is_done := case chore.kind
       when 'task' then slateplane.try_settle_task(chore.record_key, chore.field)
       when 'dependants' then slateplane.settle_dependants(chore, deadline)
       when 'record' then slateplane.try_refresh_record(chore.record_key)
       when 'purge' then slateplane.purge_record(chore.record_key) end;
     if is_done then
-      delete from slateplane.chores where key = chore_key;
+      delete from slateplane.chores where key = chore.key;
     elsif chore.kind in ('dependants', 'purge') then
       has_more := true;
     end if;

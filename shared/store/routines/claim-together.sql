@@ -1,4 +1,4 @@
--- Revised 2026-12-30T00:06:10.075Z (4efdb983). "npm run format" writes this line.
+-- Revised 2026-12-30T00:26:37.202Z (93bcac53). "npm run format" writes this line.
 -- The calls of claim-next on one queue that reach a gateway together, if they have no filter and ask
 -- for no fields. As in together.sql, whatever is unusual is left to the routine for a single call.
 
@@ -87,14 +87,13 @@ begin
       select from slateplane.chores where class_key = wanted_class and (field = wanted_field or kind = 'record'));
 end $$;
 
--- Gives an outcome for each call, in a JSON array. "unusual" asks for claim_from_queue. Once the calls
--- have asked for many tasks, the others get null and are not made.
-create or replace function slateplane.claim_together(calls jsonb) returns text language plpgsql
-set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+-- Gives an outcome for each call. "unusual" asks for claim_from_queue. Once the calls have asked for
+-- many tasks, the others get null and are not made.
+create or replace function slateplane.serve_claims(calls jsonb, current_rules text) returns text[]
+language plpgsql as $$
 declare
   wanted_class int := calls->0->'class';
   wanted_field text := calls->0->>'field';
-  current_rules text := (select version from slateplane.rules where only_row);
   outcomes text[] := array_fill(null::text, array[jsonb_array_length(calls)]);
   call jsonb;
   retry_key text;
@@ -140,5 +139,28 @@ begin
       outcomes[place] := '{"ok":null}';
     end if;
   end loop;
-  return '[' || array_to_string(outcomes, ',', 'null') || ']';
+  return outcomes;
+end $$;
+
+create or replace function slateplane.claim_together(calls jsonb) returns text language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  current_rules text := (select version from slateplane.rules where only_row);
+begin
+  return slateplane.outcomes_json(slateplane.serve_claims(calls, current_rules));
+end $$;
+
+-- The last call is a claim, which is made only if all the releases before it were. A call that is
+-- not made gets null.
+create or replace function slateplane.finish_and_claim(calls jsonb) returns text language plpgsql
+set enable_seqscan = off set plan_cache_mode = force_generic_plan set jit = off as $$
+declare
+  current_rules text := (select version from slateplane.rules where only_row);
+  outcomes text[] := slateplane.finish_together(
+    calls, current_rules, array_fill(null::text, array[jsonb_array_length(calls) - 1]));
+begin
+  if array_position(outcomes, null) is null then
+    outcomes := outcomes || slateplane.serve_claims(jsonb_build_array(calls->-1), current_rules);
+  end if;
+  return slateplane.outcomes_json(outcomes);
 end $$;

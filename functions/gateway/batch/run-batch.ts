@@ -1,32 +1,13 @@
-import { LIMITS } from '../../shared/records/limits.ts';
-import { REFUSAL_STATUS, Refusal } from '../../shared/records/refusal.ts';
-import { encodedSize } from '../../shared/records/reply-size.ts';
-import { MOST_CALLS } from '../../shared/store/batcher.ts';
-import type { Outcome } from '../../shared/store/outcome.ts';
-import type { AddressedCall, CallRunner } from '../../shared/store/run-call.ts';
-import { type Attempts, callOf, type FinalOutcome, isFinal, type Judged, judge, refusalOf } from './attempt.ts';
-import { type CallOptions, checkCallOptions, type Request } from './call-context.ts';
-import type { Caller } from './caller.ts';
-import { checkInput } from './check-input.ts';
-import { type BatchedCall, isChange } from './operations/operation.ts';
-import { fromDatabase } from './unavailable.ts';
-
-/** A read may be as large as a whole reply, so only this many are fetched at once. */
-const MOST_READS_AT_ONCE = 16;
-/** Kept back for each result, so that an error always fits. */
-const BYTES_A_RESULT = 2000;
-
-type Result = { ok: unknown } | { error: object };
-
-/** One of a batch's calls, with its place. */
-interface Member extends Request {
-  index: number;
-}
-
-interface JudgedMember {
-  member: Member;
-  judged: Judged;
-}
+import { LIMITS } from '../../../shared/records/limits.ts';
+import { Refusal } from '../../../shared/records/refusal.ts';
+import type { Outcome } from '../../../shared/store/outcome.ts';
+import type { AddressedCall, CallRunner } from '../../../shared/store/run-call.ts';
+import { type Attempts, callOf, type FinalOutcome, isFinal, type Judged, judge, refusalOf } from '../attempt.ts';
+import type { Request } from '../call-context.ts';
+import { type BatchedCall, isChange } from '../operations/operation.ts';
+import { fromDatabase } from '../unavailable.ts';
+import { type JudgedMember, judgeAll, type Member, memberOf, releasesThenClaims, stagesOf } from './members.ts';
+import { createReply, noRoom, type Reply, type Result } from './reply.ts';
 
 export interface BatchRunner {
   /** `batch` is the request that holds the calls. */
@@ -74,6 +55,25 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
       });
   }
 
+  /** Makes usual calls in one statement and commit, where their two stages would take two. Gives the rest. */
+  function finishAndClaim(token: string, members: Member[], reply: Reply): Promise<Member[]> {
+    return attempts.untilFinal(token, async (caller) => {
+      const all = await judgeAll(members, caller);
+      if (!all.every(({ judged: { plan } }) => plan?.call.isUsual && !plan.leavesChores)) return { result: members };
+      try {
+        const outcomes = await fromDatabase(runner.finishAndClaim(all.map(({ judged }) => addressOf(judged))));
+        for (const [index, { judged, member }] of all.entries()) {
+          const outcome = outcomes[index];
+          if (outcome) reply.answer(member, await attempts.conclude(judged, outcome));
+        }
+        return { result: members.filter((_, index) => !outcomes[index]) };
+      } catch (error) {
+        for (const { index } of members) reply.refuse(index, error);
+        return { result: [] };
+      }
+    });
+  }
+
   async function runEach(batch: Request, calls: BatchedCall[], reply: Reply): Promise<void> {
     const usesBatchKey = calls.some(
       ({ operation, idempotencyKey }) => isChange(operation) && idempotencyKey === undefined,
@@ -88,7 +88,8 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
         reply.refuse(index, error);
       }
     }
-    for (const stage of stagesOf(members)) {
+    const left = releasesThenClaims(members) ? await finishAndClaim(batch.options.token, members, reply) : members;
+    for (const stage of stagesOf(left)) {
       const wanted: Member[] = [];
       for (const member of stage) {
         if (isChange(member.operation) || !reply.isFull()) wanted.push(member);
@@ -111,9 +112,7 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
     await attempts.untilFinal(options.token, async (caller) => {
       const whole = await judge(batch, caller);
       const all = await judgeAll(members, caller);
-      const addressed = [whole, ...all.map(({ judged }) => judged)].map(
-        ({ plan, envelope }): AddressedCall => ({ call: callOf(plan), envelope }),
-      );
+      const addressed = [whole, ...all.map(({ judged }) => judged)].map(addressOf);
       const { class: classKey, rules, proof, owner } = whole.envelope;
       const outcomes = await fromDatabase(runner.runAtomically(addressed, { class: classKey, rules, proof, owner }));
       if (!outcomes.every(isFinal)) return { unsettled: outcomes };
@@ -147,99 +146,11 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
   };
 }
 
-function judgeAll(members: Member[], caller: Caller): Promise<JudgedMember[]> {
-  return Promise.all(members.map(async (member) => ({ judged: await judge(member, caller), member })));
-}
-
-function memberOf(batch: CallOptions, call: BatchedCall, index: number, room?: number): Member {
-  const { token, overMcp, signal } = batch;
-  const { operation, input, refusal, worker = batch.worker } = call;
-  if (refusal) throw refusal;
-  checkCallOptions({ token, worker, idempotencyKey: call.idempotencyKey });
-  checkInput(operation, input);
-  // No caller's own key has a line break.
-  const idempotencyKey = call.idempotencyKey ?? (batch.idempotencyKey && `${batch.idempotencyKey}\n${index}`);
-  return { operation, input, index, room, options: { token, worker, idempotencyKey, overMcp, signal } };
+function addressOf({ plan, envelope }: Judged): AddressedCall {
+  return { call: callOf(plan), envelope };
 }
 
 function withIndex(error: unknown, index: number): unknown {
   if (!(error instanceof Refusal)) return error;
   return new Refusal(error.code, `calls[${index}]: ${error.message}`, { ...error.details, index });
-}
-
-/**
- * Splits the calls into runs that can be sent together without changing what they do. Changes to
- * one record keep their order on the way. A read, a creation and other changes travel apart, so on
- * one record they need separate stages. A call that names no record has a stage to itself.
- * A stage is no longer than a statement, so a large batch takes one connection at a time.
- */
-function stagesOf(members: Member[]): Member[][] {
-  const stages: Member[][] = [];
-  let wayOfRecord = new Map<string, string>();
-  let reads = 0;
-  let isOpen = false;
-  for (const member of members) {
-    const { id, archived } = member.input as { id?: string; archived?: boolean };
-    const isRead = !isChange(member.operation);
-    const way = isRead ? 'read' : member.operation.name === 'create_record' || archived ? 'creation' : 'change';
-    const fits = id !== undefined && (wayOfRecord.get(id) ?? way) === way && reads < MOST_READS_AT_ONCE;
-    if (!isOpen || !fits || stages.at(-1)?.length === MOST_CALLS) {
-      stages.push([]);
-      wayOfRecord = new Map();
-      reads = 0;
-    }
-    stages.at(-1)?.push(member);
-    isOpen = id !== undefined;
-    if (id !== undefined) wayOfRecord.set(id, way);
-    if (isRead) reads++;
-  }
-  return stages;
-}
-
-/** Collects the results, within the size of one reply. */
-interface Reply {
-  results: Result[];
-  answer(member: Member, answer: unknown): void;
-  /** Anything but a Refusal is a fault of the gateway's, and is thrown again. */
-  refuse(index: number, error: unknown): void;
-  isFull(): boolean;
-}
-
-function createReply(length: number, layers: number): Reply {
-  const results: Result[] = new Array(length);
-  let bytesLeft = LIMITS.replyBytes - (length + 4) * BYTES_A_RESULT;
-
-  function put(index: number, result: Result): boolean {
-    const json = JSON.stringify(result);
-    // In two layers a character takes four bytes at most.
-    const excess = json.length * 5 < BYTES_A_RESULT ? 0 : Math.max(0, encodedSize(json, layers) - BYTES_A_RESULT);
-    if (excess > Math.max(bytesLeft, 0)) return false;
-    bytesLeft -= excess;
-    results[index] = result;
-    return true;
-  }
-
-  function refuse(index: number, error: unknown): void {
-    if (!(error instanceof Refusal)) throw error;
-    const { code, message } = error;
-    const status = REFUSAL_STATUS[code];
-    if (put(index, { error: { ...error.toJSON().error, status } })) return;
-    results[index] = { error: { code, message: message.slice(0, 200).toWellFormed(), status } };
-  }
-
-  return {
-    results,
-    refuse,
-    answer({ operation, index }, answer) {
-      if (put(index, { ok: answer })) return;
-      bytesLeft = 0;
-      refuse(index, noRoom(isChange(operation)));
-    },
-    isFull: () => bytesLeft <= 0,
-  };
-}
-
-function noRoom(wasCarriedOut: boolean): Refusal {
-  const advice = wasCarriedOut ? 'The change was made: read the record to see it.' : 'Send the call alone.';
-  return new Refusal('TOO_LARGE', `The batch's reply has no room for this answer. ${advice}`);
 }
