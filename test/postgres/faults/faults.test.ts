@@ -109,7 +109,11 @@ describe('the check fails', () => {
 
   test('when the database ignores premises and expected versions', async () => {
     const journal = await journalOf({ ...quiet, mutate: alterWrites(`call || '{"premises": []}'`) });
-    expect(checkJournal(journal)).toEqual({ premises: some(/had moved/), registers: some(/expected version/) });
+    expect(checkJournal(journal)).toEqual({
+      premises: some(/had moved/),
+      registers: some(/expected version/),
+      manyRegisters: some(/expected version/),
+    });
   });
 
   test('when the feed goes by version alone', async () => {

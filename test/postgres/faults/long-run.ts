@@ -1,4 +1,4 @@
-// `npm run test:faults [-- --seed N --rounds N --gateways N]`: see docs/contributing/faults.md.
+// `npm run test:faults [-- --seed N --rounds N --steps N --gateways N]`: see docs/contributing/faults.md.
 import { randomInt } from 'node:crypto';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -13,9 +13,10 @@ import { checkJournal } from './workloads/index.ts';
 const command = new Command('npm run test:faults --')
   .option('--seed <number>', 'decides the faults and the calls', wholeNumber(), randomInt(2 ** 31))
   .option('--rounds <count>', 'how many times each fault is injected', wholeNumber(), 20)
+  .option('--steps <count>', 'how many steps every client takes between faults', wholeNumber(), 2)
   .option('--gateways <count>', 'at least 2', wholeNumber(), 3)
   .parse();
-const { seed, rounds, gateways } = command.opts();
+const { seed, rounds, steps, gateways } = command.opts();
 if (gateways < 2) command.error('--gateways must be at least 2, so that one answers while another is dead.');
 
 const journal: Journal = { clock: 0, calls: [], edits: [] };
@@ -41,7 +42,7 @@ const postgres = await startReplicatedPostgres();
 // Postgres is a daemon, and would outlive an interrupted run.
 process.once('SIGINT', () => postgres.stop().finally(() => process.exit(130)));
 try {
-  await runFaults(postgres, journal, { seed, rounds, gateways, onFault });
+  await runFaults(postgres, journal, { seed, rounds, steps, gateways, onFault });
   printCounts();
   const violations = checkJournal(journal);
   if (Object.keys(violations).length > 0) throw violations;

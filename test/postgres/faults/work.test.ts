@@ -49,3 +49,11 @@ test('the check fails when dependants are not told, or a release drops its note'
   );
   expect(violations).toEqual({ dependencies: some(/never offered/), handOffs: some(/half a hand-off/) });
 });
+
+test('the check fails when writes made together ignore versions, or tasks finished together are cancelled', async () => {
+  const violations = await violationsWith(
+    ['write_together', `jsonb_array_elements(call->'premises')`, `jsonb_array_elements('[]')`],
+    ['finish_together', 'done = true, stopped = null', `stopped = 'cancelled'`],
+  );
+  expect(violations).toMatchObject({ manyRegisters: some(/expected version/), pools: some(/tasks are done/) });
+});

@@ -141,3 +141,42 @@ test('a pool claims and finishes for its workers together, and leases no more th
   expect((await counts()).done).toBe(24);
   expect(requests.length).toBeLessThanOrEqual(9);
 });
+
+/** A client whose `send` sees each request in which its pool finishes tasks and claims more. */
+async function poolOf(note: string, send: (pass: () => Promise<Response>) => Promise<Response>) {
+  const finishes = (url, init) => url.endsWith('/batch') && init.body.includes('"claim_next"');
+  const { jobs } = watched({}, (url, init) => (finishes(url, init) ? send(() => fetch(url, init)) : fetch(url, init)));
+  const ids = Array.from({ length: 12 }, (_, index) => `${note}-${index}`);
+  await Promise.all(ids.map((id) => jobs.create(id, { note })));
+  const ran = [];
+  return {
+    ids,
+    ran,
+    work: (more = {}) =>
+      jobs.work('run', ({ id }) => void ran.push(id), { where: { note }, concurrency: 4, drain: true, ...more }),
+    states: () => Promise.all(ids.map(async (id) => (await fieldsOf(id)).run.state)),
+  };
+}
+
+test("when the reply to a pool's exchange is lost, each task still runs once", async () => {
+  let exchanges = 0;
+  const pool = await poolOf('lossy', async (pass) => {
+    const response = await pass();
+    return ++exchanges === 1 ? Promise.reject(new TypeError('fetch failed')) : response;
+  });
+  await pool.work();
+  expect(exchanges).toBeGreaterThan(1);
+  expect(pool.ran.toSorted()).toEqual(pool.ids.toSorted());
+  expect(await pool.states()).toEqual(Array(12).fill('done'));
+});
+
+test('a pool that is stopped during an exchange hands back the tasks that it brings', async () => {
+  const stop = new AbortController();
+  const pool = await poolOf('stopped', (pass) => {
+    stop.abort();
+    return pass();
+  });
+  await pool.work({ signal: stop.signal });
+  expect(pool.ran).toHaveLength(4);
+  expect((await pool.states()).toSorted()).toEqual([...Array(4).fill('done'), ...Array(8).fill('ready')]);
+});

@@ -34,7 +34,7 @@ test('each call is carried out once and gets its own outcome, whatever is locked
       const outcomes = [];
       for (const [n, { lock, turnsBefore, size }] of calls.entries()) {
         for (let turns = turnsBefore; turns > 0; turns--) await turn();
-        outcomes.push(submit(JSON.stringify({ n, lock, padding: 'x'.repeat(size) }), lock));
+        outcomes.push(submit({ json: JSON.stringify({ n, lock, padding: 'x'.repeat(size) }), lock }));
       }
       expect(await Promise.all(outcomes)).toEqual(calls.map((_, n) => ({ ok: n })));
       expect(carriedOut.sort((a, b) => a - b)).toEqual([...calls.keys()]);
@@ -46,11 +46,30 @@ test('each call is carried out once and gets its own outcome, whatever is locked
 test('a failed statement fails its calls and those behind it, and no later one', async () => {
   let fail: (error: Error) => void;
   const submit = createBatcher(() => (fail ? Promise.resolve([{}]) : new Promise((_, reject) => (fail = reject))));
-  const first = submit('{"n":1}', 'a');
+  const first = submit({ json: '{"n":1}', lock: 'a' });
   await turn();
-  const behind = submit('{"n":2}', 'a');
+  const behind = submit({ json: '{"n":2}', lock: 'a' });
   await turn();
   fail(new Error('hung'));
   expect((await Promise.allSettled([first, behind])).map(({ status }) => status)).toEqual(['rejected', 'rejected']);
-  expect(await submit('{"n":3}', 'a')).toEqual({});
+  expect(await submit({ json: '{"n":3}', lock: 'a' })).toEqual({});
+});
+
+test('usual calls go together, unless an earlier call has their record or their key', async () => {
+  let sent: { n: number; together?: boolean }[];
+  const submit = createBatcher(async (json) => {
+    sent = JSON.parse(json);
+    return sent.map(() => ({}));
+  });
+  const calls = [
+    { lock: 'a' },
+    { lock: 'a', usualRoutine: 'write' },
+    { lock: 'b', usualRoutine: 'write', retryKey: 'one' },
+    { lock: 'c', usualRoutine: 'write', retryKey: 'one' },
+    { lock: 'd', usualRoutine: 'write' },
+    { lock: 'e', usualRoutine: 'write' },
+    { lock: 'f', usualRoutine: 'too few' },
+  ];
+  await Promise.all(calls.map((call, n) => submit({ ...call, json: JSON.stringify({ n }) })));
+  expect(sent.filter(({ together }) => together).map(({ n }) => n)).toEqual([2, 4, 5]);
 });

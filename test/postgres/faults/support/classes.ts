@@ -13,6 +13,8 @@ const PLANNED_FIELDS = {
   review: { type: 'task', lease: '1h' },
 };
 
+const POOLED_FIELDS = { run: { type: 'task', lease: '1h' }, result: { type: 'append', fencedBy: 'run' } };
+
 /** Class edits go back and forth between two editions. The narrow one has fewer fields, and archives nothing. */
 export function classesOf(edition: 'wide' | 'narrow') {
   const isWide = edition === 'wide';
@@ -29,9 +31,11 @@ export function classesOf(edition: 'wide' | 'narrow') {
   };
   const ttl = { after: '300ms', ...(isWide && { onExpire: 'archive' }) };
   const planned = classOf('planned', { fields: PLANNED_FIELDS, roles });
-  return [classOf('lasting', { fields, roles }), classOf('brief', { fields, roles, ttl }), planned];
+  const pooled = classOf('pooled', { fields: POOLED_FIELDS, roles });
+  return [classOf('lasting', { fields, roles }), classOf('brief', { fields, roles, ttl }), planned, pooled];
 }
 
 export const LASTING = '/v1/classes/lasting/records';
 export const PLANNED = '/v1/classes/planned';
+export const POOLED = '/v1/classes/pooled';
 export const BRIEF = '/v1/classes/brief/records';

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { createClient as createProductClient } from '../../../../clients/typescript/src/index.ts';
 import type { Deployment } from './deployment.ts';
 import { createDice } from './dice.ts';
 import { type Call, type Journal, nameOf } from './journal.ts';
@@ -21,7 +22,7 @@ export interface Setting {
 }
 
 /** A caller that sends each try to any gateway, repeats a call under one key until it is answered, and records it. */
-export function createClient(name: string, { seed, deployment, journal, signal }: Setting) {
+export function createClient(name: string, { seed, deployment, journal, signal }: Setting, worker = name) {
   const routes = createDice(seed, `${name}'s routes`);
   let serial = 0;
 
@@ -29,18 +30,13 @@ export function createClient(name: string, { seed, deployment, journal, signal }
     const { refusals = [], once = false } = options;
     const start = ++journal.clock;
     const entry: Call = { client: name, label, method, path, body, start, end: start, lost: 0, outcome: 'UNKNOWN' };
-    const headers: Record<string, string> = method === 'GET' ? {} : { 'slateplane-worker': name };
-    if (method !== 'GET' && !once) headers['idempotency-key'] = `call-${start}`;
+    const key = method === 'GET' || once ? undefined : `call-${start}`;
     journal.calls.push(entry);
     do {
       signal.throwIfAborted();
-      const answer = await routes
-        .pick(deployment.callers())
-        .send(method, path, body, headers)
-        .catch(() => undefined);
-      if (answer && answer.code !== 'UNAVAILABLE') {
-        entry.outcome = answer.status < 300 ? 'OK' : answer.code;
-        entry.reply = answer.error ?? answer.body;
+      const answer = await routes.pick(deployment.running()).send({ method, path, body, worker, key });
+      if (answer) {
+        Object.assign(entry, answer);
         break;
       }
       entry.lost++;
@@ -51,8 +47,18 @@ export function createClient(name: string, { seed, deployment, journal, signal }
     throw new Error(`${nameOf(entry)} got ${JSON.stringify(entry.reply)}`);
   }
 
+  /** The product's client with its own retries, for whom the gateways are behind one address. */
+  function balanced() {
+    const url = 'http://gateways';
+    const toAny = (target: string, init: RequestInit) =>
+      fetch(target.replace(url, routes.pick(deployment.running()).url()), init);
+    return createProductClient({ url, token: deployment.token, worker, retries: 100, fetch: toAny });
+  }
+
   return {
     name,
+    signal,
+    balanced,
     call,
     get: (label: string, path: string, refusals?: string[]) => call(label, 'GET', path, undefined, { refusals }),
     dice: createDice(seed, name),

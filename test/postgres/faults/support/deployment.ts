@@ -7,6 +7,7 @@ import { createDatabase } from '../../../support/postgres.ts';
 import { proxyDatabase } from '../../../support/tcp-proxy.ts';
 import { IDENTITY } from './classes.ts';
 import type { ReplicatedPostgres } from './replicated-postgres.ts';
+import { createSender, type Try } from './send.ts';
 
 /** A fresh database, and built gateways that each reach it through a proxy of their own. */
 export async function deploy(postgres: ReplicatedPostgres, gatewayCount: number) {
@@ -20,12 +21,15 @@ export async function deploy(postgres: ReplicatedPostgres, gatewayCount: number)
     Array.from({ length: gatewayCount }, async () => {
       const proxy = await proxyDatabase(url);
       let server: Awaited<ReturnType<typeof startServer>> | undefined;
+      let send: ReturnType<typeof createSender>;
       return {
         proxy,
         url: () => server?.url,
+        send: (attempt: Try) => send(attempt),
         async start() {
           const env = { DATABASE_URL: proxy.url, SLATEPLANE_DB_POOL: '6' };
           server = await startServer(['serve', '--rate-limit', '0', '--sweep-interval', '1s'], { env });
+          send = createSender(server.url, key);
         },
         kill() {
           const exited = server?.stop('SIGKILL');
@@ -40,6 +44,8 @@ export async function deploy(postgres: ReplicatedPostgres, gatewayCount: number)
     postgres,
     database,
     gateways,
+    token: key,
+    running: () => gateways.filter((gateway) => gateway.url()),
     /** Moves the database's address, for everyone. */
     leadTo(port: number) {
       for (const proxy of [ownProxy, ...gateways.map((gateway) => gateway.proxy)]) proxy.leadTo(port);

@@ -9,7 +9,7 @@ import type { Dice } from './dice.ts';
 /** The database's answer to a statement in which every call changed something. */
 const CHANGED = /^(?!.*"refused").*\{"ok" ?: ?(?!null)/s;
 /** The clients whose changes carry an idempotency key. */
-const WRITERS = ['registers', 'premises', 'fences', 'appends', 'archives'];
+const WRITERS = ['registers', 'premises', 'fences', 'appends', 'archives', 'manyRegisters', 'pools'];
 
 export interface Stage extends Setting {
   dice: Dice;

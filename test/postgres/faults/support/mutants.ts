@@ -1,13 +1,15 @@
 import type { Database } from '../../../../shared/store/database.ts';
 
-/** Puts a wrapper in the place of `write_record`, which gives the real function `altered`, an SQL expression of `call`. */
+/** Puts a wrapper in the place of `run_changes`. It replaces each write with `altered`, an SQL expression of `call`. */
 export function alterWrites(altered: string) {
   return (database: Database) =>
     database.begin(async (sql) => {
-      await sql`alter function slateplane.write_record(jsonb) rename to intact_write_record`;
+      await sql`alter function slateplane.run_changes(jsonb) rename to intact_run_changes`;
       await sql.unsafe(`
-        create function slateplane.write_record(call jsonb) returns text language sql as $$
-          select slateplane.intact_write_record(${altered})
+        create function slateplane.run_changes(calls jsonb) returns text language sql as $$
+          select slateplane.intact_run_changes(jsonb_agg(
+            case when call->>'routine' = 'write_record' then ${altered} else call end order by place))
+          from jsonb_array_elements(calls) with ordinality as given (call, place)
         $$`);
     });
 }

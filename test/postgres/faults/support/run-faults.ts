@@ -59,7 +59,10 @@ function startClients(setting: Setting, fail: (error: unknown) => void) {
   const members = Object.entries(WORKLOADS).flatMap(([name, workload]) =>
     Array.from({ length: workload.clients }, (_, index) => ({
       steps: 0,
-      ...workload.start((suffix = '') => createClient(`${name}-${index}${suffix}`, setting), index),
+      ...workload.start((suffix = '') => {
+        const client = `${name}-${index}${suffix}`;
+        return createClient(client, setting, workload.hasRivalWorkers ? client : `${name}-all`);
+      }, index),
     })),
   );
   const loops = members.map(async (member) => {

@@ -47,6 +47,7 @@ async function stall(client: Client, lease: Lease) {
 export const fences: Workload = {
   records: JOBS.map((id) => ({ id, writes: [{ field: 'kind', value: id }] })),
   clients: 4,
+  hasRivalWorkers: true,
   start(newClient, index) {
     const id = JOBS[index % JOBS.length];
     let turn = 0;

@@ -7,11 +7,13 @@ import { edits } from './edits.ts';
 import { fences } from './fences.ts';
 import { followers } from './followers.ts';
 import { approvals, atomicBatches, handOffs } from './hand-offs.ts';
+import { pools } from './pools.ts';
 import { premises } from './premises.ts';
-import { registers } from './registers.ts';
+import { manyRegisters, registers } from './registers.ts';
 
 export const WORKLOADS = {
   registers,
+  manyRegisters,
   premises,
   fences,
   appends,
@@ -24,6 +26,7 @@ export const WORKLOADS = {
   handOffs,
   atomicBatches,
   approvals,
+  pools,
 };
 
 /** The broken promises, by workload. Empty if there are none. */
