@@ -148,20 +148,10 @@ export const release: AnyOperation = defineOperation({
     });
     const plan = planWrites(access, context, input.writes ?? [], input.premises);
 
-    const { by, strength, worker } = context.author;
+    const { author } = context;
     const evidence = givenEvidence(input.evidence, ['evidence']);
     const delay = seconds || undefined;
-    const event: EventBody = {
-      action: 'release',
-      by,
-      strength,
-      worker,
-      evidence,
-      done,
-      failed,
-      retry_after_seconds: delay,
-    };
-    const reopening: EventBody = { action: 'reopen', by, strength, worker, evidence };
+    const event: EventBody = { action: 'release', ...author, evidence, done, failed, retry_after_seconds: delay };
     const call = releaseTask({
       writes: plan.writes,
       premises: plan.premises,
@@ -174,7 +164,8 @@ export const release: AnyOperation = defineOperation({
       seconds,
       event: JSON.stringify(event),
       reopen: [...new Set(input.reopen)],
-      reopen_event: reopened.length > 0 ? JSON.stringify(reopening) : undefined,
+      reopen_event:
+        reopened.length > 0 ? JSON.stringify({ action: 'reopen', ...author, evidence } satisfies EventBody) : undefined,
     });
     const leavesChores =
       (done && hasDependants(field)) || reopened.some(hasDependants) || plan.dependencies !== undefined;

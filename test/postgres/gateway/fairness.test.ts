@@ -105,8 +105,7 @@ test('anonymous callers share their statements, and keep nobody out', async () =
 test('callers with the same roles share their access to a class', async () => {
   const index = indexClasses(await loadRules(world.database));
   const [files] = index.named('files');
-  const accessOf = (identity: string) =>
-    index.accessOf(files, index.rolesOf(files, { identity, strength: 'shared-secret' }));
+  const accessOf = (identity: string) => index.accessOf(files, { identity, strength: 'shared-secret' });
   expect(accessOf('apikey:one')).toBe(accessOf('apikey:two'));
   expect(accessOf('sa:a/b').read.size).toBe(0);
 });

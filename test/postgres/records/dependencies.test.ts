@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { sweep } from '../../../shared/store/sweep.ts';
+import { eventually } from '../../support/eventually.ts';
 import { ok, onEveryDeployment, refusal, set } from './support/deployments.ts';
 import { newWorkClass, WORK_FIELDS } from './support/work.ts';
 
@@ -125,5 +126,22 @@ onEveryDeployment(({ newClass, database }) => {
     expect(await counts('review')).toEqual({ ready: 1, blocked: 3 });
     await edit();
     expect(await counts('review')).toEqual({ ready: 4 });
+  });
+
+  test('a chore outlasts the transaction that left it, which cannot see a dependant made meanwhile', async () => {
+    const { key: classKey, create } = await newWorkClass(newClass);
+    await create('a');
+    async function isLeftAfterDoing(sql, chore: string) {
+      await sql`select slateplane.do_chores(array[${chore}::bigint], 'infinity')`;
+      return (await sql`select from slateplane.chores where key = ${chore}`).length === 1;
+    }
+    const chore = await database().begin(async (sql) => {
+      const [{ key }] = await sql`
+        insert into slateplane.chores (class_key, kind, id, field, record_key)
+        values (${classKey}, 'dependants', 'a', 'build', 0) returning key`;
+      expect(await isLeftAfterDoing(sql, key)).toBe(true);
+      return key;
+    });
+    await eventually(async () => expect(await isLeftAfterDoing(database(), chore)).toBe(false));
   });
 });
