@@ -1,5 +1,6 @@
 import { EVENTS } from '../../kube/resources.ts';
 import type { ControlPlane } from '../control-plane/control-plane.ts';
+import { isRolling } from '../control-plane/rollout.ts';
 import { podsOf } from '../control-plane/servers.ts';
 import type { Pod, StatefulSet } from '../host-objects.ts';
 import type { Reconciler } from '../reconciler.ts';
@@ -42,7 +43,9 @@ export function judgeHealth({ servers, apiProblem, hostRefusal, isBehind, hasSer
     // The API's own answer shows a lone server to be ready, sooner than its probe does.
     const isUp = (pod: Pod) => isPodReady(pod) || (spec.replicas === 1 && !apiProblem && isPodRunning(pod));
     const up = pods.filter((pod) => isCurrent(pod) && isUp(pod)).length;
-    return { up, wanted: spec.replicas, name: metadata.name, isChanging: !pods.every(isCurrent) };
+    // The old pod may be gone before it is first looked at. A set without a revision is new, and not changing.
+    const isChanging = !pods.every(isCurrent) || (status?.updateRevision !== undefined && isRolling(set));
+    return { up, wanted: spec.replicas, name: metadata.name, isChanging };
   });
   if (!apiProblem && !isBehind && counts.every(({ up, wanted }) => up >= wanted)) {
     return { phase: 'Ready', reason: 'Serving', message: 'The API answers /readyz, and all its pods are up.' };
