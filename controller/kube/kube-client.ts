@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events';
-import type { IncomingMessage } from 'node:http';
 import type { Connection } from './credentials.ts';
 import { isNotFound } from './kube-error.ts';
 import type { AnyObject, KubeObject, ObjectName } from './kube-object.ts';
@@ -95,7 +94,7 @@ export interface KubeClient {
   /** Any path, such as /readyz. */
   text(request: RawRequest): Promise<string>;
   /** A response to be read as it arrives. Give it a `timeoutMs` that is long enough. */
-  stream(request: RawRequest): Promise<IncomingMessage>;
+  stream(request: RawRequest): Promise<AsyncIterable<Buffer>>;
   /** Address, TLS and authentication for `https.request`, for connections that are upgraded or piped. */
   requestOptions: Transport['requestOptions'];
   /** A client on the same connections, under further limits. */
@@ -116,7 +115,7 @@ export function acceptFor(kind: 'PartialObjectMetadata' | 'PartialObjectMetadata
 function clientOver(transport: Transport, server: string, scopes: ClientScope[]): KubeClient {
   const meter = scopes.findLast((scope) => scope.meter)?.meter;
 
-  async function stream(request: RawRequest): Promise<IncomingMessage> {
+  async function stream(request: RawRequest): Promise<AsyncIterable<Buffer>> {
     // The innermost scope may wait, so the outermost, which checks leadership, runs last.
     const isWrite = (request.method ?? 'GET') !== 'GET';
     if (isWrite) for (const scope of scopes.toReversed()) await scope.beforeWrite?.(request);

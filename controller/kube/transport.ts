@@ -1,8 +1,10 @@
-import http, { type IncomingMessage } from 'node:http';
-import https, { type RequestOptions } from 'node:https';
+import http from 'node:http';
+import https from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
 import type { Connection, Credentials } from './credentials.ts';
+import { type Answer, exchangeOverHttp1, type Target } from './exchange.ts';
+import { createHttp2Pool } from './http2-pool.ts';
 import { KubeError, type KubeStatus } from './kube-error.ts';
 
 const CREDENTIALS_MAX_AGE_MS = 10_000;
@@ -26,9 +28,9 @@ export interface RawRequest {
 }
 
 export interface Transport {
-  /** Resolves with a 2xx response whose body is still to be read. Any other status throws a KubeError. */
-  open(request: RawRequest, signals: AbortSignal[]): Promise<IncomingMessage>;
-  requestOptions(path: string): Promise<RequestOptions & { headers: Record<string, string> }>;
+  /** Resolves with the body of a 2xx response, which is still to be read. Any other status throws a KubeError. */
+  open(request: RawRequest, signals: AbortSignal[]): Promise<AsyncIterable<Buffer>>;
+  requestOptions(path: string): Promise<Target>;
   close(): void;
 }
 
@@ -37,10 +39,11 @@ export function createTransport(connection: Connection): Transport {
   const protocol = server.protocol === 'http:' ? http : https;
   // The agent pools by certificate as well as by host, so a rotated certificate gets new connections.
   const agent = new protocol.Agent({ keepAlive: true, keepAliveMsecs: 15_000, maxFreeSockets: 32, timeout: 60_000 });
+  const http2Pool = protocol === https ? createHttp2Pool(server.origin) : undefined;
   let cached: { credentials: Promise<Credentials>; at: number } | undefined;
   let parsed: (Pick<Credentials, 'ca' | 'cert' | 'key'> & { context: SecureContext }) | undefined;
 
-  /** Without this every connection, and so every watch, would parse the certificates and hold its own copy. */
+  /** Without this every connection would parse the certificates and hold its own copy. */
   function secureContextFor({ ca, cert, key }: Credentials): SecureContext {
     if (!parsed || parsed.ca !== ca || parsed.cert !== cert || parsed.key !== key) {
       parsed = { ca, cert, key, context: createSecureContext({ ca, cert, key }) };
@@ -48,7 +51,7 @@ export function createTransport(connection: Connection): Transport {
     return parsed.context;
   }
 
-  async function requestOptions(path: string) {
+  async function requestOptions(path: string): Promise<Target> {
     if (!cached || performance.now() - cached.at > CREDENTIALS_MAX_AGE_MS) {
       cached = { credentials: connection.credentials(), at: performance.now() };
     }
@@ -65,7 +68,7 @@ export function createTransport(connection: Connection): Transport {
     };
   }
 
-  async function send(request: RawRequest, signals: AbortSignal[]): Promise<IncomingMessage> {
+  async function send(request: RawRequest, signals: AbortSignal[]): Promise<Answer> {
     const { method = 'GET', timeoutMs = 30_000, contentType = 'application/json' } = request;
     const options = await requestOptions(request.path + queryString(request.query));
     for (const signal of signals) signal.throwIfAborted();
@@ -73,52 +76,46 @@ export function createTransport(connection: Connection): Transport {
     const headers = {
       ...options.headers,
       accept: request.accept ?? 'application/json',
-      ...(body && { 'content-type': contentType, 'content-length': body.length }),
+      ...(body && { 'content-type': contentType, 'content-length': String(body.length) }),
     };
-    return new Promise((resolve, reject) => {
-      let response: IncomingMessage | undefined;
-      const outgoing = protocol.request({ ...options, method, headers, agent }, (incoming) => {
-        response = incoming;
-        resolve(incoming);
-      });
-      const cancel = (error: Error) => (response ?? outgoing).destroy(error);
-      const onAbort = () => cancel(signals.find((signal) => signal.aborted)?.reason);
-      const timer = setTimeout(() => cancel(new Error(`${method} ${request.path} timed out.`)), timeoutMs);
-      // AbortSignal.any would leak here: on Node 20 a long-lived signal keeps a trace of every signal made from it.
-      for (const signal of signals) signal.addEventListener('abort', onAbort);
-      outgoing.on('close', () => {
-        clearTimeout(timer);
-        for (const signal of signals) signal.removeEventListener('abort', onAbort);
-      });
-      outgoing.on('error', (error: NodeJS.ErrnoException) => {
-        // The server may close an idle connection just as it is reused.
-        const stale = !response && outgoing.reusedSocket && error.code === 'ECONNRESET' && method === 'GET';
-        if (stale) resolve(send(request, signals));
-        else reject(error);
-      });
-      outgoing.end(body);
+    const target = { ...options, method, headers };
+    // Writes stay on HTTP/1.1, which costs an API server less for each.
+    const exchange =
+      method === 'GET' && http2Pool?.isUsable() ? http2Pool.get(target) : exchangeOverHttp1(target, agent, body);
+
+    const onAbort = () => exchange.cancel(signals.find((signal) => signal.aborted)?.reason, false);
+    const timer = setTimeout(() => exchange.cancel(new Error(`${method} ${request.path} timed out.`), true), timeoutMs);
+    // AbortSignal.any would leak here: on Node 20 a long-lived signal keeps a trace of every signal made from it.
+    for (const signal of signals) signal.addEventListener('abort', onAbort);
+    exchange.onEnd(() => {
+      clearTimeout(timer);
+      for (const signal of signals) signal.removeEventListener('abort', onAbort);
     });
+    const answer = await exchange.answer;
+    return answer === 'repeat' ? send(request, signals) : answer;
   }
 
   return {
     requestOptions,
-    close: () => agent.destroy(),
+    close() {
+      agent.destroy();
+      http2Pool?.close();
+    },
     async open(request, signals) {
-      const response = await send(request, signals);
-      const status = response.statusCode ?? 0;
-      if (status >= 200 && status < 300) return response;
+      const { status, body } = await send(request, signals);
+      if (status >= 200 && status < 300) return body;
       if (status === 401) cached = undefined;
-      throw new KubeError(status, parseStatus(await readText(response)));
+      throw new KubeError(status, parseStatus(await readText(body)));
     },
   };
 }
 
 export class ResponseTooLarge extends Error {}
 
-export async function readText(response: IncomingMessage, maxBytes: number = MAX_MESSAGE_BYTES): Promise<string> {
+export async function readText(body: AsyncIterable<Buffer>, maxBytes: number = MAX_MESSAGE_BYTES): Promise<string> {
   const chunks: Buffer[] = [];
   let size = 0;
-  for await (const chunk of response) {
+  for await (const chunk of body) {
     size += chunk.length;
     if (size > maxBytes) throw new ResponseTooLarge(`The API server sent more than ${maxBytes} bytes at once.`);
     chunks.push(chunk);

@@ -1,3 +1,4 @@
+import { StringDecoder } from 'node:string_decoder';
 import { acceptFor, type KubeClient, type Selection, withKind } from './kube-client.ts';
 import { KubeError, type KubeStatus } from './kube-error.ts';
 import type { KubeObject } from './kube-object.ts';
@@ -36,13 +37,14 @@ export async function openWatch<T extends KubeObject>(
     timeoutMs: seconds * 1250,
     signal,
   });
-  return readEvents<T>(response.setEncoding('utf8'), resource);
+  return readEvents<T>(response, resource);
 }
 
-async function* readEvents<T>(chunks: AsyncIterable<string>, resource: Resource): AsyncGenerator<WatchEvent<T>> {
+async function* readEvents<T>(chunks: AsyncIterable<Buffer>, resource: Resource): AsyncGenerator<WatchEvent<T>> {
+  const decoder = new StringDecoder();
   let partial = '';
   for await (const chunk of chunks) {
-    const lines = chunk.split('\n');
+    const lines = decoder.write(chunk).split('\n');
     lines[0] = partial + lines[0];
     partial = lines.pop() ?? '';
     if (partial.length > MAX_MESSAGE_BYTES) throw new Error('The API server sent a watch event without end.');
