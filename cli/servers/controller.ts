@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError } from 'commander';
 import { DEFAULT_CACHE_MIB } from '../../controller/kube/memory-budget.ts';
 import type { ControllerOptions } from '../../controller/run-controller.ts';
@@ -10,8 +9,6 @@ import { addTenantOptions } from './tenant-options.ts';
 
 /** Enough to count the records of a large class. */
 const STATEMENT_SECONDS = 10;
-/** By itself V8 lets the heap grow to four times what is live before it collects, and the caches are nearly all live. */
-const HEAP_GROWTH_PERCENT = 25;
 
 export function addControllerCommand(program: Command): void {
   addTenantOptions(program.command('controller'))
@@ -45,7 +42,6 @@ export function addControllerCommand(program: Command): void {
     )
     .addOption(serverOption('--data-dir <dir>', 'without DATABASE_URL, use the embedded database in this directory'))
     .action(async (options: ControllerOptions & DataDirOptions) => {
-      setFlagsFromString(`--heap-growing-percent=${HEAP_GROWTH_PERCENT}`);
       const { runController } = await import('../../controller/run-controller.ts');
       const wanted = process.env.DATABASE_URL?.trim() || options.dataDir;
       const opened = wanted ? await openDatabase(options, 'command', STATEMENT_SECONDS) : undefined;

@@ -1,6 +1,6 @@
 import type { WireResult } from './batch.ts';
 import { type Change, routeOf } from './changes.ts';
-import { isTransient, refusalOf, SlateplaneError } from './error.ts';
+import { hasCode, isTransient, refusalOf, SlateplaneError } from './error.ts';
 import type { ChangeOptions } from './options.ts';
 import { afterThisTurn } from './pause.ts';
 import { answerOf, idempotencyKey, pauseBeforeRetry, retrying, send } from './send.ts';
@@ -9,12 +9,18 @@ import type { Settings } from './settings.ts';
 type Credentials = Record<string, string>;
 
 /** How a call fared among others. With no answer and no error, it has yet to be sent on its own. */
-type Outcome = { answer: unknown } | { error?: unknown; retryAfterMs?: number };
+type Outcome = { answer: unknown } | { hasWaited: true } | { error?: unknown; retryAfterMs?: number };
 
-interface Waiting {
+interface Attempt {
   json: string;
   credentials: Credentials;
   signal: AbortSignal | undefined;
+  /** Retries that it has had, and may yet have. */
+  retried: number;
+  retriesLeft: number;
+}
+
+interface Waiting extends Attempt {
   settle(outcome: Outcome): void;
   /** Called when its signal aborts. */
   onLeave?: () => void;
@@ -30,8 +36,8 @@ const ASK_AGAIN_MS = 60_000;
 
 /**
  * Makes the function that sends the changes of one class. Those made in one turn of the event loop
- * go as a batch, so a lone one waits for nothing. Only a first attempt is shared: whatever is left
- * to do goes on the call's own route, under the same idempotency key.
+ * go as a batch, so a lone one waits for nothing. A batch that is told to slow down waits together.
+ * Whatever else is left to do goes on the call's own route, under the same idempotency key.
  */
 export function createCoalescer(
   settings: Settings,
@@ -73,6 +79,7 @@ export function createCoalescer(
       }
     } catch (error) {
       if (deserted.signal.aborted) return;
+      if (hasCode(error, 'RATE_LIMITED')) return waitTogether(batch, error, retryAfterMs, deserted.signal);
       // One bad call can spoil a request. Any other refusal is of the route, which an older gateway lacks.
       const isBadCall = error instanceof SlateplaneError && error.status === 400;
       if (!isTransient(error) && !isBadCall) noBatchesUntil = performance.now() + ASK_AGAIN_MS;
@@ -80,10 +87,10 @@ export function createCoalescer(
     }
   }
 
-  function tryInCompany(json: string, credentials: Credentials, signal: AbortSignal | undefined): Promise<Outcome> {
+  function tryInCompany({ json, credentials, signal, retried, retriesLeft }: Attempt): Promise<Outcome> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      const call: Waiting = { json, credentials, signal, settle };
+      const call: Waiting = { json, credentials, signal, retried, retriesLeft, settle };
       function leave(): void {
         reject(signal?.reason);
         call.onLeave?.();
@@ -110,15 +117,27 @@ export function createCoalescer(
     const mayShare = settings.batching && performance.now() >= noBatchesUntil && json.length <= LONGEST_CALL;
     if (!mayShare || mayBeLeft) return alone(settings, retries);
 
-    // Asked for each call, since a token function may answer by who is calling.
-    const credentials = await settings.credentials();
-    const outcome = await tryInCompany(json, credentials, signal);
-    if ('answer' in outcome) return outcome.answer;
-    if (outcome.error === undefined) return alone(startingWith(credentials, settings), retries);
-    if (retries < 1 || !isTransient(outcome.error)) throw outcome.error;
-    await pauseBeforeRetry(0, outcome.retryAfterMs, signal);
-    return alone(settings, retries - 1);
+    for (let retried = 0; ; retried++) {
+      // Asked for each call, since a token function may answer by who is calling.
+      const credentials = await settings.credentials();
+      const retriesLeft = retries - retried;
+      const outcome = await tryInCompany({ json, credentials, signal, retried, retriesLeft });
+      if ('answer' in outcome) return outcome.answer;
+      if ('hasWaited' in outcome) continue;
+      if (outcome.error === undefined) return alone(startingWith(credentials, settings), retriesLeft);
+      if (retriesLeft < 1 || !isTransient(outcome.error)) throw outcome.error;
+      await pauseBeforeRetry(retried, outcome.retryAfterMs, signal);
+      return alone(settings, retriesLeft - 1);
+    }
   };
+}
+
+/** With a pause each, the calls would come back as many requests, to a gateway that has asked for fewer. */
+async function waitTogether(batch: Batch, error: unknown, retryAfterMs: number, signal: AbortSignal): Promise<void> {
+  for (const call of batch) if (call.retriesLeft < 1) call.settle({ error });
+  const staying = batch.filter(({ retriesLeft }) => retriesLeft >= 1);
+  if (staying[0]) await pauseBeforeRetry(staying[0].retried, retryAfterMs, signal);
+  for (const call of staying) call.settle({ hasWaited: true });
 }
 
 function outcomeOf({ ok, error }: WireResult): Outcome {

@@ -180,3 +180,12 @@ test('a pool that is stopped during an exchange hands back the tasks that it bri
   expect(pool.ran).toHaveLength(4);
   expect((await pool.states()).toSorted()).toEqual([...Array(4).fill('done'), ...Array(8).fill('ready')]);
 });
+
+test('a batch that is told to slow down comes back as one, and each call keeps to its own retries', async () => {
+  let refusals = 2;
+  const tooFast = () => Response.json({ error: { code: 'RATE_LIMITED', message: 'Slow down.' } }, { status: 429 });
+  const { jobs, requests } = watched({}, async (url, init) => (refusals-- > 0 ? tooFast() : fetch(url, init)));
+  const calls = [0, 1, 2, 2].map((retries, index) => jobs.create(`slowed-${index}`, {}, { retries }));
+  expect(await codesOf(calls)).toEqual(['RATE_LIMITED', 'RATE_LIMITED', 'OK', 'OK']);
+  expect(requests).toEqual([4, 3, 2]);
+});
