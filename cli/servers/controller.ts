@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { DEFAULT_CACHE_MIB } from '../../controller/kube/memory-budget.ts';
 import type { ControllerOptions } from '../../controller/run-controller.ts';
+import { limitHeapGrowth } from '../../controller/runtime/heap-growth.ts';
 import { createLogger } from '../../shared/log.ts';
 import { type DataDirOptions, migrateForServer, openDatabase } from '../open-database.ts';
 import { portNumber, serverOption, wholeNumber } from '../server-option.ts';
@@ -42,6 +43,7 @@ export function addControllerCommand(program: Command): void {
     )
     .addOption(serverOption('--data-dir <dir>', 'without DATABASE_URL, use the embedded database in this directory'))
     .action(async (options: ControllerOptions & DataDirOptions) => {
+      limitHeapGrowth();
       const { runController } = await import('../../controller/run-controller.ts');
       const wanted = process.env.DATABASE_URL?.trim() || options.dataDir;
       const opened = wanted ? await openDatabase(options, 'command', STATEMENT_SECONDS) : undefined;
