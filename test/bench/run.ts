@@ -38,8 +38,10 @@ const ROWS = {
   'pg-boss': peerRow('pg-boss'),
   'sync-latency': program('controller/sync-latency.ts'),
   'sync-throughput': program('controller/sync-throughput.ts'),
+  'sync-flood': program('controller/sync-flood.ts'),
   'controller-memory': program('controller/memory.ts'),
   'tenant-wake': program('controller/tenant-wake.ts'),
+  'awake-tenants': program('controller/awake-tenants.ts'),
   'sleeping-tenants': program('controller/sleeping-tenants.ts'),
   'class-latency': program('controller/class-latency.ts'),
 };

@@ -1,7 +1,7 @@
-// What the two speed benchmarks share: two real API servers, and the sync in a process of its own between them.
+// What the sync's benchmarks share: two real API servers, and the sync in a process of its own between them.
 import { loadConnection } from '../../../controller/kube/connection.ts';
 import { startInformer } from '../../../controller/kube/informer.ts';
-import { createKubeClient } from '../../../controller/kube/kube-client.ts';
+import { createKubeClient, type KubeClient } from '../../../controller/kube/kube-client.ts';
 import type { AnyObject } from '../../../controller/kube/kube-object.ts';
 import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
 import { createLogger } from '../../../shared/log.ts';
@@ -19,6 +19,17 @@ export const POLICY: Settings = {
 
 export function configMap(namespace: string, name: string) {
   return { metadata: { namespace, name, labels: { app: 'bench' } }, data: { settings: 'x'.repeat(200) } };
+}
+
+/** As many as the sync has workers. */
+const CONNECTIONS = 16;
+
+export async function createMany(client: KubeClient, namespace: string, count: number) {
+  let next = 0;
+  const writer = async () => {
+    while (next < count) await client.create(CONFIG_MAPS, configMap(namespace, `c${next++}`));
+  };
+  await Promise.all(Array.from({ length: CONNECTIONS }, writer));
 }
 
 export async function openSetting() {

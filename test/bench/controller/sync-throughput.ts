@@ -1,30 +1,18 @@
 // Syncing 5,000 objects, against writing them to the host directly.
 import { setTimeout as delay } from 'node:timers/promises';
-import type { KubeClient } from '../../../controller/kube/kube-client.ts';
 import type { ObjectName } from '../../../controller/kube/kube-object.ts';
-import { CONFIG_MAPS } from '../../../controller/kube/resources.ts';
 import type { SyncDecision } from '../../../controller/model/crds.ts';
 import { SYNC_DECISIONS } from '../../../controller/model/crds.ts';
 import { newNamespace, newTenant } from '../../apiserver/sync/support/new-tenant.ts';
 import { eventually } from '../../support/eventually.ts';
 import { median, report, rounded } from '../support/figures.ts';
-import { configMap, openSetting, POLICY } from './sync-setting.ts';
+import { createMany, openSetting, POLICY } from './sync-setting.ts';
 
 const OBJECTS = Number(process.env.OBJECTS ?? 5000);
 const ROUNDS = Number(process.env.ROUNDS ?? 3);
-/** As many as the sync has workers. */
-const CONNECTIONS = 16;
 const QUIET_MS = 15_000;
 
 const { clusters, controller, host, api, observe, close } = await openSetting();
-
-async function createAll(client: KubeClient, namespace: string) {
-  let next = 0;
-  const writer = async () => {
-    while (next < OBJECTS) await client.create(CONFIG_MAPS, configMap(namespace, `c${next++}`));
-  };
-  await Promise.all(Array.from({ length: CONNECTIONS }, writer));
-}
 
 /** Objects a second, from the start of `fill` until a watcher has seen them all in a namespace of the host. */
 async function rateInto(namespace: string, fill: () => Promise<unknown>) {
@@ -60,13 +48,13 @@ async function writesSoFar() {
 }
 
 const namespace = await newNamespace(api);
-await createAll(api, namespace);
+await createMany(api, namespace, OBJECTS);
 const ratios: number[] = [];
 const rounds: string[] = [];
 let job = { clusters, namespace, identity: await newTenant(host) };
 for (let round = 1; round <= ROUNDS; round += 1) {
   const target = await newNamespace(host);
-  const direct = await rateInto(target, () => createAll(host, target));
+  const direct = await rateInto(target, () => createMany(host, target, OBJECTS));
 
   job = { ...job, identity: await newTenant(host) };
   const running = controller.spawn(job, POLICY);

@@ -12,7 +12,7 @@ import { rateOf } from '../support/load.ts';
 const RECORDS = 10_000;
 const WRITERS = 64;
 const WORKERS = 16;
-const JOBS = 3000;
+const JOBS = Number(process.env.JOBS ?? 10_000);
 const ROUNDS = 5;
 
 const jobsOf = ({ url, key }: Site) => createClient({ url, token: key }).class('jobs');

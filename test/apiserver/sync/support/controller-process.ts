@@ -1,24 +1,27 @@
-// Syncs one tenant in a process of its own, so that a test can kill it.
+// Syncs tenants in a process of its own, so that a test can kill it.
 import { loadConnection } from '../../../../controller/kube/connection.ts';
 import { createEventRecorder } from '../../../../controller/kube/events.ts';
 import { createKubeClient } from '../../../../controller/kube/kube-client.ts';
 import { createMemoryBudget } from '../../../../controller/kube/memory-budget.ts';
+import { limitHeapGrowth } from '../../../../controller/runtime/heap-growth.ts';
 import { createTenantSync } from '../../../../controller/sync/tenant-sync.ts';
 import { createLogger } from '../../../../shared/log.ts';
 import { extensionsFor, syncedTenant } from './synced-tenant.ts';
 
-const { kubeconfigs, identity, namespace, settings } = JSON.parse(process.argv[2] ?? '');
-const host = createKubeClient(await loadConnection(kubeconfigs.host));
-const api = createKubeClient(await loadConnection(kubeconfigs.tenant));
+limitHeapGrowth();
+const first = JSON.parse(process.argv[2] ?? '');
+const host = createKubeClient(await loadConnection(first.kubeconfigs.host));
 const log = createLogger({ level: 'error' });
 const context = { signal: new AbortController().signal, host, log, recordEvent: createEventRecorder(host, log) };
-const sync = createTenantSync(
-  context,
-  { tenant: identity, budget: createMemoryBudget(), onChange() {} },
-  extensionsFor(namespace),
-);
+
+async function syncTenant({ kubeconfigs, identity, namespace, settings }) {
+  const api = createKubeClient(await loadConnection(kubeconfigs.tenant));
+  const owner = { tenant: identity, budget: createMemoryBudget(), onChange() {} };
+  createTenantSync(context, owner, extensionsFor(namespace)).run(syncedTenant(identity, api, settings));
+}
+
 const tellCpu = () => process.send?.((process.cpuUsage().user + process.cpuUsage().system) / 1e6);
-process.on('message', tellCpu);
-tellCpu();
-sync.run(syncedTenant(identity, api, settings));
+process.on('message', (message) => (message === 'cpu' ? tellCpu() : syncTenant(message)));
 process.on('disconnect', () => process.exit());
+tellCpu();
+await syncTenant(first);

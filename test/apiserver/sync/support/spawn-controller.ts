@@ -14,6 +14,11 @@ export interface ControllerJob {
   namespace: string;
 }
 
+function orderOf({ clusters, identity, namespace }: ControllerJob, settings: Settings) {
+  const kubeconfigs = { host: clusters.host.kubeconfig, tenant: clusters.tenant.kubeconfig };
+  return { kubeconfigs, identity, namespace, settings };
+}
+
 /** Bundles controller-process.ts as the product is bundled, so that it starts and runs as fast. */
 export async function buildController() {
   const folder = await mkdtemp(join(tmpdir(), 'slateplane-sync-'));
@@ -30,14 +35,14 @@ export async function buildController() {
   });
   return {
     remove: () => rm(folder, { recursive: true, force: true }),
-    spawn({ clusters, identity, namespace }: ControllerJob, settings: Settings) {
-      const kubeconfigs = { host: clusters.host.kubeconfig, tenant: clusters.tenant.kubeconfig };
-      const child = fork(outfile, [JSON.stringify({ kubeconfigs, identity, namespace, settings })], { execArgv: [] });
+    spawn(job: ControllerJob, settings: Settings) {
+      const child = fork(outfile, [JSON.stringify(orderOf(job, settings))], { execArgv: [] });
       return {
         /** Gives the process's CPU time once it has loaded, just before it starts the sync. */
         loaded: once(child, 'message').then(([seconds]) => seconds as number),
         exited: once(child, 'exit'),
         kill: () => void child.kill('SIGKILL'),
+        addTenant: (other: ControllerJob, itsSettings: Settings) => void child.send(orderOf(other, itsSettings)),
         async cpuSeconds(): Promise<number> {
           child.send('cpu');
           return (await once(child, 'message'))[0];

@@ -1,0 +1,55 @@
+// What idle, awake tenants cost the controller. This program reports each control plane's pod as running.
+import assert from 'node:assert';
+import { loadConnection } from '../../../controller/kube/connection.ts';
+import { PODS } from '../../../controller/kube/resources.ts';
+import { startCluster } from '../../support/cluster/start-cluster.ts';
+import { eventually } from '../../support/eventually.ts';
+import { conditionOf } from '../../support/tenants.ts';
+import { report } from '../support/figures.ts';
+import { compare, costAtRest, openHost, SLOWLY } from './many-tenants.ts';
+
+const [FEW, MANY] = [20, Number(process.env.TENANTS ?? 200)];
+const STARTED = { name: 'k3s', image: 'k3s', imageID: '', ready: true, restartCount: 0 };
+const RUNNING = {
+  phase: 'Running',
+  conditions: [{ type: 'Ready', status: 'True' }],
+  containerStatuses: [{ ...STARTED, state: { running: { startedAt: '2026-01-01T00:00:00Z' } } }],
+};
+
+const [host, tenantApi] = await Promise.all([openHost('awake-tenants'), startCluster('api', 'awake-tenants-api')]);
+const { server, credentials } = await loadConnection(tenantApi.kubeconfig);
+const { ca, cert, key } = await credentials();
+const env = {
+  NODE_OPTIONS: `--import=${import.meta.resolve('./shared-tenant-api.mjs')}`,
+  SHARED_TENANT_API: JSON.stringify({ port: new URL(server).port, credentials: { ca, cert, key } }),
+};
+
+async function growTo(count: number) {
+  for (let index = (await host.tenants()).length; index < count; index += 1) await host.addTenant(`team-${index}`);
+  await eventually(async () => {
+    const pending = await host.admin.list(PODS, { fieldSelector: 'metadata.name=k3s-0,status.phase=Pending' });
+    for (const { metadata } of pending)
+      await host.admin.patch(PODS, metadata, { status: RUNNING }, { subresource: 'status' });
+    const synced = (await host.tenants()).filter((tenant) => conditionOf(tenant, 'Synced')?.status === 'True');
+    assert.equal(synced.length, count);
+  }, SLOWLY);
+}
+
+const [few, many] = await host.withController(host.controllerKubeconfig, env, async (metric) => {
+  const costs = [];
+  for (const count of [FEW, MANY]) {
+    await growTo(count);
+    costs.push(await costAtRest(metric));
+  }
+  return costs;
+});
+await Promise.all([host.stop(), tenantApi.stop()]);
+
+report({
+  measure: `Controller memory for each idle, awake tenant, from ${FEW} to ${MANY}`,
+  value: (many.resident - few.resident) / (MANY - FEW),
+  unit: 'MiB',
+  target: { atMost: 2 },
+  detail: compare(many, few),
+});
+process.exit();
