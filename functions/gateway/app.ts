@@ -1,6 +1,5 @@
 import { Hono } from 'hono';
 import { healthRoutes } from '../../shared/health-routes.ts';
-import { LIMITS } from '../../shared/records/limits.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { bearerToken, headerText, requestDecoder, splitUrl } from './decode-request.ts';
 import { asksForStream, type StreamOptions, streamFeed } from './event-stream.ts';
@@ -10,7 +9,7 @@ import { classHistory, type FeedInput } from './operations/feed.ts';
 import { OPERATIONS } from './operations/index.ts';
 import type { AnyOperation } from './operations/operation.ts';
 import { createResponder, type Handler, jsonResponse, type Observer } from './respond.ts';
-import { createTraffic, receive, type Traffic } from './traffic.ts';
+import { receive, type Traffic } from './traffic.ts';
 
 export interface GatewayAppOptions extends GatewayOptions, StreamOptions, McpOptions {
   /** Called at the end of each request, for metrics. */
@@ -20,7 +19,7 @@ export interface GatewayAppOptions extends GatewayOptions, StreamOptions, McpOpt
 /** The gateway's routes. It knows nothing of the platform that serves it. */
 export function createGatewayApp(options: GatewayAppOptions): Hono {
   const gateway = createGateway(options);
-  const traffic = createTraffic(options.rateLimit ?? LIMITS.requestsPerSecond);
+  const { traffic } = gateway;
   const respond = createResponder(options.log, traffic, options.observe);
   const app = new Hono({ getPath: (request) => splitUrl(request.url)[0] });
 

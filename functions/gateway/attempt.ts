@@ -9,6 +9,7 @@ import type { Caller } from './caller.ts';
 import type { CallerCache } from './caller-cache.ts';
 import { explainRefusal, idempotencyMismatch } from './explain-refusal.ts';
 import { type Context, isChange, type Plan } from './operations/operation.ts';
+import type { Traffic } from './traffic.ts';
 import { fromDatabase } from './unavailable.ts';
 
 const LONGEST_RETRYING_MS = 4000;
@@ -68,6 +69,7 @@ export type Step<Result> = { result: Result } | { unsettled: Outcome[] };
 export function createAttempts(
   callers: CallerCache,
   runner: CallRunner,
+  traffic: Traffic,
   announce: (classKey: number, id: string) => void,
 ): Attempts {
   /** The leases of a caller that has gone would keep their tasks from everyone until they lapsed. */
@@ -115,7 +117,12 @@ export function createAttempts(
       if (refusal || outcome.refused) throw refusal;
       const { operation, input, context, plan } = judged;
       if (plan && isChange(operation)) await followUp(judged, plan, outcome.ok);
-      return operation.answer(outcome.ok, input, context);
+      try {
+        return operation.answer(outcome.ok, input, context);
+      } catch (error) {
+        traffic.countRefusal(context.caller.principal.identity, error);
+        throw error;
+      }
     },
   };
 }

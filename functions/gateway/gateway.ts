@@ -12,6 +12,7 @@ import { createCallerCache } from './caller-cache.ts';
 import { checkInput } from './check-input.ts';
 import type { AnyOperation, Plan } from './operations/operation.ts';
 import { createRateLimit } from './rate-limit.ts';
+import { createTraffic, type Traffic } from './traffic.ts';
 import { fromDatabase } from './unavailable.ts';
 import { type Attempt, createWaiting } from './waiting/waiting.ts';
 
@@ -38,15 +39,17 @@ export interface Gateway {
   answer(operation: AnyOperation, input: unknown, options: CallOptions): Promise<unknown>;
   /** Counts a stream against its identity's limit of waiting calls, until the function that it gives is called. */
   reserveWait(identity: string): () => void;
+  traffic: Traffic;
 }
 
 export function createGateway(options: GatewayOptions): Gateway {
   const { database, log, audience, rateLimit = LIMITS.requestsPerSecond } = options;
   const callers = createCallerCache({ database, audience, log });
   const spend = createRateLimit(rateLimit);
+  const traffic = createTraffic(rateLimit);
   const runner = createCallRunner(database);
   const waiting = createWaiting(options, execute);
-  const attempts = createAttempts(callers, runner, waiting.announce);
+  const attempts = createAttempts(callers, runner, traffic, waiting.announce);
   const batches = createBatchRunner(attempts, runner);
 
   function execute(plan: Plan | undefined, envelope: Envelope): Promise<Outcome> {
@@ -87,9 +90,16 @@ export function createGateway(options: GatewayOptions): Gateway {
       return principal;
     },
     async perform(operation, input, call) {
-      return replyJson(await answer(operation, input, call), call.overMcp ? 2 : 1, operation.shorten);
+      const whole = await answer(operation, input, call);
+      try {
+        return replyJson(whole, call.overMcp ? 2 : 1, operation.shorten);
+      } catch (error) {
+        traffic.countRefusal((await fromDatabase(callers.get(call.token))).principal.identity, error);
+        throw error;
+      }
     },
     answer,
     reserveWait: waiting.reserve,
+    traffic,
   };
 }

@@ -17,6 +17,8 @@ export interface Traffic {
   /** Refuses reads while the identity has read more than its share, or left too much unread. Changes go on, so leases last. */
   admit(identity: string, operation: AnyOperation): void;
   countReply(identity: string, bytes: number): void;
+  /** A record that proves too large for a reply has been fetched all the same, so that refusal counts as a full reply. */
+  countRefusal(identity: string, error: unknown): void;
   /** Sets memory aside for a body on its way in or out, until the function that it gives is called. Undefined if there is none. */
   hold(identity: string, bytes: number): (() => void) | undefined;
 }
@@ -34,6 +36,11 @@ export function createTraffic(rateLimit: number): Traffic {
     if (heldBy(identity) === 0) inTransit.delete(identity);
   }
 
+  function countReply(identity: string, bytes: number): void {
+    const counted = bytes + Math.max(0, bytes - HUGE_REPLY.from) * (HUGE_REPLY.weight - 1);
+    if (rateLimit > 0) bucketOf(identity).reserve(counted / FREE_BYTES - 1);
+  }
+
   return {
     admit(identity, operation) {
       if (isChange(operation) && operation.name !== 'batch') return;
@@ -45,9 +52,9 @@ export function createTraffic(rateLimit: number): Traffic {
         `${identity} reads more than its ${share}. Retry in a second, or ask for fewer fields.`,
       );
     },
-    countReply(identity, bytes) {
-      const counted = bytes + Math.max(0, bytes - HUGE_REPLY.from) * (HUGE_REPLY.weight - 1);
-      if (rateLimit > 0) bucketOf(identity).reserve(counted / FREE_BYTES - 1);
+    countReply,
+    countRefusal(identity, error) {
+      if (error instanceof Refusal && error.code === 'TOO_LARGE') countReply(identity, LIMITS.replyBytes);
     },
     hold(identity, bytes) {
       if (heldBy(identity) >= MOST_IN_TRANSIT.identity || total >= MOST_IN_TRANSIT.all) return undefined;

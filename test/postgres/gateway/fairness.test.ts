@@ -12,7 +12,7 @@ import { signingKey } from '../../support/oidc-provider.ts';
 import { ok, refusal, set } from '../records/support/deployments.ts';
 
 const RECORDS = '/v1/classes/files/records';
-const names = Array.from({ length: 18 }, (_, index) => `part${index}`);
+const names = Array.from({ length: 24 }, (_, index) => `part${index}`);
 
 let world: TestGateway;
 beforeAll(async () => {
@@ -21,8 +21,10 @@ beforeAll(async () => {
   const roles = { all: { identities: ['apikey:*'], read: ['*'], write: ['*'] } };
   await world.apply(classOf('files', { fields, roles }));
   const owner = world.as('owner');
-  for (const id of ['large', 'small']) ok(await owner.post(RECORDS, { id }), 201);
-  for (const name of names) ok(await owner.patch(`${RECORDS}/large`, set(name, 'x'.repeat(250_000))));
+  for (const [id, parts] of Object.entries({ small: 0, large: 18, 'too-large': 21, 'far-too-large': 24 })) {
+    ok(await owner.post(RECORDS, { id }), 201);
+    for (const name of names.slice(0, parts)) ok(await owner.patch(`${RECORDS}/${id}`, set(name, 'x'.repeat(250_000))));
+  }
 });
 afterAll(() => world.stop());
 
@@ -77,6 +79,24 @@ test("large replies count against their identity's rate", async () => {
   expect((await greedy.get(`${RECORDS}/small`)).error.message).toContain('reads more than its 66 kB a second');
   await eventually(async () => ok(await greedy.patch(`${RECORDS}/small`, set('part0', 'changes go on'))));
   ok(await httpCaller(gateway.url, world.key('other')).get(`${RECORDS}/small`));
+});
+
+test.each([
+  ['while it is encoded', (caller) => caller.get(`${RECORDS}/too-large`).then(({ error }) => error)],
+  ['when it is fetched', (caller) => caller.get(`${RECORDS}/far-too-large`).then(({ error }) => error)],
+  [
+    'in a batch',
+    async (caller) => {
+      const calls = [{ operation: 'get_record', id: 'far-too-large' }];
+      return ok(await caller.post('/v1/classes/files/batch', { calls })).results[0].error;
+    },
+  ],
+])('a record that proves too large %s counts against the rate too', async (_, read) => {
+  const gateway = await serveGateway({ database: world.database, rateLimit: 5 });
+  onTestFinished(gateway.stop);
+  const greedy = httpCaller(gateway.url, world.key('greedy'));
+  expect((await read(greedy)).code).toBe('TOO_LARGE');
+  expect((await greedy.get(`${RECORDS}/small`)).error.message).toContain('reads more than its');
 });
 
 test('anonymous callers share their statements, and keep nobody out', async () => {
