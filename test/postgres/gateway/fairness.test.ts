@@ -127,5 +127,5 @@ test('callers with the same roles share their access to a class', async () => {
   const [files] = index.named('files');
   const accessOf = (identity: string) => index.accessOf(files, { identity, strength: 'shared-secret' });
   expect(accessOf('apikey:one')).toBe(accessOf('apikey:two'));
-  expect(accessOf('sa:a/b').read.size).toBe(0);
+  expect([accessOf('apikey:one').read.size, accessOf('sa:a/b')]).toEqual([names.length, undefined]);
 });
