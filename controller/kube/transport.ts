@@ -79,7 +79,7 @@ export function createTransport(connection: Connection): Transport {
       ...(body && { 'content-type': contentType, 'content-length': String(body.length) }),
     };
     const target = { ...options, method, headers };
-    // Writes stay on HTTP/1.1, which costs an API server less for each.
+    // Only reads and watches are many enough at once to need shared connections.
     const exchange =
       method === 'GET' && http2Pool?.isUsable() ? http2Pool.get(target) : exchangeOverHttp1(target, agent, body);
 
