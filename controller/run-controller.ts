@@ -117,8 +117,10 @@ export async function runController(options: ControllerOptions, signal: AbortSig
     await serveKubelet({ host: options.host, port: options.kubeletPort, client, signal, log, apis });
   log.info('The controller is listening', { port: (server.address() as AddressInfo).port, server: client.server });
 
+  // On connections of its own, so that a renewal does not queue behind the lists of a takeover.
+  const electionClient = createKubeClient(connection);
   await runElection({
-    client,
+    client: electionClient,
     lease: { namespace, name: LEASE_NAME },
     identity: `${hostname()}_${randomBytes(6).toString('hex')}`,
     leaseSeconds: options.leaseSeconds,
@@ -132,6 +134,7 @@ export async function runController(options: ControllerOptions, signal: AbortSig
   server.close();
   server.closeAllConnections();
   client.close();
+  electionClient.close();
 }
 
 function sharedParts(shared: SharedState, { watchNamespace }: ControllerOptions): Record<string, Runnable> {
