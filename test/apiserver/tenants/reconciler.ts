@@ -102,7 +102,10 @@ export async function startReconciler({
     },
     async stop() {
       stopper.abort();
-      await running;
+      // Stopped while it starts, it throws the signal's reason. The controller's supervisor ignores that too.
+      await running.catch((error) => {
+        if (error !== signal.reason) throw error;
+      });
       client.close();
       apis.close().closeAllConnections();
     },
