@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { DEFAULT_CACHE_MIB } from '../../controller/kube/memory-budget.ts';
 import type { ControllerOptions } from '../../controller/run-controller.ts';
-import { limitHeapGrowth } from '../../controller/runtime/heap-growth.ts';
 import { createLogger } from '../../shared/log.ts';
 import { type DataDirOptions, migrateForServer, openDatabase } from '../open-database.ts';
 import { portNumber, serverOption, wholeNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
+import { limitHeapGrowth } from './heap-growth.ts';
 import { addTenantOptions } from './tenant-options.ts';
 
 /** Enough to count the records of a large class. */

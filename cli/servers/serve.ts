@@ -4,6 +4,7 @@ import { LIMITS } from '../../shared/records/limits.ts';
 import { dataDirOption } from '../open-database.ts';
 import { durationSeconds, portNumber, serverOption, wholeNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
+import { limitHeapGrowth } from './heap-growth.ts';
 import type { ServeOptions } from './serve-options.ts';
 
 /** The flags that `serve` and `worker` share. */
@@ -48,6 +49,7 @@ export function addServeCommand(program: Command): void {
       ),
     )
     .action(async (options: ServeOptions) => {
+      limitHeapGrowth();
       const signal = stopSignal();
       const { runGateway } = await import('./run-gateway.ts');
       await runGateway(options, signal);

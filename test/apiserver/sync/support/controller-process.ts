@@ -1,9 +1,10 @@
 // Syncs tenants in a process of its own, so that a test can kill it.
+
+import { limitHeapGrowth } from '../../../../cli/servers/heap-growth.ts';
 import { loadConnection } from '../../../../controller/kube/connection.ts';
 import { createEventRecorder } from '../../../../controller/kube/events.ts';
 import { createKubeClient } from '../../../../controller/kube/kube-client.ts';
 import { createMemoryBudget } from '../../../../controller/kube/memory-budget.ts';
-import { limitHeapGrowth } from '../../../../controller/runtime/heap-growth.ts';
 import { createTenantSync } from '../../../../controller/sync/tenant-sync.ts';
 import { createLogger } from '../../../../shared/log.ts';
 import { extensionsFor, syncedTenant } from './synced-tenant.ts';
