@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import type { Connection } from './credentials.ts';
 import { isNotFound } from './kube-error.ts';
 import type { AnyObject, KubeObject, ObjectName } from './kube-object.ts';
@@ -120,7 +119,6 @@ function clientOver(transport: Transport, server: string, scopes: ClientScope[])
     const isWrite = (request.method ?? 'GET') !== 'GET';
     if (isWrite) for (const scope of scopes.toReversed()) await scope.beforeWrite?.(request);
     const signals = [...scopes, request].flatMap(({ signal }) => signal ?? []);
-    for (const signal of signals) setMaxListeners(0, signal);
     const response = await transport.open(request, signals);
     if (isWrite) for (const scope of scopes) scope.afterWrite?.(request);
     return response;

@@ -2,6 +2,7 @@ import http from 'node:http';
 import https from 'node:https';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
+import { onAbort } from './abort.ts';
 import type { Connection, Credentials } from './credentials.ts';
 import { type Answer, exchangeOverHttp1, type Target } from './exchange.ts';
 import { createHttp2Pool } from './http2-pool.ts';
@@ -83,13 +84,13 @@ export function createTransport(connection: Connection): Transport {
     const exchange =
       method === 'GET' && http2Pool?.isUsable() ? http2Pool.get(target) : exchangeOverHttp1(target, agent, body);
 
-    const onAbort = () => exchange.cancel(signals.find((signal) => signal.aborted)?.reason, false);
+    const cancel = () => exchange.cancel(signals.find((signal) => signal.aborted)?.reason, false);
     const timer = setTimeout(() => exchange.cancel(new Error(`${method} ${request.path} timed out.`), true), timeoutMs);
     // AbortSignal.any would leak here: on Node 20 a long-lived signal keeps a trace of every signal made from it.
-    for (const signal of signals) signal.addEventListener('abort', onAbort);
+    const removers = signals.map((signal) => onAbort(signal, cancel));
     exchange.onEnd(() => {
       clearTimeout(timer);
-      for (const signal of signals) signal.removeEventListener('abort', onAbort);
+      for (const remove of removers) remove();
     });
     const answer = await exchange.answer;
     return answer === 'repeat' ? send(request, signals) : answer;

@@ -1,7 +1,8 @@
 import 'reflect-metadata';
-import { createPrivateKey, KeyObject, webcrypto, X509Certificate } from 'node:crypto';
+import { createHash, createPrivateKey, KeyObject, webcrypto, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
+import { LRUCache } from 'lru-cache';
 
 /** PEM text. The key is P-256, as SEC1. */
 export interface KeyPair {
@@ -24,6 +25,10 @@ const CLOCK_SKEW_MS = 3_600_000;
 const AUTHORITY_DAYS = 20 * 365;
 const LEAF_DAYS = 365;
 const USAGES = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
+const REMEMBERED_CHECKS = 5000;
+
+const pairs = new LRUCache<string, boolean>({ max: REMEMBERED_CHECKS });
+const renewals = new LRUCache<string, number>({ max: REMEMBERED_CHECKS });
 
 export async function createAuthority(commonName: string, now: Date = new Date()): Promise<KeyPair> {
   const keys = await newKeys();
@@ -72,19 +77,36 @@ export async function issueCertificate(
 }
 
 export function isPair({ cert, key }: KeyPair): boolean {
-  try {
-    return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
-  } catch {
-    return false;
-  }
+  return remembered(pairs, [cert, key], () => {
+    try {
+      return new X509Certificate(cert).checkPrivateKey(createPrivateKey(key));
+    } catch {
+      return false;
+    }
+  });
 }
 
 /** True for a sound pair of this authority with more than a third of its life ahead. */
 export function isFresh(pair: KeyPair, authority: KeyPair, now: Date = new Date()): boolean {
   if (!isPair(pair)) return false;
-  const cert = new X509Certificate(pair.cert);
-  const [from, to] = [Date.parse(cert.validFrom), Date.parse(cert.validTo)];
-  return now.getTime() < to - (to - from) / 3 && cert.verify(new X509Certificate(authority.cert).publicKey);
+  const renewAt = remembered(renewals, [pair.cert, authority.cert], () => {
+    const cert = new X509Certificate(pair.cert);
+    const [from, to] = [Date.parse(cert.validFrom), Date.parse(cert.validTo)];
+    return cert.verify(new X509Certificate(authority.cert).publicKey) ? to - (to - from) / 3 : -Infinity;
+  });
+  return now.getTime() < renewAt;
+}
+
+/** Each reconcile checks all of a tenant's keys, and parsing them would be most of its work. */
+function remembered<Value extends boolean | number>(
+  cache: LRUCache<string, Value>,
+  texts: string[],
+  compute: () => Value,
+): Value {
+  const key = createHash('sha256').update(JSON.stringify(texts)).digest('base64');
+  const value = cache.get(key) ?? compute();
+  cache.set(key, value);
+  return value;
 }
 
 function newKeys(): Promise<webcrypto.CryptoKeyPair> {

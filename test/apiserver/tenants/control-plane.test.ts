@@ -5,17 +5,8 @@ import { issueCertificate } from '../../../controller/tenants/pki/certificates.t
 import { readKubeconfig, writeKubeconfig } from '../../../controller/tenants/pki/kubeconfig.ts';
 import { createPki, pairData, pairOf } from '../../../controller/tenants/pki/pki.ts';
 import { eventually } from '../../support/eventually.ts';
-import {
-  admin,
-  applyTenant,
-  clusterScoped,
-  containerStatus,
-  k3sContainer,
-  provided,
-  RUNNING,
-  reportPod,
-  unique,
-} from './host.ts';
+import { containerStatus, RUNNING } from '../../support/pod-status.ts';
+import { admin, applyTenant, clusterScoped, k3sContainer, provided, reportPod, unique } from './host.ts';
 import { abandonTenants, readyTenant, startReconciler } from './reconciler.ts';
 
 const KUBECONFIG = 'dev-control-plane-kubeconfig';

@@ -2,7 +2,8 @@ import { X509Certificate } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { pairOf } from '../../../controller/tenants/pki/pki.ts';
 import { eventually } from '../../support/eventually.ts';
-import { applyTenant, cluster, containerStatus, objectsIn, provided, reportPod } from './host.ts';
+import { containerStatus } from '../../support/pod-status.ts';
+import { applyTenant, cluster, objectsIn, provided, reportPod } from './host.ts';
 import { abandonTenants, readyTenant, startReconciler } from './reconciler.ts';
 
 const UPSTREAM = { distribution: 'kubernetes', datastore: { type: 'etcd' } };

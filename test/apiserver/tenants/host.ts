@@ -8,6 +8,7 @@ import * as kinds from '../../../controller/model/crds.ts';
 import { controlPlaneNamespace } from '../../../controller/model/names.ts';
 import { openCluster } from '../../support/cluster/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
+import { RUNNING } from '../../support/pod-status.ts';
 import { conditionOf, ON_K3S, type TenantOptions, tenantManifests } from '../../support/tenants.ts';
 
 export const provided = inject('tenantsCluster');
@@ -79,24 +80,6 @@ export async function applyTenant({ without = [], ...given }: Partial<TenantOpti
 }
 
 export type TestTenant = Awaited<ReturnType<typeof applyTenant>>;
-
-export const RUNNING = {
-  phase: 'Running',
-  conditions: [{ type: 'Ready', status: 'True' }],
-  containerStatuses: [containerStatus({ running: { startedAt: '2026-01-01T00:00:00Z' } })],
-};
-
-export function containerStatus(state: object, rest = {}) {
-  return {
-    name: 'k3s',
-    image: 'rancher/k3s:v1.33.13-k3s2',
-    imageID: '',
-    ready: false,
-    restartCount: 0,
-    state,
-    ...rest,
-  };
-}
 
 /** Reports a status for a pod once it has been made from its StatefulSet's present template, as a kubelet would. */
 export async function reportPod({ plane }: TestTenant, name: string, status: object = RUNNING) {

@@ -1,20 +1,16 @@
-// What idle, awake tenants cost the controller. This program reports each control plane's pod as running.
+// What idle, awake tenants cost the controller, and how long another takes to resume them all.
+// This program reports each control plane's pod as running.
 import assert from 'node:assert';
 import { loadConnection } from '../../../controller/kube/connection.ts';
-import { PODS } from '../../../controller/kube/resources.ts';
+import { CONFIG_MAPS, PODS } from '../../../controller/kube/resources.ts';
 import { startCluster } from '../../support/cluster/start-cluster.ts';
 import { eventually } from '../../support/eventually.ts';
+import { RUNNING } from '../../support/pod-status.ts';
 import { conditionOf } from '../../support/tenants.ts';
 import { report } from '../support/figures.ts';
 import { compare, costAtRest, openHost, SLOWLY } from './many-tenants.ts';
 
 const [FEW, MANY] = [20, Number(process.env.TENANTS ?? 200)];
-const STARTED = { name: 'k3s', image: 'k3s', imageID: '', ready: true, restartCount: 0 };
-const RUNNING = {
-  phase: 'Running',
-  conditions: [{ type: 'Ready', status: 'True' }],
-  containerStatuses: [{ ...STARTED, state: { running: { startedAt: '2026-01-01T00:00:00Z' } } }],
-};
 
 const [host, tenantApi] = await Promise.all([openHost('awake-tenants'), startCluster('api', 'awake-tenants-api')]);
 const { server, credentials } = await loadConnection(tenantApi.kubeconfig);
@@ -23,6 +19,8 @@ const env = {
   NODE_OPTIONS: `--import=${import.meta.resolve('./shared-tenant-api.mjs')}`,
   SHARED_TENANT_API: JSON.stringify({ port: new URL(server).port, credentials: { ca, cert, key } }),
 };
+// The sync leaves a tenant's own alone. Otherwise each tenant would keep trying to give it another address.
+await tenantApi.kubectl('create', 'service', 'clusterip', 'kube-dns', '--namespace=kube-system', '--tcp=53');
 
 async function growTo(count: number) {
   for (let index = (await host.tenants()).length; index < count; index += 1) await host.addTenant(`team-${index}`);
@@ -43,6 +41,17 @@ const [few, many] = await host.withController(host.controllerKubeconfig, env, as
   }
   return costs;
 });
+
+// Made while no controller runs, so each mirror of it shows that a tenant's sync is at work again.
+await tenantApi.apply([
+  { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'news', namespace: 'default', labels: { app: 'news' } } },
+]);
+const takeoverSeconds = await host.withController(host.controllerKubeconfig, env, async () => {
+  const started = performance.now();
+  const mirrors = () => host.admin.list(CONFIG_MAPS, { labelSelector: 'app=news', metadataOnly: true });
+  await eventually(async () => assert.equal((await mirrors()).length, MANY), SLOWLY);
+  return (performance.now() - started) / 1000;
+});
 await Promise.all([host.stop(), tenantApi.stop()]);
 
 report({
@@ -51,5 +60,12 @@ report({
   unit: 'MiB',
   target: { atMost: 2 },
   detail: compare(many, few),
+});
+report({
+  measure: `From a takeover until all ${MANY} tenants are synced again`,
+  value: takeoverSeconds,
+  unit: 's',
+  target: { atMost: MANY },
+  detail: 'The Lease was never lost',
 });
 process.exit();

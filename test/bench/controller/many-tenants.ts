@@ -15,6 +15,7 @@ import { createDatabase, startPostgres } from '../../support/postgres.ts';
 import { freePort } from '../../support/programs.ts';
 import { ON_K3S, tenantManifests } from '../../support/tenants.ts';
 import { median, rounded } from '../support/figures.ts';
+import { readMetric } from './read-metric.ts';
 
 export const REST_SECONDS = Number(process.env.REST_SECONDS ?? 60);
 export const SLOWLY = { timeout: 900_000, interval: 2000 };
@@ -49,14 +50,15 @@ export async function openHost(name: string, tenantSpec = {}) {
     async withController<Result>(kubeconfig: string, env: object, use: (metric: Metric) => Promise<Result>) {
       const port = await freePort();
       const args = [`--kubeconfig=${kubeconfig}`, '--host=127.0.0.1', '--port=0', `--metrics-port=${port}`];
-      const { child, exited } = spawnCli(['controller', ...args], { env: { DATABASE_URL: databaseUrl, ...env } });
-      async function metric(name: string) {
-        const text = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
-        return Number(new RegExp(`^${name} (\\S+)$`, 'm').exec(text)?.[1] ?? 0);
-      }
+      const { child, output, exited } = spawnCli(['controller', ...args], {
+        env: { DATABASE_URL: databaseUrl, ...env },
+      });
+      const metric: Metric = (name) => readMetric(`127.0.0.1:${port}`, name);
       try {
         await eventually(async () => assert.equal(await metric('slateplane_controller_leader'), 1));
-        return await use(metric);
+        const result = await use(metric);
+        assert(!output.stderr.includes('Lost the leadership'), 'The controller lost its Lease.');
+        return result;
       } finally {
         child.kill();
         await exited;

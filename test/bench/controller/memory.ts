@@ -7,6 +7,7 @@ import { startCluster } from '../../support/cluster/start-cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, ON_K3S, tenantManifests } from '../../support/tenants.ts';
 import { median, report, rounded } from '../support/figures.ts';
+import { readMetric } from './read-metric.ts';
 
 const TENANTS = Number(process.env.TENANTS ?? 6);
 const IDLE_SECONDS = Number(process.env.IDLE_SECONDS ?? 45);
@@ -20,15 +21,10 @@ const leader = await eventually(async () => {
   for (const { spec, status } of items) {
     const port = spec.containers[0].ports.find(({ name }) => name === 'metrics').containerPort;
     const { address } = await cluster.forward(status.podIP, port);
-    if ((await metric(address, 'slateplane_controller_leader')) === 1) return address;
+    if ((await readMetric(address, 'slateplane_controller_leader')) === 1) return address;
   }
   throw new Error('No replica leads.');
 });
-
-async function metric(address: string, name: string) {
-  const text = await (await fetch(`http://${address}/metrics`)).text();
-  return Number(new RegExp(`^${name} (\\S+)$`, 'm').exec(text)?.[1]);
-}
 
 /** In MiB: the medians over the last ten seconds of a rest. */
 async function idleMemory(seconds: number) {
@@ -36,8 +32,8 @@ async function idleMemory(seconds: number) {
   const samples = { resident: [] as number[], heap: [] as number[] };
   for (let sample = 0; sample < 5; sample += 1) {
     await delay(2000);
-    samples.resident.push((await metric(leader, 'process_resident_memory_bytes')) / 2 ** 20);
-    samples.heap.push((await metric(leader, 'nodejs_heap_size_used_bytes')) / 2 ** 20);
+    samples.resident.push((await readMetric(leader, 'process_resident_memory_bytes')) / 2 ** 20);
+    samples.heap.push((await readMetric(leader, 'nodejs_heap_size_used_bytes')) / 2 ** 20);
   }
   return { resident: median(samples.resident), heap: median(samples.heap) };
 }
