@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { outageOf } from './errors.ts';
 
 /** Each call may take two advisory locks, and the server has room for only some thousands. */
@@ -6,6 +7,10 @@ const MOST_CHARACTERS = 200_000;
 
 /** With fewer, the larger statements of routines/together.sql cost more than they save. */
 export const FEWEST_TOGETHER = 3;
+
+/** So many calls gain little from more company. */
+const ENOUGH_TOGETHER = 16;
+const LONGEST_HOLD_MS = 2;
 
 export interface Batched {
   /** An object. */
@@ -31,7 +36,7 @@ interface Queued<Outcome> extends Batched {
 /**
  * Sends the calls that arrive in one turn of the event loop as one JSON array, so a lone call is not delayed. Calls on a
  * record that already has a statement under way stay here for the next one: a busy or blocked record takes one
- * connection, and its changes share commits.
+ * connection, and its changes share commits. While changes are being made together, a few more wait briefly for them.
  */
 export function createBatcher<Outcome extends { refused?: string }>(
   run: (calls: string) => Promise<(Outcome | null)[]>,
@@ -39,12 +44,44 @@ export function createBatcher<Outcome extends { refused?: string }>(
   let ready: Queued<Outcome>[] = [];
   /** For each lock with a statement under way, the calls behind it. */
   const lines = new Map<string, Queued<Outcome>[]>();
+  let isScheduled = false;
+  /** Calls that the database is making together just now. */
+  let togetherUnderWay = 0;
+  let hold: NodeJS.Timeout | undefined;
 
   function enqueue(call: Queued<Outcome>): void {
-    if (ready.push(call) === 1) setImmediate(flush);
+    ready.push(call);
+    if (isScheduled) return;
+    isScheduled = true;
+    setImmediate(() => {
+      isScheduled = false;
+      flushOrHold();
+    });
+  }
+
+  /** A busy gateway gets more done in a few large statements than in many small ones, which contend for the log. */
+  function flushOrHold(): void {
+    if (ready.length >= Math.min(2 * togetherUnderWay, ENOUGH_TOGETHER)) flush();
+    else if (ready.length > 0) hold ??= setTimeout(flush, LONGEST_HOLD_MS);
+  }
+
+  async function runCounted(json: string, together: number): Promise<(Outcome | null)[]> {
+    togetherUnderWay += together;
+    try {
+      return await run(json);
+    } finally {
+      togetherUnderWay -= together;
+      if (hold) {
+        flushOrHold();
+        // Lets the next statement leave first, so that the database works while these calls are answered.
+        await nextTurn();
+      }
+    }
   }
 
   function flush(): void {
+    clearTimeout(hold);
+    hold = undefined;
     const calls = ready;
     ready = [];
     const apart = new Set(calls.filter(({ mustWait, isApart }) => mustWait || isApart).map(({ lock }) => lock));
@@ -84,7 +121,7 @@ export function createBatcher<Outcome extends { refused?: string }>(
     });
     let settleLine = enqueue;
     try {
-      const outcomes = await run(`[${calls.join(',')}]`);
+      const outcomes = await runCounted(`[${calls.join(',')}]`, together.size);
       for (const [index, call] of batch.entries()) {
         const outcome = outcomes[index];
         if (outcome && outcome.refused !== 'locked') call.resolve(outcome);

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { createBatcher } from '../../../shared/store/batcher.ts';
 
 const turn = () => new Promise(setImmediate);
@@ -72,4 +72,47 @@ test('usual calls go together, unless an earlier call has their record or their 
   ];
   await Promise.all(calls.map((call, n) => submit({ ...call, json: JSON.stringify({ n }) })));
   expect(sent.filter(({ together }) => together).map(({ n }) => n)).toEqual([2, 4, 5]);
+});
+
+/** A batcher whose statements end only when the test says so. */
+function withHeldStatements() {
+  const statements = [];
+  const submit = createBatcher((json) => {
+    const batch = JSON.parse(json);
+    return new Promise((resolve) => statements.push({ size: batch.length, end: () => resolve(batch) }));
+  });
+  let records = 0;
+  async function write(count) {
+    for (let n = 0; n < count; n++) submit({ json: '{"ok":1}', lock: `r${records++}`, usualRoutine: 'write_record' });
+    await turn();
+  }
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  onTestFinished(() => void vi.useRealTimers());
+  return { write, statements, sizes: () => statements.map(({ size }) => size) };
+}
+
+test('a few changes wait for those that are being made together, and then share a statement', async () => {
+  const { write, statements, sizes } = withHeldStatements();
+  for (const count of [4, 1, 2]) await write(count);
+  expect(sizes()).toEqual([4]);
+  statements[0].end();
+  await turn();
+  expect(sizes()).toEqual([4, 3]);
+});
+
+test('they wait 2 ms at most for a statement that hangs', async () => {
+  const { write, sizes } = withHeldStatements();
+  for (const count of [4, 1]) await write(count);
+  vi.advanceTimersByTime(2);
+  expect(sizes()).toEqual([4, 1]);
+});
+
+test.each([
+  ['behind lone calls', [1, 2, 1]],
+  ['when it has twice as many', [4, 8]],
+  ['when it is large', [40, 16]],
+])('a statement does not wait %s', async (_, counts) => {
+  const { write, sizes } = withHeldStatements();
+  for (const count of counts) await write(count);
+  expect(sizes()).toEqual(counts);
 });
