@@ -1,4 +1,4 @@
--- Revised 2026-12-30T00:06:10.075Z (1bdfbbc1). "npm run format" writes this line.
+-- Revised 2026-12-31T15:48:45.631Z (d2d2d1ca). "npm run format" writes this line.
 -- A task's row says what was true when it was last settled. Since then its lease may have lapsed,
 -- its delay ended or its dependencies finished. task_at works out what is true now, for readers,
 -- and settle_task stores that, for the queue.
@@ -197,15 +197,27 @@ declare
   task slateplane.tasks;
   rule slateplane.task_rules;
   state text;
+  stored record;
   task_rows text;
 begin
-  for task in select * from slateplane.tasks where record_key = target.key loop
+  for stored in
+    select own, (select rules from slateplane.task_rules rules
+                 where class_key = own.class_key and field = own.field) as rule
+    from slateplane.tasks own where record_key = target.key
+  loop
+    task := stored.own;
+    rule := stored.rule;
+    -- The usual case, with nothing to work out or look up.
+    if num_nonnulls(rule.field, task.owner, task.lease_until, task.due_at, task.stopped, task.error_version) = 0 then
+      task_rows := concat(task_rows || ',', '[', to_json(task.field), ',', task.version, ',null,null,false,',
+        task.done::text, ',', task.attempts, ',{"state":"', slateplane.stage_of(task), '","failures":', task.failures, '}]');
+      continue;
+    end if;
     if target.expires_at <= moment then
       task.owner := null;
       task.lease_until := null;
       task.due_at := null;
     end if;
-    rule := slateplane.rule_of(task);
     task := slateplane.task_at(task, rule, moment);
     state := slateplane.stage_of(task);
     task_rows := concat(task_rows || ',', json_build_array(
