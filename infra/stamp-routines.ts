@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { STAMP } from '../shared/store/routines/install.ts';
+import { STAMP } from '../shared/store/routines/revision.ts';
 import { routineSources } from '../shared/store/routines/sources.ts';
 
 const FOLDER = join(import.meta.dirname, '../shared/store/routines');

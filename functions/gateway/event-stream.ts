@@ -4,6 +4,7 @@ import { LIMITS } from '../../shared/records/limits.ts';
 import { Refusal } from '../../shared/records/refusal.ts';
 import type { CallOptions } from './call-context.ts';
 import type { Gateway } from './gateway.ts';
+import type { Incoming, Reply } from './messages.ts';
 import { classHistory, cursorsOf, type FeedInput } from './operations/feed.ts';
 import { type RequestReport, reportError } from './respond.ts';
 
@@ -14,8 +15,8 @@ export interface StreamOptions {
 }
 
 /** Never for HEAD: nobody would read that stream, or end it. */
-export function asksForStream({ method, headers }: Request): boolean {
-  return method === 'GET' && /\btext\/event-stream\b/i.test(headers.get('accept') ?? '');
+export function asksForStream(request: Incoming): boolean {
+  return request.method === 'GET' && /\btext\/event-stream\b/i.test(request.header('accept') ?? '');
 }
 
 const encoded = new WeakMap<FeedPage, Uint8Array>();
@@ -38,7 +39,7 @@ export async function streamFeed(
   call: CallOptions,
   report: RequestReport,
   { buffersReplies, stopping }: StreamOptions,
-): Promise<Response> {
+): Promise<Reply> {
   const input = { limit: LIMITS.page, ...given, wait: given.wait || LIMITS.waitSeconds };
   const headers = {
     'content-type': 'text/event-stream',
@@ -49,7 +50,7 @@ export async function streamFeed(
   };
   const read = (change: Partial<FeedInput>, options = call): Promise<FeedPage> =>
     gateway.answer(classHistory, { ...input, ...change }, options) as Promise<FeedPage>;
-  if (buffersReplies) return new Response(framesOf(await read({})), { headers });
+  if (buffersReplies) return { status: 200, headers, body: framesOf(await read({})) };
 
   // The first page does not wait, so the caller learns at once whether it is admitted.
   let page = await read({ wait: input.order === 'newest' ? input.wait : 0 });
@@ -89,7 +90,7 @@ export async function streamFeed(
     },
     { highWaterMark: 0 },
   );
-  return new Response(body, { headers });
+  return { status: 200, headers, body };
 }
 
 /** Catching up counts against the rate limit, a page at a time, and is slowed by it instead of refused. */

@@ -1,37 +1,85 @@
 import type { APIGatewayProxyStructuredResultV2, LambdaFunctionURLEvent } from 'aws-lambda';
 import type { Hono } from 'hono';
 import { REFUSAL_STATUS, Refusal } from '../../shared/records/refusal.ts';
+import type { Route } from './api.ts';
+import { type Incoming, type Reply, responseOf } from './messages.ts';
 
 export type FunctionUrlResult = APIGatewayProxyStructuredResultV2;
 
-/**
- * Answers a Function URL's event (payload format 2.0) as the app would answer over a socket. Hono's own adapter is
- * deprecated, and differs: it drops empty headers, percent-encodes others, and refuses a GET that has a body.
- */
-export async function serveFunctionUrl(app: Hono, event: LambdaFunctionURLEvent): Promise<FunctionUrlResult> {
-  let request: Request;
-  try {
-    request = requestOf(event);
-  } catch {
-    const refusal = new Refusal('INVALID_REQUEST', 'The method, the URL or a header of the request is not valid.');
-    return resultOf(Response.json(refusal, { status: REFUSAL_STATUS[refusal.code] }));
-  }
-  return resultOf(await app.fetch(request));
+interface Parts {
+  method: string;
+  url: string;
+  headers: Map<string, string>;
+  body: Buffer | undefined;
 }
 
-function requestOf(event: LambdaFunctionURLEvent): Request {
+/**
+ * Answers a Function URL's events (payload format 2.0) as the app would answer over a socket. `routes` are answered at
+ * once, and the app is loaded only for another. Hono's own adapter is deprecated, and differs: it drops empty headers,
+ * percent-encodes others, and refuses a GET that has a body.
+ */
+export function createFunctionUrlHandler(
+  routes: Route[],
+  loadApp: () => Promise<Hono>,
+): (event: LambdaFunctionURLEvent) => Promise<FunctionUrlResult> {
+  let app: Promise<Hono> | undefined;
+  return async (event) => {
+    const parts = partsOf(event);
+    const { pathname } = URL.parse(parts.url) ?? {};
+    const route = pathname && routes.find(({ method, path }) => method === parts.method && matches(path, pathname));
+    if (route) return resultOfReply(await route.answer(incomingOf(parts)));
+    app ??= loadApp();
+    return resultOf(await fetchFrom(await app, parts));
+  };
+}
+
+function partsOf(event: LambdaFunctionURLEvent): Parts {
   const { domainName, requestId, http } = event.requestContext;
   // Unless the caller names the request, the gateway's log line and Lambda's share one id.
-  const headers = new Headers({ 'x-request-id': requestId });
-  // The event has text, where a Request has the bytes that were sent.
+  const headers = new Map([['x-request-id', requestId]]);
+  // The event has text, where a request has the bytes that were sent.
   for (const [name, value = ''] of Object.entries(event.headers))
-    headers.set(name, Buffer.from(value).toString('latin1'));
+    headers.set(name.toLowerCase(), Buffer.from(value).toString('latin1'));
   const hasBody = event.body !== undefined && http.method !== 'GET' && http.method !== 'HEAD';
   const body = hasBody ? Buffer.from(event.body ?? '', event.isBase64Encoded ? 'base64' : 'utf8') : undefined;
   headers.set('content-length', String(body?.length ?? 0));
   // Only the raw forms keep an id's escapes, and a repeated parameter apart from one with a comma.
   const query = event.rawQueryString ? `?${event.rawQueryString}` : '';
-  return new Request(`https://${domainName}${event.rawPath}${query}`, { method: http.method, headers, body });
+  return { method: http.method, url: `https://${domainName}${event.rawPath}${query}`, headers, body };
+}
+
+function matches(template: string, path: string): boolean {
+  const [wanted, given] = [template.split('/'), path.split('/')];
+  if (wanted.length !== given.length) return false;
+  return wanted.every((segment, index) => (segment.startsWith('{') ? given[index] !== '' : given[index] === segment));
+}
+
+function incomingOf({ method, url, headers, body = Buffer.alloc(0) }: Parts): Incoming {
+  return {
+    method,
+    url: new URL(url).href,
+    header: (name) => headers.get(name),
+    arrayBuffer: async () => body,
+    // Lambda never says that a client has gone.
+    raw: { signal: new AbortController().signal, body: null },
+  };
+}
+
+async function fetchFrom(app: Hono, { method, url, headers, body }: Parts): Promise<Response> {
+  let request: Request;
+  try {
+    request = new Request(url, { method, headers: [...headers], body });
+  } catch {
+    const refusal = new Refusal('INVALID_REQUEST', 'The method, the URL or a header of the request is not valid.');
+    return Response.json(refusal, { status: REFUSAL_STATUS[refusal.code] });
+  }
+  return app.fetch(request);
+}
+
+async function resultOfReply(reply: Reply): Promise<FunctionUrlResult> {
+  const { status: statusCode, headers, body } = reply;
+  if (body !== null && typeof body !== 'string') return resultOf(responseOf(reply));
+  return { statusCode, headers, body: body ?? '', isBase64Encoded: false };
 }
 
 /** Every reply is UTF-8 text, and its size limit counts on its not being sent as base64. */

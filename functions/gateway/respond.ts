@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
-import type { HonoRequest } from 'hono';
 import type { Logger } from '../../shared/log.ts';
 import { REFUSAL_STATUS, Refusal } from '../../shared/records/refusal.ts';
 import { describeDatabaseError } from '../../shared/store/errors.ts';
+import type { Incoming, Reply } from './messages.ts';
 import { FREE_BYTES, replyDropped, type Traffic } from './traffic.ts';
 
 /** How long a client may take to read a large reply. */
@@ -25,24 +25,18 @@ export interface RequestReport {
 }
 
 export type Observer = (report: RequestReport, seconds: number) => void;
-export type Handler = (request: HonoRequest, report: RequestReport) => Promise<Response>;
-export type Responder = (operation: string, handler: Handler) => (c: RequestContext) => Promise<Response>;
+export type Handler<Request = Incoming> = (request: Request, report: RequestReport) => Promise<Reply>;
+/** `outgoing` is the response of Node's server. Lambda has none, and takes each reply at once. */
+export type Endpoint<Request = Incoming> = (request: Request, outgoing?: ServerResponse) => Promise<Reply>;
+export type Responder = <Request extends Incoming>(operation: string, handler: Handler<Request>) => Endpoint<Request>;
 
-interface RequestContext {
-  req: HonoRequest;
-  env: unknown;
-}
-
-/** Node's server gives its response as `env`. Lambda has none, and takes each reply at once. */
-type NodeBindings = { outgoing?: ServerResponse } | undefined;
-
-export function jsonResponse(json: string | null, status: number, report: RequestReport): Response {
+export function jsonReply(json: string | null, status: number, report: RequestReport): Reply {
   const headers: Record<string, string> = { 'cache-control': 'no-store', 'x-request-id': report.requestId };
   report.bytes = json?.length;
   if (json !== null) headers['content-type'] = 'application/json';
   if (status === 401) headers['www-authenticate'] = 'Bearer';
   if (status === 429 || status === 503) headers['retry-after'] = '1';
-  return new Response(json, { status, headers });
+  return { status, headers, body: json };
 }
 
 /** Notes an error in the report, and gives the status and JSON that the caller gets for it. */
@@ -79,34 +73,33 @@ function meter(traffic: Traffic, { identity, bytes = 0 }: RequestReport, outgoin
   socket.on('close', end);
 }
 
-/** Wraps handlers so that each request has an id and one log line, and each refusal becomes its response. */
+/** Wraps handlers so that each request has an id and one log line, and each refusal becomes its reply. */
 export function createResponder(log: Logger, traffic: Traffic, observe?: Observer): Responder {
-  return (operation, handler) =>
-    async ({ req: request, env }) => {
-      const started = performance.now();
-      const given = request.header('x-request-id');
-      const requestId = given && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
-      const report: RequestReport = { requestId, protocol: 'http', operation, code: 'OK' };
-      let response: Response;
-      try {
-        response = await handler(request, report);
-        meter(traffic, report, (env as NodeBindings)?.outgoing);
-      } catch (error) {
-        const [status, json] = reportError(error, report);
-        response = jsonResponse(json, status, report);
-      }
-      const elapsed = performance.now() - started;
-      observe?.(report, elapsed / 1000);
-      log[report.error === undefined ? 'info' : 'error']('request', {
-        request_id: requestId,
-        protocol: report.protocol,
-        operation: report.operation,
-        identity: report.identity,
-        status: response.status,
-        code: report.code,
-        ms: Math.round(elapsed * 10) / 10,
-        error: report.error,
-      });
-      return response;
-    };
+  return (operation, handler) => async (request, outgoing) => {
+    const started = performance.now();
+    const given = request.header('x-request-id');
+    const requestId = given && /^[\w.:=-]{1,128}$/.test(given) ? given : randomUUID();
+    const report: RequestReport = { requestId, protocol: 'http', operation, code: 'OK' };
+    let reply: Reply;
+    try {
+      reply = await handler(request, report);
+      meter(traffic, report, outgoing);
+    } catch (error) {
+      const [status, json] = reportError(error, report);
+      reply = jsonReply(json, status, report);
+    }
+    const elapsed = performance.now() - started;
+    observe?.(report, elapsed / 1000);
+    log[report.error === undefined ? 'info' : 'error']('request', {
+      request_id: requestId,
+      protocol: report.protocol,
+      operation: report.operation,
+      identity: report.identity,
+      status: reply.status,
+      code: report.code,
+      ms: Math.round(elapsed * 10) / 10,
+      error: report.error,
+    });
+    return reply;
+  };
 }

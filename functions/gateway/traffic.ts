@@ -1,6 +1,6 @@
-import type { HonoRequest } from 'hono';
 import { LIMITS } from '../../shared/records/limits.ts';
 import { Refusal } from '../../shared/records/refusal.ts';
+import type { Incoming } from './messages.ts';
 import { type AnyOperation, isChange } from './operations/operation.ts';
 import { createBuckets } from './rate-limit.ts';
 
@@ -68,7 +68,7 @@ export function createTraffic(rateLimit: number): Traffic {
 export function receive<Body>(
   traffic: Traffic,
   identity: string,
-  request: HonoRequest,
+  request: Incoming,
   read: () => Promise<Body>,
 ): Promise<Body> {
   const declared = request.header('transfer-encoding') ? Infinity : Number(request.header('content-length') ?? 0);

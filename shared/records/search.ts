@@ -4,8 +4,11 @@ import { invalidAt } from './input-path.ts';
 import { LIMITS } from './limits.ts';
 import { slotOf, splitSlot } from './slots.ts';
 
-/** An optional minus, and then a text in quotes or one without spaces. A quote that is never closed ends with the text. */
-const TERM = /(-?)(?:["“”]([^"“”]*)["“”]?|([^\s"“”]+))/gu;
+/**
+ * An optional minus, and then a text in quotes or one without spaces. A quote that is never closed ends with the text.
+ * Curly quotes are escaped, since V8 loads a bundle faster if it is all ASCII.
+ */
+const TERM = /(-?)(?:["\u201c\u201d]([^"\u201c\u201d]*)["\u201c\u201d]?|([^\s"\u201c\u201d]+))/gu;
 
 /** Only the fields that the caller may read are searched, so the others cannot match, rank or be shown. */
 export function planSearch(access: Access, text: string): ListFilter {

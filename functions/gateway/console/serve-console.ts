@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { HonoRequest } from 'hono';
 import { quote, Refusal } from '../../../shared/records/refusal.ts';
+import type { Reply } from '../messages.ts';
 import { loadAssets } from './assets.ts';
 
 // The page holds a token and shows what agents wrote. With Trusted Types, no string can become markup even by mistake.
@@ -50,14 +51,14 @@ interface Asset {
 let assets: Promise<Map<string, Asset>> | undefined;
 
 /** The console's own files. They hold no data, so they need no token. */
-export async function serveConsole(request: HonoRequest): Promise<Response> {
-  if (request.path === '/console/') return new Response(null, { status: 308, headers: { location: '../console' } });
+export async function serveConsole(request: HonoRequest): Promise<Reply> {
+  if (request.path === '/console/') return { status: 308, headers: { location: '../console' }, body: null };
   assets ??= assetsByPath();
   const asset = (await assets).get(request.path);
   if (!asset) throw new Refusal('NOT_FOUND', `The console has no file ${quote(request.path)}. Open /console.`);
   const headers = { ...HEADERS, 'content-type': `${asset.type}; charset=utf-8`, etag: asset.etag };
   const isCached = request.header('if-none-match')?.includes(asset.etag);
-  return isCached ? new Response(null, { status: 304, headers }) : new Response(asset.text, { headers });
+  return isCached ? { status: 304, headers, body: null } : { status: 200, headers, body: asset.text };
 }
 
 async function assetsByPath(): Promise<Map<string, Asset>> {

@@ -1,7 +1,8 @@
 import type { HonoRequest } from 'hono';
 import { Refusal } from '../../../shared/records/refusal.ts';
 import type { Database } from '../../../shared/store/database.ts';
-import { jsonResponse, type RequestReport } from '../respond.ts';
+import type { Reply } from '../messages.ts';
+import { jsonReply, type RequestReport } from '../respond.ts';
 import { fromDatabase } from '../unavailable.ts';
 
 export const METADATA_PATH = '/.well-known/oauth-protected-resource';
@@ -32,7 +33,7 @@ export async function serveResourceMetadata(
   issuers: Issuers,
   request: HonoRequest,
   report: RequestReport,
-): Promise<Response> {
+): Promise<Reply> {
   const endpoint = calledUrl(request, request.path.slice(METADATA_PATH.length) || '/mcp');
   const metadata = await fromDatabase(metadataOf(issuers, endpoint));
   if (!metadata) {
@@ -45,7 +46,7 @@ export async function serveResourceMetadata(
     resource_name: 'slateplane',
     bearer_methods_supported: ['header'],
   };
-  return jsonResponse(JSON.stringify(document), 200, report);
+  return jsonReply(JSON.stringify(document), 200, report);
 }
 
 /** The `WWW-Authenticate` of a 401, which tells an OAuth client where to begin. */

@@ -7,9 +7,10 @@ import { LEASES_KEY } from '../../../shared/records/lease-report.ts';
 import { Refusal } from '../../../shared/records/refusal.ts';
 import { bearerToken, headerText, readBody } from '../decode-request.ts';
 import type { Gateway } from '../gateway.ts';
+import type { Reply } from '../messages.ts';
 import { whoami } from '../operations/classes.ts';
 import type { AnyOperation } from '../operations/operation.ts';
-import { jsonResponse, type RequestReport, reportError } from '../respond.ts';
+import { jsonReply, type RequestReport, reportError } from '../respond.ts';
 import { receive, type Traffic } from '../traffic.ts';
 import { callTool } from './call-tool.ts';
 import { cancel, cancellable } from './cancellations.ts';
@@ -27,12 +28,12 @@ export async function serveMcp(
   request: HonoRequest,
   report: RequestReport,
   allowedOrigins: string[],
-): Promise<Response> {
+): Promise<Reply> {
   report.protocol = 'mcp';
   checkOrigin(request, allowedOrigins);
   if (request.method !== 'POST') {
     const response = protocolError(405, ProtocolErrorCode.InvalidRequest, 'Send each message as a POST.', report);
-    response.headers.set('allow', 'POST');
+    response.headers.allow = 'POST';
     return response;
   }
   const token = bearerToken(request);
@@ -97,7 +98,7 @@ export async function serveMcp(
   });
   if (isUnauthenticated(refusal)) throw refusal;
   if (!response.ok) report.code = 'INVALID_REQUEST';
-  return jsonResponse((await response.text()) || null, response.status, report);
+  return jsonReply((await response.text()) || null, response.status, report);
 }
 
 /** The tools of /mcp, or of one class, under rules and a token that the database has just confirmed. */
@@ -134,7 +135,7 @@ function isUnauthenticated(error: unknown): boolean {
   return error instanceof Refusal && error.code === 'UNAUTHENTICATED';
 }
 
-function protocolError(status: number, code: number, message: string, report: RequestReport): Response {
+function protocolError(status: number, code: number, message: string, report: RequestReport): Reply {
   report.code = 'INVALID_REQUEST';
-  return jsonResponse(JSON.stringify({ jsonrpc: '2.0', id: null, error: { code, message } }), status, report);
+  return jsonReply(JSON.stringify({ jsonrpc: '2.0', id: null, error: { code, message } }), status, report);
 }

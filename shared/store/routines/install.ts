@@ -1,20 +1,16 @@
 import type { Queryable } from '../database.ts';
-import { routineSources } from './sources.ts';
-
-/** The first line of each .sql file: when it last changed, and a checksum of the rest. */
-export const STAMP = /^-- Revised (\S+) \((\w+)\)\. .*\n/;
+import { routinesRevision } from './revision.ts';
 
 export interface Routines {
   /** Of two builds, the later one's sorts after the earlier one's. */
   revision: string;
-  sql: string;
+  /** Most starts find the routines installed, and never load their text. */
+  loadSql(): Promise<string>;
 }
 
-/** The revision is the files' times, newest first, so a change to any one file raises it. */
 export function currentRoutines(): Routines {
-  const texts = Object.values(routineSources());
-  const times = texts.flatMap((text) => STAMP.exec(text)?.[1] ?? []);
-  return { revision: times.sort().reverse().join(' '), sql: texts.join('\n') };
+  const loadSql = async () => Object.values((await import('./sources.ts')).routineSources()).join('\n');
+  return { revision: routinesRevision(), loadSql };
 }
 
 /** False if the database has these routines, or a newer release's. */
@@ -30,7 +26,7 @@ export async function installRoutines(sql: Queryable, routines: Routines): Promi
   // A routine may call one from a file that comes later.
   await sql`set local check_function_bodies = off`;
   const before = await listFunctions(sql);
-  await sql.unsafe(routines.sql).simple();
+  await sql.unsafe(await routines.loadSql()).simple();
   for (const { signature, row } of await listFunctions(sql)) {
     const wasReplaced = !before.some((earlier) => earlier.row === row);
     if (!wasReplaced) await sql.unsafe(`drop function ${signature}`);

@@ -42,25 +42,27 @@ export async function wake() {
 }
 
 export async function coldStart() {
+  await using site = await startSite(1);
   const timeOf = (script: string) => async () => {
     const before = performance.now();
     execFileSync(process.execPath, ['--input-type=module', '-e', script], {
-      env: { DATABASE_URL: 'postgres://127.0.0.1/unused' },
+      env: { DATABASE_URL: site.databaseUrl },
+      stdio: 'ignore',
     });
     return performance.now() - before;
   };
   const bundle = pathToFileURL(join(projectRoot, 'dist/lambda/gateway/index.mjs'));
-  const answerOnce = `
+  const answerOnce = (rawPath: string) => `
     const { handler } = await import(${JSON.stringify(bundle)});
     const requestContext = { domainName: 'bench.invalid', requestId: '1', http: { method: 'GET' } };
-    const event = { version: '2.0', rawPath: '/healthz', rawQueryString: '', headers: {}, requestContext };
-    if ((await handler(event, { awsRequestId: '1' })).statusCode !== 200) process.exit(1);`;
-  const loadOnly = `await import(${JSON.stringify(bundle)})`;
+    const headers = { authorization: 'Bearer ${site.key}' };
+    const event = { version: '2.0', rawPath: '${rawPath}', rawQueryString: '', headers, requestContext };
+    process.exit((await handler(event, { awsRequestId: '1' })).statusCode === 200 ? 0 : 1);`;
   for (const [what, script] of [
-    ['Cold start of the gateway bundle', loadOnly],
-    ['The same, with its first answer', answerOnce],
+    ['Cold start of the gateway bundle, to its first answer', answerOnce('/healthz')],
+    ['The same, if that is a record from Postgres', answerOnce(`${CLASS}/records/r0`)],
   ]) {
-    const ratio = await sideBySide(timeOf(script), timeOf(''), 21);
+    const ratio = await sideBySide(timeOf(script), timeOf('process.exit(0)'), 21);
     report({ measure: `${what}, against an empty Node script`, target: { atMost: 2.5 }, ...ratio('ms') });
   }
 }

@@ -99,9 +99,9 @@ test('deleting the database stack keeps the database and the way to it', () => {
 
 test.each(['gateway', 'sweep', 'admin'])('the %s bundle holds no library of the long-running parts', (name) => {
   const folder = join(service.folder, 'dist/lambda', name);
-  const code = readdirSync(folder).map((file) => readFileSync(join(folder, file), 'utf8'));
-  // esbuild heads each module with its path.
-  const libraries = [...code.join('\n').matchAll(/^\/\/ .*node_modules\/([^/]+)/gm)].map((match) => match[1]);
+  const maps = readdirSync(folder).filter((file) => file.endsWith('.map'));
+  const sources = maps.flatMap((file) => JSON.parse(readFileSync(join(folder, file), 'utf8')).sources);
+  const libraries = sources.map((path) => /node_modules\/([^/]+)/.exec(path)?.[1]);
   expect(libraries).toContain('postgres');
   for (const heavy of ['@kubernetes', '@electric-sql', 'prom-client', 'esbuild'])
     expect(libraries).not.toContain(heavy);

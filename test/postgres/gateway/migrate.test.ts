@@ -49,7 +49,8 @@ test("a newer release's routines replace an older one's, and never the other way
   const today = currentRoutines();
   const withProbe = (revision: string, result: number) => ({
     revision,
-    sql: `${today.sql} create or replace function slateplane.probe() returns int language sql as 'select ${result}'`,
+    loadSql: async () =>
+      `${await today.loadSql()} create or replace function slateplane.probe() returns int language sql as 'select ${result}'`,
   });
   const probe = async () => (await database`select slateplane.probe()`)[0].probe;
 
@@ -64,7 +65,7 @@ test("a newer release's routines replace an older one's, and never the other way
 test('the database has exactly the functions that the files define', async () => {
   const database = pool(await freshUrl());
   await migrate(database);
-  const defined = [...currentRoutines().sql.matchAll(/^create or replace function slateplane\.(\w+)/gm)];
+  const defined = [...(await currentRoutines().loadSql()).matchAll(/^create or replace function slateplane\.(\w+)/gm)];
   const installed = await database`select proname from pg_proc where pronamespace = 'slateplane'::regnamespace`;
   expect(installed.map(({ proname }) => proname).sort()).toEqual(defined.map(([, name]) => name).sort());
 });
