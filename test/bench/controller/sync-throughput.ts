@@ -13,6 +13,7 @@ const ROUNDS = Number(process.env.ROUNDS ?? 3);
 const QUIET_MS = 15_000;
 
 const { clusters, controller, host, api, observe, close } = await openSetting();
+type Running = ReturnType<typeof controller.spawn>;
 
 /** Objects a second, from the start of `fill` until a watcher has seen them all in a namespace of the host. */
 async function rateInto(namespace: string, fill: () => Promise<unknown>) {
@@ -49,23 +50,40 @@ async function writesSoFar() {
 
 const namespace = await newNamespace(api);
 await createMany(api, namespace, OBJECTS);
-const ratios: number[] = [];
-const rounds: string[] = [];
 let job = { clusters, namespace, identity: await newTenant(host) };
-for (let round = 1; round <= ROUNDS; round += 1) {
+
+/** One new tenant's sync, against as many direct writes just before it. `start` gives the controller's process. */
+async function timeSync(start: () => Promise<{ running: Running; cpuAtStart: number }>) {
   const target = await newNamespace(host);
   const direct = await rateInto(target, () => createMany(host, target, OBJECTS));
-
   job = { ...job, identity: await newTenant(host) };
-  const running = controller.spawn(job, POLICY);
-  const cpuAtStart = await running.loaded;
+  const { running, cpuAtStart } = await start();
   // This includes all that a sync does at its start: discovery, and listing both sides.
   const synced = await rateInto(job.identity.namespace, async () => {});
   const cpuMs = (((await running.cpuSeconds()) - cpuAtStart) * 1000) / OBJECTS;
-  if (round === ROUNDS) await settled(job.identity);
+  // So that its last writes do not slow the direct ones that follow.
+  await settled(job.identity);
+  const detail = `${rounded(synced)} against ${rounded(direct)} a second (${rounded(cpuMs)} ms of CPU each)`;
+  return { running, ratio: synced / direct, detail };
+}
+
+const rounds = { 'by a process that has just started': [], 'by a controller that has synced another tenant': [] };
+const [cold, warm] = Object.values(rounds);
+for (let round = 1; round <= ROUNDS; round += 1) {
+  const first = await timeSync(async () => {
+    const running = controller.spawn(job, POLICY);
+    return { running, cpuAtStart: await running.loaded };
+  });
+  const { running } = first;
+  cold.push(first);
+  warm.push(
+    await timeSync(async () => {
+      const cpuAtStart = await running.cpuSeconds();
+      running.addTenant(job, POLICY);
+      return { running, cpuAtStart };
+    }),
+  );
   running.kill();
-  ratios.push(synced / direct);
-  rounds.push(`${rounded(synced)} against ${rounded(direct)} a second (${rounded(cpuMs)} ms of CPU each)`);
 }
 
 const before = await writesSoFar();
@@ -76,13 +94,15 @@ const writes = (await writesSoFar()) - before;
 restarted.kill();
 await close();
 
-report({
-  measure: `Syncing ${OBJECTS} objects, against direct host writes`,
-  value: median(ratios),
-  unit: 'times',
-  target: { atLeast: 0.7 },
-  detail: rounds.join(', '),
-});
+for (const [how, results] of Object.entries(rounds)) {
+  report({
+    measure: `Syncing ${OBJECTS} objects ${how}, against direct host writes`,
+    value: median(results.map(({ ratio }) => ratio)),
+    unit: 'times',
+    target: { atLeast: 0.7 },
+    detail: results.map(({ detail }) => detail).join(', '),
+  });
+}
 report({
   measure: 'Once settled',
   value: writes,
