@@ -50,7 +50,7 @@ export function createGateway(options: GatewayOptions): Gateway {
   const runner = createCallRunner(database);
   const waiting = createWaiting(options, execute);
   const attempts = createAttempts(callers, runner, traffic, waiting.announce);
-  const batches = createBatchRunner(attempts, runner);
+  const batches = createBatchRunner(attempts, runner, traffic);
 
   function execute(plan: Plan | undefined, envelope: Envelope): Promise<Outcome> {
     return runner.run(callOf(plan), envelope);
@@ -76,7 +76,7 @@ export function createGateway(options: GatewayOptions): Gateway {
     if (batch) {
       // `admit` has charged for one.
       if (batch.calls.length > 1) spend(principal.identity, batch.calls.length - 1);
-      return batches.run(request, batch.calls, batch.isAtomic);
+      return batches.run(request, batch.calls, batch.isAtomic, principal.identity);
     }
     const release = call.isReserved ? undefined : waiting.reserve(principal.identity);
     const once: Attempt = (input, run) => attempt({ ...request, input }, run);

@@ -1,5 +1,5 @@
 // What the API's routes need of a request and give as a reply. They use no Request or Response, because Node takes
-// as long to load those as all the rest of a cold start.
+// nearly as long to load those as all the rest of the gateway.
 import type { HonoRequest } from 'hono';
 
 export interface Incoming extends Pick<HonoRequest, 'method' | 'url'> {

@@ -38,7 +38,7 @@ export function createTraffic(rateLimit: number): Traffic {
 
   function countReply(identity: string, bytes: number): void {
     const counted = bytes + Math.max(0, bytes - HUGE_REPLY.from) * (HUGE_REPLY.weight - 1);
-    if (rateLimit > 0) bucketOf(identity).reserve(counted / FREE_BYTES - 1);
+    if (rateLimit > 0 && bytes > FREE_BYTES) bucketOf(identity).reserve(counted / FREE_BYTES - 1);
   }
 
   return {

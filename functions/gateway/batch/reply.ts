@@ -18,7 +18,8 @@ export interface Reply {
   isFull(): boolean;
 }
 
-export function createReply(length: number, layers: number): Reply {
+/** `onDropped` is told the size of each result that was fetched and found no room. */
+export function createReply(length: number, layers: number, onDropped: (bytes: number) => void): Reply {
   const results: Result[] = new Array(length);
   let bytesLeft = LIMITS.replyBytes - (length + 4) * BYTES_A_RESULT;
 
@@ -26,7 +27,10 @@ export function createReply(length: number, layers: number): Reply {
     const json = JSON.stringify(result);
     // In two layers a character takes four bytes at most.
     const excess = json.length * 5 < BYTES_A_RESULT ? 0 : Math.max(0, encodedSize(json, layers) - BYTES_A_RESULT);
-    if (excess > Math.max(bytesLeft, 0)) return false;
+    if (excess > Math.max(bytesLeft, 0)) {
+      onDropped(json.length);
+      return false;
+    }
     bytesLeft -= excess;
     results[index] = result;
     return true;

@@ -5,16 +5,17 @@ import type { AddressedCall, CallRunner } from '../../../shared/store/run-call.t
 import { type Attempts, callOf, type FinalOutcome, isFinal, type Judged, judge, refusalOf } from '../attempt.ts';
 import type { Request } from '../call-context.ts';
 import { type BatchedCall, isChange } from '../operations/operation.ts';
+import type { Traffic } from '../traffic.ts';
 import { fromDatabase } from '../unavailable.ts';
 import { type JudgedMember, judgeAll, type Member, memberOf, releasesThenClaims, stagesOf } from './members.ts';
 import { createReply, noRoom, type Reply, type Result } from './reply.ts';
 
 export interface BatchRunner {
   /** `batch` is the request that holds the calls. */
-  run(batch: Request, calls: BatchedCall[], isAtomic: boolean): Promise<{ results: Result[] }>;
+  run(batch: Request, calls: BatchedCall[], isAtomic: boolean, identity: string): Promise<{ results: Result[] }>;
 }
 
-export function createBatchRunner(attempts: Attempts, runner: CallRunner): BatchRunner {
+export function createBatchRunner(attempts: Attempts, runner: CallRunner, traffic: Traffic): BatchRunner {
   /** Refuses a caller who has no role in the class, and a key that another request has used. */
   function admit(batch: Request, mustRemember: boolean): Promise<void> {
     const request = mustRemember ? batch : { ...batch, options: { ...batch.options, idempotencyKey: undefined } };
@@ -138,8 +139,9 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner): Batch
   }
 
   return {
-    async run(batch, calls, isAtomic) {
-      const reply = createReply(calls.length, batch.options.overMcp ? 2 : 1);
+    async run(batch, calls, isAtomic, identity) {
+      const layers = batch.options.overMcp ? 2 : 1;
+      const reply = createReply(calls.length, layers, (bytes) => traffic.countReply(identity, bytes));
       await (isAtomic ? runAtomically : runEach)(batch, calls, reply);
       return { results: reply.results };
     },

@@ -99,6 +99,21 @@ test.each([
   expect((await greedy.get(`${RECORDS}/small`)).error.message).toContain('reads more than its');
 });
 
+test('answers that a batch fetches and has no room for count against the rate too', async () => {
+  const gateway = await serveGateway({ database: world.database, rateLimit: 300 });
+  onTestFinished(gateway.stop);
+  for (const [reads, status] of [
+    [1, 200],
+    [16, 429],
+  ]) {
+    const greedy = httpCaller(gateway.url, world.key(`greedy-${reads}`));
+    const calls = Array.from({ length: reads }, () => ({ operation: 'get_record', id: 'large' }));
+    const { results } = ok(await greedy.post('/v1/classes/files/batch', { calls }));
+    expect(results.filter((result) => result.ok)).toHaveLength(1);
+    expect((await greedy.get(`${RECORDS}/small`)).status).toBe(status);
+  }
+});
+
 test('anonymous callers share their statements, and keep nobody out', async () => {
   let statements = 0;
   const database = connectDatabase(world.databaseUrl, { timeoutSeconds: 30, driver: { debug: () => statements++ } });
