@@ -1,8 +1,9 @@
-import type { Server } from 'node:http';
+import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { createAdaptorServer } from '@hono/node-server';
+import { getRequestListener, RequestError } from '@hono/node-server';
 import type { Hono } from 'hono';
 import { bind } from '../../shared/bind.ts';
+import { malformedRequest } from '../../shared/records/refusal.ts';
 
 const LONGEST_DRAIN_MS = 10_000;
 
@@ -15,7 +16,7 @@ export interface Listener {
 export async function listen(app: Hono, host: string, port: number): Promise<Listener> {
   // Longer than a load balancer's usual 60 s, so that it is never the server that closes a connection in use.
   const serverOptions = { keepAliveTimeout: 75_000, requestTimeout: 60_000 };
-  const server = createAdaptorServer({ fetch: app.fetch, hostname: host, serverOptions }) as Server;
+  const server = createServer(serverOptions, getRequestListener(app.fetch, { hostname: host, errorHandler }));
   await bind(server, host, port);
   // A stream writes at least every 25 s, so a connection that is silent for this long has stopped reading.
   server.setTimeout(90_000);
@@ -30,4 +31,10 @@ export async function listen(app: Hono, host: string, port: number): Promise<Lis
       clearTimeout(cutting);
     },
   };
+}
+
+/** The app answers its own errors, so this hears of requests that could not be handed to it. */
+function errorHandler(error: unknown): Response {
+  if (error instanceof RequestError) return Response.json(malformedRequest(), { status: 400 });
+  return new Response(null, { status: 500 });
 }

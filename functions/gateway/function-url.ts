@@ -1,10 +1,13 @@
 import type { APIGatewayProxyStructuredResultV2, LambdaFunctionURLEvent } from 'aws-lambda';
 import type { Hono } from 'hono';
-import { REFUSAL_STATUS, Refusal } from '../../shared/records/refusal.ts';
+import { malformedRequest } from '../../shared/records/refusal.ts';
 import type { Route } from './api.ts';
 import { type Incoming, type Reply, responseOf } from './messages.ts';
 
 export type FunctionUrlResult = APIGatewayProxyStructuredResultV2;
+
+/** A URL would resolve these, and so lead a record's id to another route. Node's server refuses them too. */
+const HIDDEN_STEP = /\\|\/(%2e|\.%2e|%2e\.|%2e%2e)(\/|$)/i;
 
 interface Parts {
   method: string;
@@ -24,6 +27,7 @@ export function createFunctionUrlHandler(
 ): (event: LambdaFunctionURLEvent) => Promise<FunctionUrlResult> {
   let app: Promise<Hono> | undefined;
   return async (event) => {
+    if (HIDDEN_STEP.test(event.rawPath)) return resultOf(refuseMalformed());
     const parts = partsOf(event);
     const { pathname } = URL.parse(parts.url) ?? {};
     const route = pathname && routes.find(({ method, path }) => method === parts.method && matches(path, pathname));
@@ -70,10 +74,13 @@ async function fetchFrom(app: Hono, { method, url, headers, body }: Parts): Prom
   try {
     request = new Request(url, { method, headers: [...headers], body });
   } catch {
-    const refusal = new Refusal('INVALID_REQUEST', 'The method, the URL or a header of the request is not valid.');
-    return Response.json(refusal, { status: REFUSAL_STATUS[refusal.code] });
+    return refuseMalformed();
   }
   return app.fetch(request);
+}
+
+function refuseMalformed(): Response {
+  return Response.json(malformedRequest(), { status: 400 });
 }
 
 async function resultOfReply(reply: Reply): Promise<FunctionUrlResult> {

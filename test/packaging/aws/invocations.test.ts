@@ -1,4 +1,7 @@
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
+import { get } from 'node:http';
+import { json } from 'node:stream/consumers';
 import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, inject, test } from 'vitest';
@@ -46,6 +49,20 @@ test.each([
   const env = { DATABASE_URL: gateway.databaseUrl };
   const { stdout } = await promisify(execFile)(process.execPath, ['--input-type=module', '-e', script], { env });
   expect(JSON.parse(stdout)).toEqual([status, loadsFetch]);
+});
+
+test('an escaped dot or a backslash leads to no other route, as on a server', async ({ onTestFinished }) => {
+  const lambda = await serveLambdaGateway(gateway.databaseUrl);
+  onTestFinished(() => lambda.stop());
+  const ids = ['%2E%2E', '%2e', '.%2e', '%2E.', 'a\\..\\..'];
+  for (const url of [gateway.url, lambda.url]) {
+    for (const path of ids.flatMap((id) => [`/v1/classes/c/records/${id}`, `/v1/classes/c/records/${id}/history`])) {
+      // fetch would resolve the path itself.
+      const [response] = await once(get(url, { path }), 'response');
+      expect([response.statusCode, (await json(response)).error.code], path).toEqual([400, 'INVALID_REQUEST']);
+    }
+    expect((await httpCaller(url, 'key').get('/v1/classes/c/records/%2E%2E%2E')).code).toBe('UNAUTHENTICATED');
+  }
 });
 
 test('a database that is down is a 503 from the gateway, and not a crash', async ({ onTestFinished }) => {
