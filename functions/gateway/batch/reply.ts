@@ -10,7 +10,7 @@ const BYTES_A_RESULT = 2000;
 export type Result = { ok: unknown } | { error: object };
 
 /** Collects the results, within the size of one reply. */
-export interface Reply {
+export interface BatchReply {
   results: Result[];
   answer(member: Member, answer: unknown): void;
   /** Anything but a Refusal is a fault of the gateway's, and is thrown again. */
@@ -19,7 +19,7 @@ export interface Reply {
 }
 
 /** `onDropped` is told the size of each result that was fetched and found no room. */
-export function createReply(length: number, layers: number, onDropped: (bytes: number) => void): Reply {
+export function createReply(length: number, layers: number, onDropped: (bytes: number) => void): BatchReply {
   const results: Result[] = new Array(length);
   let bytesLeft = LIMITS.replyBytes - (length + 4) * BYTES_A_RESULT;
 

@@ -8,7 +8,7 @@ import { type BatchedCall, isChange } from '../operations/operation.ts';
 import type { Traffic } from '../traffic.ts';
 import { fromDatabase } from '../unavailable.ts';
 import { type JudgedMember, judgeAll, type Member, memberOf, releasesThenClaims, stagesOf } from './members.ts';
-import { createReply, noRoom, type Reply, type Result } from './reply.ts';
+import { type BatchReply, createReply, noRoom, type Result } from './reply.ts';
 
 export interface BatchRunner {
   /** `batch` is the request that holds the calls. */
@@ -31,7 +31,7 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner, traffi
   }
 
   /** The calls are sent in one turn of the event loop, so they share statements and commits. */
-  async function runTogether(members: Member[], reply: Reply): Promise<void> {
+  async function runTogether(members: Member[], reply: BatchReply): Promise<void> {
     let pending = members;
     const token = members[0]?.options.token ?? '';
     async function runOne({ judged, member }: JudgedMember): Promise<Outcome | undefined> {
@@ -57,7 +57,7 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner, traffi
   }
 
   /** Makes usual calls in one statement and commit, where their two stages would take two. Gives the rest. */
-  function finishAndClaim(token: string, members: Member[], reply: Reply): Promise<Member[]> {
+  function finishAndClaim(token: string, members: Member[], reply: BatchReply): Promise<Member[]> {
     return attempts.untilFinal(token, async (caller) => {
       const all = await judgeAll(members, caller);
       if (!all.every(({ judged: { plan } }) => plan?.call.isUsual && !plan.leavesChores)) return { result: members };
@@ -75,7 +75,7 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner, traffi
     });
   }
 
-  async function runEach(batch: Request, calls: BatchedCall[], reply: Reply): Promise<void> {
+  async function runEach(batch: Request, calls: BatchedCall[], reply: BatchReply): Promise<void> {
     const usesBatchKey = calls.some(
       ({ operation, idempotencyKey }) => isChange(operation) && idempotencyKey === undefined,
     );
@@ -100,7 +100,7 @@ export function createBatchRunner(attempts: Attempts, runner: CallRunner, traffi
     }
   }
 
-  async function runAtomically(batch: Request, calls: BatchedCall[], reply: Reply): Promise<void> {
+  async function runAtomically(batch: Request, calls: BatchedCall[], reply: BatchReply): Promise<void> {
     // A lease is part of the whole, and stays with it even if the caller has gone.
     const options = { ...batch.options, signal: undefined };
     const members = calls.map((call, index) => {
