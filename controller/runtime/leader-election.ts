@@ -46,6 +46,8 @@ export async function runElection(options: ElectionOptions): Promise<void> {
   const retryMs = (leaseSeconds * 2000) / 15;
   const call = { timeoutMs: safeMs / 2, signal };
   let observed: { spec: Lease['spec']; at: number } | undefined;
+  /** As this process last wrote it. */
+  let own: Lease | undefined;
 
   /** Other machines' clocks are not trusted: a lease has run out once it has been seen unchanged for its duration. */
   function isHeldByAnother({ spec }: Lease): boolean {
@@ -60,21 +62,40 @@ export async function runElection(options: ElectionOptions): Promise<void> {
     // A deleted Lease may still have a holder, who makes it again or stops within its duration.
     const lastHolder = observed?.spec?.holderIdentity;
     if (!lease && observed && lastHolder && isHeldByAnother({ metadata: at, spec: observed.spec })) return false;
+    await write(lease);
+    return true;
+  }
+
+  async function write(lease: Lease | undefined): Promise<void> {
     const now = new Date().toISOString().replace('Z', '000Z');
     const spec = { ...lease?.spec, holderIdentity: identity, leaseDurationSeconds: leaseSeconds, renewTime: now };
     if (lease?.spec?.holderIdentity !== identity) {
       spec.acquireTime = now;
       spec.leaseTransitions = (lease?.spec?.leaseTransitions ?? -1) + 1;
     }
-    if (lease) await client.update(LEASES, { ...lease, spec }, call);
-    else await client.create(LEASES, { metadata: at, spec }, call);
+    own = await (lease
+      ? client.update(LEASES, { ...lease, spec }, call)
+      : client.create(LEASES, { metadata: at, spec }, call));
     observed = { spec, at: performance.now() };
-    return true;
+  }
+
+  /** One request in place of two, which counts when the process is short of processor time. False if the Lease has changed. */
+  async function renewUnread(): Promise<boolean> {
+    const lease = own;
+    own = undefined;
+    if (!lease) return false;
+    try {
+      await write(lease);
+      return true;
+    } catch (error) {
+      if (hasStatus(error, 404, 409)) return false;
+      throw error;
+    }
   }
 
   async function attempt(): Promise<'held' | 'taken' | 'unknown'> {
     try {
-      const held = await acquireOrRenew();
+      const held = (await renewUnread()) || (await acquireOrRenew());
       options.onHealth?.(undefined);
       return held ? 'held' : 'taken';
     } catch (error) {
@@ -101,8 +122,11 @@ export async function runElection(options: ElectionOptions): Promise<void> {
       .lead({ signal: term.signal, assertHeld })
       .catch((error) => log.error('The leader failed', { error: messageOf(error) }))
       .finally(depose);
-    for (await pause(retryMs, term.signal); !term.signal.aborted; await pause(retryMs, term.signal)) {
-      const started = performance.now();
+    // Counted from the start of the last attempt, so that a slow one is followed at once.
+    let started = acquiredAt;
+    const untilDue = () => pause(Math.max(0, started + retryMs - performance.now()), term.signal);
+    for (await untilDue(); !term.signal.aborted; await untilDue()) {
+      started = performance.now();
       const outcome = await attempt();
       if (outcome === 'taken') depose();
       if (outcome !== 'held') continue;

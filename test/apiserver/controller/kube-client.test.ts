@@ -165,6 +165,24 @@ describe.skipIf(noCluster)('the Kubernetes runtime, on a real API server', () =>
     await eventually(() => expect(second.terms).not.toHaveLength(0));
   });
 
+  test('a leader renews without reading, and stays one if its Lease is edited or deleted', async () => {
+    const at = { name: 'steady', namespace };
+    const { terms, attempts } = campaign(at.name, 'leader');
+    const twoAttempts = (from = attempts()) => eventually(() => expect(attempts()).toBeGreaterThan(from + 1));
+    await eventually(() => expect(terms).toHaveLength(1));
+    const reads = vi.spyOn(client, 'get');
+    onTestFinished(() => reads.mockRestore());
+    await twoAttempts();
+    expect(reads).not.toHaveBeenCalled();
+
+    await client.patch(LEASES, at, { metadata: { labels: { edited: 'yes' } } });
+    await twoAttempts();
+    await client.delete(LEASES, at);
+    await twoAttempts();
+    expect((await client.get(LEASES, at))?.spec.holderIdentity).toBe('leader');
+    expect(terms.map(({ signal }) => signal.aborted)).toEqual([false]);
+  });
+
   test('a leader whose Lease was taken can write no more', async () => {
     const { terms } = campaign('coup', 'leader');
     const term = await eventually(() => terms[0] ?? expect.fail('not leading'));
