@@ -1,6 +1,6 @@
 // A snapshot is gzipped JSON lines: a header, one line for each object, and the checksum of all that.
 import { createHash, randomBytes } from 'node:crypto';
-import { createReadStream, createWriteStream } from 'node:fs';
+import { createReadStream } from 'node:fs';
 import { open, rename, rm, stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -34,7 +34,9 @@ export async function writeSnapshot(file: string, { objects, ...about }: Snapsho
   }
   const unfinished = `${file}.${randomBytes(4).toString('hex')}.part`;
   try {
-    await pipeline(lines, createGzip(), createWriteStream(unfinished, { flags: 'wx', mode: 0o600, flush: true }));
+    // Opened first, or an early failure would remove the file before it has been made.
+    const handle = await open(unfinished, 'wx', 0o600);
+    await pipeline(lines, createGzip(), handle.createWriteStream({ flush: true }));
     await rename(unfinished, file);
   } catch (cause) {
     await rm(unfinished, { force: true });
