@@ -2,8 +2,8 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { getRequestListener, RequestError } from '@hono/node-server';
 import type { Hono } from 'hono';
+import { refuseMalformed } from '../../functions/gateway/messages.ts';
 import { bind } from '../../shared/bind.ts';
-import { malformedRequest } from '../../shared/records/refusal.ts';
 
 const LONGEST_DRAIN_MS = 10_000;
 
@@ -35,6 +35,6 @@ export async function listen(app: Hono, host: string, port: number): Promise<Lis
 
 /** The app answers its own errors, so this hears of requests that could not be handed to it. */
 function errorHandler(error: unknown): Response {
-  if (error instanceof RequestError) return Response.json(malformedRequest(), { status: 400 });
+  if (error instanceof RequestError) return refuseMalformed();
   return new Response(null, { status: 500 });
 }

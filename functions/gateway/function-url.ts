@@ -1,8 +1,7 @@
 import type { APIGatewayProxyStructuredResultV2, LambdaFunctionURLEvent } from 'aws-lambda';
 import type { Hono } from 'hono';
-import { malformedRequest } from '../../shared/records/refusal.ts';
 import type { Route } from './api.ts';
-import { type Incoming, type Reply, responseOf } from './messages.ts';
+import { type Incoming, type Reply, refuseMalformed, responseOf } from './messages.ts';
 
 export type FunctionUrlResult = APIGatewayProxyStructuredResultV2;
 
@@ -29,9 +28,10 @@ export function createFunctionUrlHandler(
   return async (event) => {
     if (HIDDEN_STEP.test(event.rawPath)) return resultOf(refuseMalformed());
     const parts = partsOf(event);
-    const { pathname } = URL.parse(parts.url) ?? {};
-    const route = pathname && routes.find(({ method, path }) => method === parts.method && matches(path, pathname));
-    if (route) return resultOfReply(await route.answer(incomingOf(parts)));
+    const url = URL.parse(parts.url);
+    if (!url) return resultOf(refuseMalformed());
+    const route = routes.find(({ method, path }) => method === parts.method && matches(path, url.pathname));
+    if (route) return resultOfReply(await route.answer(incomingOf(parts, url)));
     app ??= loadApp();
     return resultOf(await fetchFrom(await app, parts));
   };
@@ -58,10 +58,10 @@ function matches(template: string, path: string): boolean {
   return wanted.every((segment, index) => (segment.startsWith('{') ? given[index] !== '' : given[index] === segment));
 }
 
-function incomingOf({ method, url, headers, body = Buffer.alloc(0) }: Parts): Incoming {
+function incomingOf({ method, headers, body = Buffer.alloc(0) }: Parts, url: URL): Incoming {
   return {
     method,
-    url: new URL(url).href,
+    url: url.href,
     header: (name) => headers.get(name),
     arrayBuffer: async () => body,
     // Lambda never says that a client has gone.
@@ -77,10 +77,6 @@ async function fetchFrom(app: Hono, { method, url, headers, body }: Parts): Prom
     return refuseMalformed();
   }
   return app.fetch(request);
-}
-
-function refuseMalformed(): Response {
-  return Response.json(malformedRequest(), { status: 400 });
 }
 
 async function resultOfReply(reply: Reply): Promise<FunctionUrlResult> {

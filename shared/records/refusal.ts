@@ -46,9 +46,3 @@ export class Refusal extends Error {
 export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80).toWellFormed()}…` : text);
 }
-
-/** For a request that never reaches a route. */
-export function malformedRequest(): Refusal {
-  const advice = 'A path may hold no backslash, and no escaped "." or ".." as a segment.';
-  return new Refusal('INVALID_REQUEST', `The method, the URL or a header of the request is not valid. ${advice}`);
-}

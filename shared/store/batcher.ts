@@ -34,7 +34,7 @@ interface Queued<Outcome> extends Batched {
 }
 
 /**
- * Sends the calls that arrive in one turn of the event loop as one JSON array, so a lone call is not delayed. Calls on a
+ * Sends the calls that arrive in one turn of the event loop as one JSON array, so an idle gateway delays none. Calls on a
  * record that already has a statement under way stay here for the next one: a busy or blocked record takes one
  * connection, and its changes share commits. While changes are being made together, a few more wait briefly for them.
  */

@@ -1,8 +1,9 @@
 import 'reflect-metadata';
-import { createHash, createPrivateKey, KeyObject, webcrypto, X509Certificate } from 'node:crypto';
+import { createPrivateKey, KeyObject, webcrypto, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 import { LRUCache } from 'lru-cache';
+import { sha256 } from '../../../shared/records/values.ts';
 
 /** PEM text. The key is P-256, as SEC1. */
 export interface KeyPair {
@@ -103,7 +104,7 @@ function remembered<Value extends boolean | number>(
   texts: string[],
   compute: () => Value,
 ): Value {
-  const key = createHash('sha256').update(JSON.stringify(texts)).digest('base64');
+  const key = sha256(JSON.stringify(texts));
   const value = cache.get(key) ?? compute();
   cache.set(key, value);
   return value;
