@@ -9,6 +9,7 @@ export interface FilterFlags {
   contains?: string[];
   set?: string[];
   unset?: string[];
+  atMax?: string[];
   namespace?: string;
 }
 
@@ -24,7 +25,7 @@ const OPERATORS = new Map<string, Operator>([
 
 /** The conditions that the flags give, each typed by its field. */
 export async function readFilters(records: ClassClient, flags: FilterFlags): Promise<Filter[]> {
-  const { where = [], contains = [], set = [], unset = [] } = flags;
+  const { where = [], contains = [], set = [], unset = [], atMax = [] } = flags;
   const fields: Fields = where.length > 0 ? await fieldsOf(records, flags) : new Map();
   return [
     ...where.map((argument) => comparison(argument, fields) ?? equality(parseAssignment(argument), fields)),
@@ -35,6 +36,7 @@ export async function readFilters(records: ClassClient, flags: FilterFlags): Pro
     })),
     ...set.map((field) => ({ field, op: 'set' as const, value: true })),
     ...unset.map((field) => ({ field, op: 'set' as const, value: false })),
+    ...atMax.map((field) => ({ field, op: 'at_max' as const, value: true })),
   ];
 }
 

@@ -63,6 +63,7 @@ export function addRecordReads(parent: Command): void {
     .option('--contains <field=value>', 'only records whose array has this element (repeatable)', collect)
     .option('--set <field>', 'only records where this field has a value (repeatable)', collect)
     .option('--unset <field>', 'only records where it has none (repeatable)', collect)
+    .option('--at-max <counter>', 'only records where it has reached its maximum (repeatable)', collect)
     .option('--search <text>', 'only records with any of these words, best first')
     .option('--order-by <field>', 'a field, a task, @created or @updated; with - in front, descending')
     .option('--limit <count>', 'at most this many (default, or 0: all)', wholeNumber())

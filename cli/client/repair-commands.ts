@@ -13,6 +13,7 @@ interface SelectionFlags extends GatewayFlags {
 export interface ManyFlags extends SelectionFlags {
   state?: string;
   error?: string;
+  exact?: boolean;
   dryRun?: boolean;
   evidence?: string;
   resume?: boolean;
@@ -20,7 +21,7 @@ export interface ManyFlags extends SelectionFlags {
 }
 
 const SHOWN_REFUSALS = 10;
-const ONLY_FOR_MANY = ['where', 'prefix', 'error', 'dryRun'] as const;
+const ONLY_FOR_MANY = ['where', 'prefix', 'error', 'exact', 'dryRun'] as const;
 
 /** The last of several would win, and choose other tasks than were meant. */
 function once(text: string, earlier: string | undefined): string {
@@ -67,13 +68,14 @@ export function withManyFlags(command: Command): Command {
   command.option('--state <state>', 'change every task that is in this state, such as failed', once);
   return withSelectionFlags(command)
     .option('--error <text>', 'only those with this line of `task errors`, or with this text in that line', once)
+    .option('--exact', 'with --error, only those with that whole line')
     .option('--dry-run', 'count them, and change nothing');
 }
 
 /** A flag that selects must not be ignored: with --dry-run, that would change what the user only asked about. */
 export function refuseManyFlags(flags: ManyFlags): void {
   if (ONLY_FOR_MANY.some((flag) => flags[flag] !== undefined)) {
-    throw new Error('--where, --prefix, --error and --dry-run go with --state, and with no id.');
+    throw new Error('--where, --prefix, --error, --exact and --dry-run go with --state, and with no id.');
   }
 }
 
@@ -83,11 +85,11 @@ export async function changeMany(
   task: string,
   flags: ManyFlags,
 ): Promise<void> {
-  const { prefix, error, evidence, resume, dryRun, idempotencyKey } = flags;
+  const { prefix, error, exact, evidence, resume, dryRun, idempotencyKey } = flags;
   if (idempotencyKey !== undefined) throw new Error('--idempotency-key is for one task, and does not go with --state.');
   const state = flags.state as 'failed';
   const where = await readFilters(records, flags);
-  const options = { where, prefix, error, evidence, dry_run: dryRun, ...(resume && { resume }) };
+  const options = { where, prefix, error, exact, evidence, dry_run: dryRun, ...(resume && { resume }) };
   const total: Omit<ChangedTasks, 'next_cursor'> = { changed: 0, refused: [] };
   const { counts } = await records.counts(task);
   const progress = progressBar(counts[state]);

@@ -28,7 +28,7 @@ import { notice, print } from './output.ts';
 import { childLines, stepLines } from './record-views.ts';
 
 type StepFlags = GatewayFlags & { into?: string; evidence?: string; json?: boolean };
-type ChildrenFlags = GatewayFlags & { name?: string; fields?: string[] };
+type ChildrenFlags = GatewayFlags & { name?: string; state?: Child['state']; fields?: string[] };
 
 interface WaitFlags extends GatewayFlags {
   for?: string;
@@ -97,13 +97,14 @@ export function addStepCommands(parent: Command): void {
     'task children requests r-1 research --fields answer',
   ])
     .option('--name <name>', 'only those of this call')
+    .option('--state <state>', 'only those in this state, such as failed')
     .option('--fields <a,b>', 'also show these fields of each', commaSeparated)
     .action((className: string, id: string, task: string, flags: ChildrenFlags) =>
       withClient(flags, async (client) => {
-        const { name, fields } = flags;
+        const { name, state, fields } = flags;
         const children: Child[] = [];
         for (let cursor: string | null | undefined; cursor !== null; ) {
-          const page = await client.class(className).listChildren(id, task, { name, fields, cursor });
+          const page = await client.class(className).listChildren(id, task, { name, state, fields, cursor });
           children.push(...page.children);
           cursor = page.next_cursor;
         }

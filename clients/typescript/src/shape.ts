@@ -73,10 +73,10 @@ type Comparisons<Value> = [Value] extends [unknown[]]
 type Conditions<Shape extends ClassShape> = {
   [Name in keyof Shape['values']]?:
     | AnyOf<Given<Shape>[Name]>
-    | ({ set?: boolean } & (Name extends Indexed<Shape> ? Comparisons<Given<Shape>[Name]> : unknown));
+    | ({ set?: boolean; at_max?: boolean } & (Name extends Indexed<Shape> ? Comparisons<Given<Shape>[Name]> : unknown));
 } & (string extends Shape['tasks'] ? unknown : { [Task in Shape['tasks']]?: AnyOf<TaskStateName> });
 
-export type Operator = 'eq' | 'in' | 'gt' | 'gte' | 'lt' | 'lte' | 'contains' | 'set';
+export type Operator = 'eq' | 'in' | 'gt' | 'gte' | 'lt' | 'lte' | 'contains' | 'set' | 'at_max';
 
 /**
  * What each field must hold: a value, any of a list, or comparisons such as `{ gte: 3 }`. For a task, its state.

@@ -60,7 +60,11 @@ const CATALOG: Record<string, Entry> = {
   },
   save_step: { description: 'Saves a result for whoever claims the task next.', needs: runsLongJobs },
   create_children: { description: 'Splits your task. Then release with until.children.', needs: runsLongJobs },
-  list_children: { description: "Lists a task's children.", needs: runsLongJobs, omits: ['limit', 'name'] },
+  list_children: {
+    description: "Lists a task's children.",
+    needs: runsLongJobs,
+    omits: ['limit', 'name', 'state', 'overview'],
+  },
   count_tasks: { description: 'Counts tasks by state.', needs: (access) => readableTasks(access).length > 0 },
   pause: { description: 'Stops all claims of a task.', needs: pauses },
   resume: { description: 'Ends a pause.', needs: pauses },
@@ -75,7 +79,7 @@ const CATALOG: Record<string, Entry> = {
     needs: (access) => works(access) || access.spec.checkpoint.required.some((role) => access.roles.includes(role)),
   },
   history: { description: "Lists a record's changes.", omits: ['limit', 'archived'] },
-  class_history: { description: 'Lists the changes to all records.', omits: ['limit', 'order'] },
+  class_history: { description: 'Lists the changes to all records.', omits: ['limit', 'order', 'before'] },
   batch: {
     description: 'Calls several tools, each with its arguments as JSON. With atomic, all or none.',
     needs: (access) => works(access) || manages(access) || deletes(access),

@@ -110,6 +110,7 @@ function operatorParameters(): object[] {
     lte: 'is less or equal',
     contains: 'is an array with this element',
     set: 'is set (true) or is not (false)',
+    at_max: 'is a counter that has reached its maximum (true) or has not (false)',
   };
   return Object.entries(meanings).map(([op, meaning]) => {
     const description = `Each is field:value. The field's value ${meaning}.`;

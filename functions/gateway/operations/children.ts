@@ -6,10 +6,15 @@ import { checkId, checkStepName } from '../../../shared/records/ids.ts';
 import { invalidAt } from '../../../shared/records/input-path.ts';
 import { DEFAULT_PAGE, LIMITS } from '../../../shared/records/limits.ts';
 import { quote, Refusal } from '../../../shared/records/refusal.ts';
-import { slotOf } from '../../../shared/records/slots.ts';
+import { slotOf, utc } from '../../../shared/records/slots.ts';
 import { claimableTask, presentTaskName, scopedTask } from '../../../shared/records/tasks.ts';
 import { canonicalJson, fieldDigest } from '../../../shared/records/values.ts';
-import { type ChildView, childIdsSchema, childPageSchema } from '../../../shared/records/views/job-answers.ts';
+import {
+  CHILD_STATES,
+  type ChildView,
+  childIdsSchema,
+  childPageSchema,
+} from '../../../shared/records/views/job-answers.ts';
 import { viewRecord, wantedContent } from '../../../shared/records/views/record-view.ts';
 import { recordTooLarge, shortenRecord } from '../../../shared/records/views/reply-size.ts';
 import { viewTask } from '../../../shared/records/views/task-view.ts';
@@ -153,6 +158,7 @@ function viewChild(access: ClassAccess, stored: StoredChild, names: string[] | u
   const field = access.fields.get(stored.task);
   if (!record || field?.mode !== 'task') return { ...address, state: 'missing', ended: true };
   const own = accessOn(access, record);
+  const { overview } = stored;
   const { state, last_error } = viewTask(
     own,
     field,
@@ -164,6 +170,11 @@ function viewChild(access: ClassAccess, stored: StoredChild, names: string[] | u
     ended: state === 'blocked' ? stored.has_ended : ['done', 'failed', 'cancelled'].includes(state),
     last_error: own.read.has(field.name) ? last_error : undefined,
     record: names && viewRecord(access, shownFields(access, names), record),
+    ...(overview && {
+      created_at: utc(record.created_at),
+      changed_at: overview.changed_at && own.read.has(field.name) ? utc(overview.changed_at) : undefined,
+      parent_tasks: overview.parent_tasks.filter((name) => own.read.has(name)),
+    }),
   };
 }
 
@@ -175,12 +186,14 @@ export const listChildren: AnyOperation = defineOperation({
   input: v.strictObject({
     ...task,
     name: v.optional(described(v.string(), 'Only those of this step.')),
+    state: v.optional(described(v.picklist(CHILD_STATES), 'Only those in this state.')),
     fields: v.optional(described(v.array(v.string()), 'Give these fields of each, as record.')),
+    overview: v.optional(described(v.boolean(), 'Also count them by state, and give the times of each.')),
     ...page,
   }),
   output: childPageSchema,
   leaseToken: { reach: 'record' },
-  plan({ id, name, fields = [], cursor, limit = DEFAULT_PAGE, ...input }, { caller }) {
+  plan({ id, name, state, overview, fields = [], cursor, limit = DEFAULT_PAGE, ...input }, { caller }) {
     const access = caller.forReading(input.class);
     const field = scopedTask(access, 'read', presentTaskName(access, input.field));
     checkId(id);
@@ -196,20 +209,37 @@ export const listChildren: AnyOperation = defineOperation({
       const content = wantedContent(one, shownFields(one, fields), { checkpoints: false });
       return [one.key, { content: { ...content, with_tasks: true } }];
     });
-    const args = { field: field.name, name, after: Number(cursor ?? 0), limit, classes: Object.fromEntries(classes) };
-    return { call: readChildren({ ...args, is_holder: mayHold(access, field.name) }), access, id };
+    const wanted = {
+      field: field.name,
+      name,
+      state,
+      overview: overview || undefined,
+      after: Number(cursor ?? 0),
+      limit,
+    };
+    const seen = { classes: Object.fromEntries(classes), is_holder: mayHold(access, field.name) };
+    return { call: readChildren({ ...wanted, ...seen }), access, id };
   },
-  answer({ children, next }: StoredChildren, input, { caller }) {
+  answer({ children, next, counts }: StoredChildren, input, { caller }) {
     const parent = caller.forReading(input.class);
     const field = presentTaskName(parent, input.field);
     const isHolder = mayHold(parent, field);
     const byKey = new Map(caller.classes().map((access) => [access.key, access]));
+    function accessTo(classKey: number, task: string): ClassAccess | undefined {
+      const access = byKey.get(classKey);
+      return isHolder || access?.read.has(task) ? access : undefined;
+    }
+    const byState: Record<string, number> = {};
+    for (const [classKey, task, state, count] of counts ?? []) {
+      if (accessTo(classKey, task)) byState[state] = (byState[state] ?? 0) + count;
+    }
     return {
       children: children.flatMap((stored) => {
-        const access = byKey.get(stored.class);
-        return access && (isHolder || access.read.has(stored.task)) ? viewChild(access, stored, input.fields) : [];
+        const access = accessTo(stored.class, stored.task);
+        return access ? viewChild(access, stored, input.fields) : [];
       }),
       next_cursor: next === null ? null : String(next),
+      counts: counts && byState,
     };
   },
   shorten({ children }, share) {

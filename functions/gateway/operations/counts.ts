@@ -8,7 +8,7 @@ import { quote, Refusal } from '../../../shared/records/refusal.ts';
 import { utc } from '../../../shared/records/slots.ts';
 import { scopedTask } from '../../../shared/records/tasks.ts';
 import { countsSchema, TASK_STATES, type TaskStateName } from '../../../shared/records/views/answers.ts';
-import { readTaskCounts, type StoredCounts } from '../../../shared/store/tasks/counts.ts';
+import { type Counted, readTaskCounts, type StoredCounts } from '../../../shared/store/tasks/counts.ts';
 import { className, described } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
 import { QUEUE_PATH } from './queue.ts';
@@ -41,12 +41,11 @@ export const countTasks: AnyOperation = defineOperation({
     const after = cursor ? decodeCursor(cursor) : undefined;
     return { call: readTaskCounts({ field: task.name, reach, page: limit ?? DEFAULT_PAGE, after }), access };
   },
-  answer: ({ counts, claimable, paused, oldest_ready_at: oldest, page }: StoredCounts) => ({
-    counts: withEveryState(counts),
-    claimable,
+  answer: ({ paused, oldest_ready_at: oldest, page, ...whole }: StoredCounts) => ({
+    ...viewCounts(whole),
     paused,
     oldest_ready_at: oldest && utc(oldest),
-    groups: page?.groups.map(({ group, counts, claimable }) => ({ group, counts: withEveryState(counts), claimable })),
+    groups: page?.groups.map(({ group, ...own }) => ({ group, ...viewCounts(own) })),
     next_cursor: page ? (page.last === null ? null : encodeCursor(page.last)) : undefined,
   }),
 });
@@ -57,6 +56,10 @@ function groupField(access: Access, { name, groupBy }: TaskField): string {
     throw new Refusal('FORBIDDEN', `The groups of ${quote(name)} are the values of a field that you may not read.`);
   }
   return groupBy;
+}
+
+function viewCounts({ counts, claimable, recent_claims }: Counted) {
+  return { counts: withEveryState(counts), claimable, recent_claims: recent_claims ?? undefined };
 }
 
 function withEveryState(counts: StoredCounts['counts']): Record<TaskStateName, number> {

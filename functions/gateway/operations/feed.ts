@@ -12,7 +12,7 @@ import { feedSlots, viewFeedEvent } from '../../../shared/records/views/event-vi
 import { type FeedPage, feedSchema } from '../../../shared/records/views/feed-answers.ts';
 import { shorterLength } from '../../../shared/records/views/reply-size.ts';
 import { readFeed } from '../../../shared/store/feed/feed.ts';
-import { BAD_CURSOR, className, described, eventOrder, page, prefix, source, wait } from './inputs.ts';
+import { BAD_CURSOR, className, described, eventOrder, page, prefix, source, version, wait } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
 
 const feedInput = v.strictObject({
@@ -22,6 +22,7 @@ const feedInput = v.strictObject({
   ...page,
   cursor: v.optional(described(v.string(), 'A next_cursor, the history_cursor of a list, or "now".')),
   order: v.optional(described(eventOrder, 'newest: the latest events, and a cursor to follow on from.')),
+  before: v.optional(described(version, 'With order=newest: the next_before of the page before.')),
   wait,
   namespace: source.namespace,
 });
@@ -36,12 +37,13 @@ export function cursorsOf(answer: FeedPage): string[] {
   return eventCursors.get(answer)?.() ?? [];
 }
 
-function startOf({ cursor, order, wait }: FeedInput): FeedStart {
+function startOf({ cursor, order, before, wait }: FeedInput): FeedStart {
   if (order === 'newest') {
     if (cursor || wait)
       throw invalidAt(['order'], 'is newest, which takes neither cursor nor wait. Leave it out to follow.');
     return order;
   }
+  if (before !== undefined) throw invalidAt(['before'], 'needs order=newest.');
   if (!cursor) return 'oldest';
   const start = cursor === 'now' ? cursor : decodePosition(cursor);
   if (!start) throw invalidAt(['cursor'], BAD_CURSOR);
@@ -60,8 +62,8 @@ export const classHistory: AnyOperation = defineOperation({
   plan(input, { caller }) {
     const access = caller.forReading(input.class, input.namespace);
     const start = startOf(input);
-    const { prefix = '', limit = DEFAULT_PAGE } = input;
-    const call = readFeed({ start, prefix, limit, slots: feedSlots(access, input.field) });
+    const { prefix = '', before, limit = DEFAULT_PAGE } = input;
+    const call = readFeed({ start, before, prefix, limit, slots: feedSlots(access, input.field) });
     return { call, access, isUrgent: typeof start === 'string' || start.behind };
   },
   answer(stored: StoredFeedPage, input, { caller, fromText: overMcp }) {
@@ -75,6 +77,7 @@ export const classHistory: AnyOperation = defineOperation({
     const { each, end } = positionsIn(stored, startOf(input));
     const events = stored.events.map((event) => viewFeedEvent(access, event));
     const answer: FeedPage = { events, next_cursor: encodePosition(end), more: end.behind || undefined };
+    if (input.order === 'newest') answer.next_before = stored.stopped_at?.version;
     answers.set(stored, byRoles.set(roles, answer));
     eventCursors.set(answer, () => each.map(encodePosition));
     return answer;
@@ -83,6 +86,7 @@ export const classHistory: AnyOperation = defineOperation({
     answer.events.length = shorterLength(answer.events.length);
     answer.next_cursor = cursorsOf(answer)[answer.events.length - 1] ?? answer.next_cursor;
     answer.more = true;
+    if (Object.hasOwn(answer, 'next_before')) answer.next_before = answer.events.at(-1)?.version;
   },
   awaits: ({ events, more }) => (events.length === 0 && !more ? {} : undefined),
   resume: (input, answer) => ({ ...input, cursor: answer.next_cursor }),

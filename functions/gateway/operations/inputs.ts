@@ -68,7 +68,7 @@ const ALL_MUST_MATCH = 'All fields must match, each by any value given for it.';
 export const where = terms(['eq', 'in'], 'Default eq. in takes an array of values.', ALL_MUST_MATCH);
 export const listWhere = terms(
   OPERATORS,
-  'Default eq. in takes an array of values, and set true or false. The others need a field with an index.',
+  'Default eq. in takes an array of values, and set and at_max true or false. The others need a field with an index.',
   `${ALL_MUST_MATCH} A task's value is its state.`,
 );
 

@@ -56,7 +56,7 @@ function checkForArchive(order: Order, filters: ListFilter[]): void {
   if (order.by === 'id' && filters.every(({ kind = 'equal' }) => kind === 'equal' || kind === 'set')) return;
   throw invalidAt(
     ['archived'],
-    'takes no order_by, search, range, contains or task state: the archive has no indexes.',
+    'takes no order_by, search, range, contains, at_max or task state: the archive has no indexes.',
   );
 }
 
@@ -64,6 +64,7 @@ function checkForArchive(order: Order, filters: ListFilter[]): void {
 function needsOf(filters: ListFilter[], { slot, task }: Order): Need[] {
   const needs = filters.flatMap((filter) => {
     if (filter.kind === 'search') return [];
+    if (filter.kind === 'at_max' && filter.max_by !== undefined) return [readingSlot(filter), reading(filter.max_by)];
     return filter.kind === 'state' ? reading(filter.field) : readingSlot(filter);
   });
   if (task !== undefined) needs.push(reading(task));

@@ -134,6 +134,7 @@ function changingMany<const States extends TaskStateName[]>(
       error: v.optional(
         described(v.string(), "A group's text from task_errors, or any part of the line that it stands for."),
       ),
+      exact: v.optional(described(v.boolean(), 'Only the group whose whole text is error.')),
       ...(ownInputs as object),
       evidence: v.optional(described(v.string(), 'Why.')),
       dry_run: v.optional(described(v.boolean(), 'Count, and change nothing.')),
@@ -147,14 +148,18 @@ function changingMany<const States extends TaskStateName[]>(
       // Most likely it is a variable that was not set.
       const empty = (['prefix', 'error'] as const).find((key) => input[key] === '');
       if (empty) throw invalidAt([empty], 'is empty, and so would choose every task. Leave it out if you mean that.');
+      if (input.exact && input.error === undefined) throw invalidAt(['exact'], 'needs error.');
       givenEvidence(input.evidence, ['evidence']);
       return { call: rememberRequest({}), access };
     },
     async compose(input, composer): Promise<ChangedTasks> {
-      const { class: inClass, field, error, evidence, dry_run } = input;
+      const { class: inClass, field, error, exact, evidence, dry_run } = input;
       const { resume } = input as { resume?: boolean };
       const { tasks, next_cursor } = await readTasks(composer, input, '@created', TASKS_A_CALL);
-      const chosen = tasks.filter(({ id, last_error }) => error === undefined || hasError(last_error, id, error));
+      const chosen = tasks.filter(({ id, last_error }) => {
+        if (error === undefined) return true;
+        return exact ? errorGroup(last_error, id) === error : hasError(last_error, id, error);
+      });
       if (dry_run || chosen.length === 0) return { changed: chosen.length, refused: [], next_cursor };
 
       const key = composer.idempotencyKey;

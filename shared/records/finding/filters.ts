@@ -4,12 +4,13 @@ import { parseExactJson } from '../exact-json.ts';
 import { type InputPath, invalidAt } from '../input-path.ts';
 import { isJsonText } from '../json-text.ts';
 import { LIMITS } from '../limits.ts';
-import { quote } from '../refusal.ts';
+import { quote, Refusal } from '../refusal.ts';
 import { slotOf } from '../slots.ts';
 import { fieldDigest, typedValue } from '../values.ts';
 import { TASK_STATES } from '../views/answers.ts';
+import { mayReadMaximum } from '../views/record-view.ts';
 
-export const OPERATORS = ['eq', 'in', 'gt', 'gte', 'lt', 'lte', 'contains', 'set'] as const;
+export const OPERATORS = ['eq', 'in', 'gt', 'gte', 'lt', 'lte', 'contains', 'set', 'at_max'] as const;
 export type Operator = (typeof OPERATORS)[number];
 
 /** As an object, or as the text `field:value`. */
@@ -27,6 +28,7 @@ export type ListFilter =
   | { kind: 'range'; slot: string; bounds: [op: Operator, value: unknown][] }
   | { kind: 'element'; slot: string; values: unknown[] }
   | { kind: 'set'; slot: string; is_set: boolean }
+  | { kind: 'at_max'; slot: string; is_at_max: boolean; max_by: string | undefined }
   | { kind: 'state'; field: string; states: string[] }
   | { kind: 'search'; slots: string[]; wanted: string[]; unwanted: string[] };
 
@@ -62,6 +64,7 @@ export function planListFilters(access: Access, where: Where[] = []): ListFilter
     ...having('contains').map(elementFilter),
     ...byField(having('gt', 'gte', 'lt', 'lte')).map(rangeFilter),
     ...having('set').map(setFilter),
+    ...having('at_max').map((term) => atMaxFilter(access, term)),
   ];
 }
 
@@ -185,7 +188,20 @@ function elementFilter(term: Term): ListFilter {
 
 function setFilter(term: Term): ListFilter {
   if (term.field.mode === 'counter') throw invalidAt(term.at('op'), 'is "set", but a counter always has a value.');
-  const isSet = fromText(term.value, term.at('value'));
-  if (typeof isSet !== 'boolean') throw invalidAt(term.at('value'), 'must be true or false for "set".');
-  return { kind: 'set', slot: slotOf(valueField(term)), is_set: isSet };
+  return { kind: 'set', is_set: truthOf(term), slot: slotOf(valueField(term)) };
+}
+
+function atMaxFilter(access: Access, term: Term): ListFilter {
+  const field = valueField(term);
+  if (field.mode !== 'counter') throw invalidAt(term.at('op'), `is "at_max", but ${quote(field.name)} is no counter.`);
+  if (!mayReadMaximum(access, field)) {
+    throw new Refusal('FORBIDDEN', `The maximum of ${quote(field.name)} is in a field that you may not read.`);
+  }
+  return { kind: 'at_max', slot: slotOf(field), is_at_max: truthOf(term), max_by: field.maxBy };
+}
+
+function truthOf({ op, value, at }: Term): boolean {
+  const truth = fromText(value, at('value'));
+  if (typeof truth !== 'boolean') throw invalidAt(at('value'), `must be true or false for "${op}".`);
+  return truth;
 }

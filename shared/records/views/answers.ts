@@ -93,15 +93,18 @@ const taskState = v.object({
 });
 const stateCounts = v.object(v.entriesFromList(TASK_STATES, count));
 const claimable = v.pipe(count, v.description('How many of the ready tasks could be claimed now.'));
+const recentClaims = v.optional(v.pipe(count, v.description('The claims that count against its rate now.')));
 const groupCounts = v.object({
   group: v.pipe(v.nullable(v.union([v.string(), v.number()])), v.description('Null for the records without a value.')),
   counts: stateCounts,
   claimable,
+  recent_claims: recentClaims,
 });
 export const pausedSchema = v.object({ paused: v.boolean() });
 export const countsSchema = v.object({
   counts: stateCounts,
   claimable,
+  recent_claims: recentClaims,
   ...pausedSchema.entries,
   oldest_ready_at: v.pipe(v.nullable(time), v.description('When the task that has been ready longest turned ready.')),
   groups: v.optional(v.array(groupCounts)),

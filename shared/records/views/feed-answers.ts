@@ -19,6 +19,9 @@ export const feedSchema = v.object({
   events: v.array(feedEventSchema),
   next_cursor: v.string(),
   more: v.optional(v.pipe(v.literal(true), v.description('Ask again at once, even if this page is empty.'))),
+  next_before: v.optional(
+    v.pipe(v.number(), v.integer(), v.description('With order=newest: pass it as before, for earlier events.')),
+  ),
 });
 
 export type FeedEventView = v.InferOutput<typeof feedEventSchema>;

@@ -10,14 +10,30 @@ export const stepsSchema = v.object({
 });
 export const childIdsSchema = v.object({ ids: v.array(v.string()) });
 
+export const CHILD_STATES = [...TASK_STATES, 'missing'] as const;
+
+const time = recordSchema.entries.created_at;
+
 const childSchema = v.object({
   class: v.string(),
   id: v.string(),
-  state: v.picklist([...TASK_STATES, 'missing']),
+  state: v.picklist(CHILD_STATES),
   ended: v.pipe(v.boolean(), v.description('Also true of one that is blocked by a failed or cancelled task.')),
   last_error: v.optional(v.string()),
   record: v.optional(recordSchema),
+  created_at: v.optional(v.pipe(time, v.description('With overview, as are changed_at and parent_tasks.'))),
+  changed_at: v.optional(v.pipe(time, v.description("The last event of the child's task."))),
+  parent_tasks: v.optional(v.pipe(v.array(v.string()), v.description('Those of its tasks that have made children.'))),
 });
-export const childPageSchema = v.object({ children: v.array(childSchema), next_cursor: v.nullable(v.string()) });
+export const childPageSchema = v.object({
+  children: v.array(childSchema),
+  next_cursor: v.nullable(v.string()),
+  counts: v.optional(
+    v.pipe(
+      v.record(v.string(), v.pipe(v.number(), v.integer())),
+      v.description('With overview: how many are in each state, on all pages and whatever state was asked for.'),
+    ),
+  ),
+});
 
 export type ChildView = v.InferOutput<typeof childSchema>;

@@ -107,8 +107,13 @@ begin
     case when call ? 'grants' then ',' || slateplane.roles_on(event.record_key, call->'grants')::text end, ']');
 end $$;
 
+-- The newest events that a call asks for are below this version.
+create or replace function slateplane.feed_ceiling(call jsonb) returns bigint language sql immutable as $$
+  select coalesce((call->'before')::bigint, 1e18::bigint)
+$$;
+
 -- A page from call.start, which is a position, "oldest", "now" or "newest". It looks at no more
--- than 5,000 newer events. "stopped_at" is the last one that it dealt with, if it left some.
+-- than 5,000 events, besides late ones. "stopped_at" is the last one that it dealt with, if it left some.
 create or replace function slateplane.read_feed(call jsonb) returns text language plpgsql stable as $$
 declare
   wanted_class int := call->'class';
@@ -120,7 +125,7 @@ declare
   source refcursor;
   event slateplane.events;
   previous slateplane.events;
-  newer int := 0;
+  looked_at int := 0;
   one text;
   page text[] := '{}';
   bytes int := 0;
@@ -144,18 +149,19 @@ begin
       select * from slateplane.own_events(call, (after->'version')::bigint, 1, most + 1);
   elsif after = '"newest"' then
     open source for
-      select * from slateplane.events where class_key = wanted_class order by version desc limit most;
+      select * from slateplane.events where class_key = wanted_class and version < slateplane.feed_ceiling(call)
+      order by version desc limit most + 1;
   else
     open source for select * from slateplane.events_after(wanted_class, after, most + 1);
   end if;
   loop
     fetch source into event;
     exit when not found;
-    if event.version > (after->'version')::bigint then newer := newer + 1; end if;
+    if event.version > coalesce((after->'version')::bigint, 0) then looked_at := looked_at + 1; end if;
     one := slateplane.feed_event_json(call, event);
     bytes := bytes + coalesce(octet_length(one), 0);
     -- A megabyte fits a reply however often it is encoded, and any one event is smaller.
-    if newer > most or cardinality(page) = (call->'limit')::int or bytes > 1000000 and page <> '{}' then
+    if looked_at > most or cardinality(page) = (call->'limit')::int or bytes > 1000000 and page <> '{}' then
       stopped_at := json_build_object('version', previous.version, 'at', previous.at);
       exit;
     end if;

@@ -6,6 +6,8 @@ import { selectJson } from '../select-json.ts';
 
 export interface FeedArgs {
   start: FeedStart;
+  /** For the newest events below this version. */
+  before?: number;
   slots: string[];
   prefix: string;
   limit: number;

@@ -50,20 +50,22 @@ declare
   grants jsonb := call->'grants';
   wanted_slots jsonb := call->'slots';
   reach jsonb := slateplane.reach_of(grants);
+  below bigint := slateplane.feed_ceiling(call);
 begin
   return query
     select event.* from (
       select * from (
         select own.* from unnest(keys) target, lateral (
           select record_key, slot, version from slateplane.events
-          where record_key = target and version + 0 > above and wanted_slots ? slot
+          where record_key = target and version + 0 > above and version + 0 < below and wanted_slots ? slot
             and (select state from slateplane.records where key = target) = 'live' offset 0) own
         where slateplane.reads_slot(target, grants, own.slot)
         union all
         select distinct 0, 'gone', went.version from slateplane.reach_starts(reach), lateral (
           select version from slateplane.gone_marks
           where class_key = wanted_class and slot = first_slot and mark = slateplane.mark_of(first_digest)
-            and version > above and (others is null or slateplane.went_within(version, reach)) offset 0) went) each_event
+            and version > above and version < below
+            and (others is null or slateplane.went_within(version, reach)) offset 0) went) each_event
       order by version * direction limit most) chosen, lateral (
       select * from slateplane.events
       where record_key = chosen.record_key and slot = chosen.slot and version = chosen.version limit 1) event
@@ -76,6 +78,7 @@ create or replace function slateplane.own_events(call jsonb, above bigint, direc
 returns setof slateplane.events language plpgsql stable as $$
 declare
   wanted_class int := call->'class';
+  below bigint := slateplane.feed_ceiling(call);
   budget int := 16;
   looked_at int;
   versions bigint[];
@@ -89,7 +92,7 @@ begin
            where direction = 1 and class_key = wanted_class and version > above order by version limit budget)
           union all
           (select record_key, slot, version from slateplane.events
-           where direction = -1 and class_key = wanted_class order by version desc limit budget)) nearest;
+           where direction = -1 and class_key = wanted_class and version < below order by version desc limit budget)) nearest;
     exit when looked_at < budget or cardinality(versions) >= most;
     keys := slateplane.keys_within(wanted_class, slateplane.reach_of(call->'grants'), 16 * budget);
     if keys is not null then

@@ -4,6 +4,7 @@
 --   range    bounds: [[op, value], ...] all hold
 --   element  values: the array holds one of these
 --   set      is_set: whether there is a value
+--   at_max   is_at_max: whether the record holds this counter itself, and it has reached its maximum
 --   state    states: the task "field" is in one of these
 --   search   terms: see search.sql
 --   prefix   prefix: the id starts with this
@@ -59,6 +60,7 @@ language plpgsql stable as $$
 declare
   stored_digest text;
   stored_token text collate "C";
+  budget slateplane.budget;
 begin
   case filter->>'kind'
     when 'equal', 'or_zero', 'set' then
@@ -66,6 +68,9 @@ begin
       where record_key = target.key and slot = filter->>'slot';
       if filter->>'kind' = 'set' then return (stored_digest is not null) = (filter->'is_set')::boolean; end if;
       return coalesce(filter->'digests' ? stored_digest, filter->>'kind' = 'or_zero');
+    when 'at_max' then
+      budget := slateplane.budget_of(target.key, filter->>'slot');
+      return (budget.holder_key = target.key and slateplane.is_spent(budget)) = (filter->'is_at_max')::boolean;
     when 'range' then
       stored_token := slateplane.sort_token(target.key, (filter->'index')::int);
       return stored_token >= filter->>'low' and stored_token < filter->>'high';

@@ -142,14 +142,49 @@ language sql stable as $$
     slateplane.reach_of(call->'classes'->link.class_key::text->'content'->'grants', 'task:' || link.field))
 $$;
 
+-- A child's state as the caller is told it. No row for one that it is not told of.
+create or replace function slateplane.listed_state(call jsonb, link slateplane.children, moment timestamptz)
+returns setof text language sql stable as $$
+  select coalesce((
+    select case when slateplane.changes_at(task) <= moment then slateplane.task_state(task, moment)
+                else slateplane.stage_of(task) end
+    from slateplane.tasks task
+    where record_key = link.record_key and field = link.field
+      and (select state = 'live' and (expires_at <= moment) is not true from slateplane.records where key = link.record_key)
+      and (grants is null or slateplane.sees(link.record_key, grants))), 'missing')
+  from (select call->'classes'->link.class_key::text->'content'->'grants') reading (grants)
+  where call->'classes' ? link.class_key::text and slateplane.lists_child(call, link)
+$$;
+
+-- Rows of [class, task, state, count], of all the children that call.name leaves.
+create or replace function slateplane.child_counts_json(call jsonb, parent slateplane.tasks) returns json
+language plpgsql stable as $$
+declare
+  moment timestamptz := clock_timestamp();
+begin
+  return (
+    select coalesce(json_agg(counted), '[]') from (
+      select json_build_array(class_key, field, state, count(*))
+      from slateplane.children link, slateplane.listed_state(call, link, moment) state
+      where parent_key = parent.record_key and parent_field = parent.field and record_key > parent.first_child
+        and (name = call->>'name') is not false
+      group by class_key, field, state) _ (counted));
+end $$;
+
 -- The children after call.after, in the order of their making.
 create or replace function slateplane.page_of_children(call jsonb, parent slateplane.tasks)
 returns setof slateplane.children language plpgsql stable as $$
 declare
   after_key bigint := greatest((call->'after')::bigint, parent.first_child);
   most int := (call->'limit')::int + 1;
+  moment timestamptz := clock_timestamp();
 begin
-  if call ? 'name' then
+  if call ? 'state' then
+    return query select link.* from slateplane.children link, slateplane.listed_state(call, link, moment) state
+      where parent_key = parent.record_key and parent_field = parent.field and record_key > after_key
+        and (name = call->>'name') is not false and state = call->>'state'
+      order by record_key limit most;
+  elsif call ? 'name' then
     return query select * from slateplane.children link
       where name = call->>'name' and parent_key = parent.record_key and parent_field = parent.field and record_key > after_key
         and slateplane.lists_child(call, link)
@@ -176,6 +211,10 @@ begin
   return concat('{"class":', link.class_key, ',"task":', to_json(link.field), ',"has_ended":', to_json(link.has_ended),
     ',"id":', coalesce(to_json(child.id),
       slateplane.step_body(link.parent_key, link.parent_field, link.name)::json->'value'->link.position),
+    case when call ? 'overview' and child.key is not null then ',"overview":' || json_build_object(
+      'changed_at', (select at from slateplane.events where record_key = child.key and slot = 'task:' || link.field
+                     order by version desc limit 1),
+      'parent_tasks', array(select field from slateplane.tasks where record_key = child.key and first_child is not null)) end,
     ',"record":', case when child.key is null then 'null' else slateplane.record_json(reading->'content', child) end, '}');
 end $$;
 
@@ -205,5 +244,6 @@ begin
     last_key := link.record_key;
   end loop;
   return concat('{"ok":{"children":[', array_to_string(page, ','), '],"next":',
-    coalesce(case when has_more then last_key::text end, 'null'), '}}');
+    coalesce(case when has_more then last_key::text end, 'null'),
+    case when call ? 'overview' then ',"counts":' || slateplane.child_counts_json(call, parent) end, '}}');
 end $$;

@@ -1,3 +1,4 @@
+import type { ChildView } from '../../records/views/job-answers.ts';
 import type { Conditions } from '../../records/writing/premises.ts';
 import { inRounds } from '../calls/rounds.ts';
 import { checkingGrants, defineRoutine, type Routine, type RoutineCall } from '../calls/routine.ts';
@@ -56,16 +57,20 @@ export interface StoredChild {
   has_ended: boolean;
   /** Null once it is gone. */
   record: RecordRow | null;
+  overview?: { changed_at: string | null; parent_tasks: string[] };
 }
 
 export interface StoredChildren {
   children: StoredChild[];
   next: number | null;
+  counts?: [classKey: number, task: string, state: ChildView['state'], count: number][];
 }
 
 export interface ListChildrenArgs {
   field: string;
   name: string | undefined;
+  state: ChildView['state'] | undefined;
+  overview: true | undefined;
   after: number;
   limit: number;
   /** It may claim or manage the task, and so read the children's ids in its steps. */

@@ -115,7 +115,8 @@ begin
   return json_build_object(
     'last', case when cardinality(keys) > page_size then keys[page_size] end,
     'groups', array(
-      select json_build_object('counts', counts, 'claimable', least(claimable, most), 'group', (
+      select json_build_object('counts', counts, 'claimable', least(claimable, most),
+        'recent_claims', slateplane.recent_claims(rule, group_key), 'group', (
         select body::json->'value' from slateplane.slots
         where class_key = rule.class_key and slot = rule.group_slot and digest = one.group_key limit 1))
       from slateplane.counts_by_group(rule, keys[:page_size], clock_timestamp()) one
@@ -159,6 +160,7 @@ begin
   return (
     select json_build_object('ok', json_build_object(
       'counts', counts, 'paused', terms.is_paused, 'claimable', claimable,
+      'recent_claims', slateplane.recent_claims(terms.rule, '*'),
       'oldest_ready_at', slateplane.oldest_ready_at(wanted_class, wanted_field, moment),
       'page', case when call ? 'page' then slateplane.groups_json(call, terms.rule, claimable) end))
     from clock_timestamp() moment, slateplane.counts_by_state(wanted_class, wanted_field, moment) counts,

@@ -10,9 +10,11 @@ export interface CountArgs {
   after?: string;
 }
 
-interface Counted {
+export interface Counted {
   counts: Partial<Record<TaskStateName, number>>;
   claimable: number;
+  /** Not for a caller with a reach, since others' claims count too. */
+  recent_claims?: number | null;
 }
 
 export interface StoredCounts extends Counted {

@@ -28,6 +28,30 @@ language sql immutable as $$
   select 'queue/' || rule.class_key::text || '/' || rule.field
 $$;
 
+-- The claims of a group, or with '*' of the whole task, in the span of a rate that ends now. No row if there are none.
+create or replace function slateplane.claims_within(
+  rule slateplane.task_rules, wanted_group text, span interval, moment timestamptz
+) returns table (claims bigint, first_at timestamptz) language sql stable as $$
+  select newest.total - oldest.total + oldest.claims, oldest.at
+  from (select at, claims, total from slateplane.claim_log
+        where class_key = rule.class_key and field = rule.field and group_key = wanted_group and at >= moment - span
+        order by at limit 1) oldest,
+    (select total from slateplane.claim_log
+     where class_key = rule.class_key and field = rule.field and group_key = wanted_group
+     order by at desc limit 1) newest
+$$;
+
+-- The claims that count against that rate now. Null where there is no rate.
+create or replace function slateplane.recent_claims(rule slateplane.task_rules, wanted_group text) returns bigint
+language plpgsql stable as $$
+declare
+  seconds float8 := case wanted_group when '*' then rule.limits else rule.group_limits end #> '{rate,seconds}';
+  moment timestamptz := clock_timestamp();
+begin
+  if seconds is null then return null; end if;
+  return coalesce((select claims from slateplane.claims_within(rule, wanted_group, make_interval(secs => seconds), moment)), 0);
+end $$;
+
 -- How many more claims the limits allow a group, or with '*' the whole task. If the rate allows none, "opens_at" is
 -- when it next does.
 create or replace function slateplane.room_under(
@@ -39,14 +63,8 @@ declare
   rate_room bigint;
 begin
   if span is not null then
-    select (limits#>'{rate,claims}')::int - (newest.total - oldest.total + oldest.claims), oldest.at + span
-    into rate_room, opens_at
-    from (select at, claims, total from slateplane.claim_log
-          where class_key = rule.class_key and field = rule.field and group_key = wanted_group and at >= moment - span
-          order by at limit 1) oldest,
-      (select total from slateplane.claim_log
-       where class_key = rule.class_key and field = rule.field and group_key = wanted_group
-       order by at desc limit 1) newest;
+    select (limits#>'{rate,claims}')::int - claims, first_at + span into rate_room, opens_at
+    from slateplane.claims_within(rule, wanted_group, span, moment);
     rate_room := coalesce(rate_room, (limits#>'{rate,claims}')::int);
     if rate_room > 0 then opens_at := null; end if;
   end if;

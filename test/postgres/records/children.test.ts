@@ -50,6 +50,14 @@ onEveryDeployment(({ newClass, database }) => {
       { class: questions.name, id: ids[2], state: 'done', ended: true },
     ]);
     expect([second.next_cursor, (await parents.children('a', '?name=other')).children]).toEqual([null, []]);
+    expect((await parents.children('a', '?state=missing')).children).toMatchObject([{ id: ids[1] }]);
+    const { events } = ok(await questions.lead.get(`/records/${ids[2]}/history`));
+    expect(await parents.children('a', '?state=done&overview=true&limit=1')).toMatchObject({
+      children: [{ id: ids[2], created_at: events[0].at, changed_at: events.at(-1).at, parent_tasks: [] }],
+      next_cursor: null,
+      counts: { done: 1, failed: 1, missing: 1 },
+    });
+    expect((await parents.children('a', '?name=other&overview=true')).counts).toEqual({});
   });
 
   test('a refused child leaves no other behind, and the refusal says which it was', async () => {

@@ -37,6 +37,22 @@ onEveryDeployment(({ url, newClass, database }) => {
     expect(ok(await lead.get('/history?order=newest&limit=2')).events).toEqual([events[3], events[2]]);
   });
 
+  test('the newest events page back to the first, also past more than one call looks at', async () => {
+    const { lead, create } = await newClass();
+    await create('a', { status: 'open' });
+    await create('noisy');
+    const noise = { writes: Array.from({ length: 128 }, () => ({ field: 'findings', value: 1 })) };
+    for (let calls = 0; calls < 40; calls++) ok(await lead.patch('/records/noisy', noise));
+    await create('ab');
+    const pages = [];
+    for (let before = ''; before !== undefined; ) {
+      const page = ok(await lead.get(`/history?order=newest&prefix=a&limit=2${before && `&before=${before}`}`));
+      pages.push(told(page.events));
+      before = page.next_before;
+    }
+    expect(pages).toEqual([['ab create'], ['a write status', 'a create']]);
+  });
+
   test('now, a list and the newest events each give a cursor from which nothing is missed', async () => {
     const { lead, create } = await newClass();
     await create('before');
@@ -89,7 +105,7 @@ onEveryDeployment(({ url, newClass, database }) => {
     expect(refusal(await from({ hour: position.hour - 7 * 24 - 1 }))).toBe('410 CURSOR_EXPIRED');
     expect(refusal(await from({ version: 10 ** 15 }))).toBe('410 CURSOR_EXPIRED');
     expect(refusal(await from(decodePosition(await now((await newClass()).lead))))).toBe('410 CURSOR_EXPIRED');
-    for (const query of ['cursor=17', 'cursor=%27', 'order=newest&wait=1', 'order=newest&cursor=now']) {
+    for (const query of ['cursor=17', 'cursor=%27', 'order=newest&wait=1', 'order=newest&cursor=now', 'before=5']) {
       expect(refusal(await lead.get(`/history?${query}`)), query).toBe('400 INVALID_REQUEST');
     }
   });

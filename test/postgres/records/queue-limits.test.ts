@@ -144,7 +144,8 @@ onEveryDeployment(({ newClass, database }) => {
     await fill(['a0', 'a1', 'b0']);
     await finish('a0');
     expect(refusal(await act('claim', 'a1'))).toBe('409 LIMITED');
-    expect((await summary()).claimable).toBe(1);
+    const { claimable, recent_claims, groups } = await summary('?by=group');
+    expect([claimable, recent_claims, groups.map((group) => group.recent_claims)]).toEqual([1, undefined, [1, 0]]);
     ok(await act('claim', 'b0'));
   });
 
@@ -172,6 +173,7 @@ onEveryDeployment(({ newClass, database }) => {
     const { lead, edit, fill, claimAll } = await newQueue(newClass, keys);
     await fill(['a0', 'a1']);
     expect(await claimAll()).toEqual(['a0']);
+    expect(ok(await lead.get('/tasks/build')).recent_claims).toBe(1);
     await fill(['b0', 'c0', 'd0']);
     ok(await lead.post('/tasks/build/pause'));
     const { build, ...others } = queueFields({ ...keys, renamedFrom: 'build' });

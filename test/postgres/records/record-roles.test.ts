@@ -37,6 +37,10 @@ onEveryDeployment(({ newClass, database }) => {
       });
     }
     expect(new Set(ok(await acme.get('/history')).events.map(({ id }) => id))).toEqual(new Set(['own']));
+    const newest = ok(await acme.get('/history?order=newest&limit=2'));
+    const earlier = ok(await acme.get(`/history?order=newest&before=${newest.next_before}`));
+    expect([...newest.events, ...earlier.events].reverse()).toEqual(ok(await acme.get('/history')).events);
+    expect(earlier.next_before).toBeUndefined();
     expect(ok(await acme.get('/tasks/fix?by=group'))).toMatchObject({
       counts: { ready: 1 },
       claimable: 1,
@@ -177,7 +181,11 @@ onEveryDeployment(({ newClass, database }) => {
     );
     const listed = async (who) => ok(await parents.as(who).get('/records/all/tasks/fix/children?limit=1'));
     expect(await listed('customers/acme')).toMatchObject({ children: [{ id: 'f' }], next_cursor: null });
+    const overview = (query) =>
+      parents.as('customers/acme').get(`/records/all/tasks/fix/children?overview=true${query}`);
+    expect(ok(await overview('&state=ready'))).toMatchObject({ children: [{ id: 'f' }], next_cursor: null });
     ok(await lead.send('DELETE', '/records/e'), 204);
+    expect(ok(await overview('')).counts).toEqual({ ready: 1 });
     expect(await listed('customers/acme')).toMatchObject({ children: [{ id: 'f' }], next_cursor: null });
   });
 

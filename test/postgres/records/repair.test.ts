@@ -30,6 +30,13 @@ onEveryDeployment(({ newClass, database }) => {
     return { ...made, many, ids };
   }
 
+  test("a group's text with exact leaves out the groups that only contain it", async () => {
+    const { many } = await afterOutage({ a: 'Timeout', b: 'Timeout in the vendor' });
+    const matching = async (more) => ok(await many('reopen', { state: 'failed', dry_run: true, ...more })).changed;
+    expect([await matching({ error: 'Timeout' }), await matching({ error: 'Timeout', exact: true })]).toEqual([2, 1]);
+    expect(refusal(await many('cancel', { state: 'failed', exact: true }))).toBe('400 INVALID_REQUEST');
+  });
+
   test('errors are grouped by their last line, with the time of the last failure', async () => {
     const { lead, viewer, create, attempt, letLapse } = await afterOutage({
       a: 'trace\n529 overloaded (req_1)',

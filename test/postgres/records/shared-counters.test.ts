@@ -39,6 +39,21 @@ onEveryDeployment(({ newClass }) => {
     return { roots, parts, root, child };
   }
 
+  test('a budget that ran out is found on its holder, by one who may read its maximum', async () => {
+    const { roots, parts } = await newTree();
+    await roots.create('ample', { budget: 11 });
+    ok(await roots.lead.patch('/records/ample', add(10)));
+    ok(await parts.lead.patch('/records/leaf', add(10)));
+    expect(await allIds(roots.lead, 'where.at_max=spent:true')).toEqual(['root']);
+    expect(await allIds(roots.lead, 'where.at_max=spent:false')).toEqual(['ample']);
+    expect(await allIds(parts.lead, 'where.at_max=spent:true')).toEqual([]);
+    expect(refusal(await roots.lead.get('/records?where.at_max=budget:true'))).toBe('400 INVALID_REQUEST');
+    const { children } = ok(await roots.lead.get('/records/root/tasks/fix/children?overview=true'));
+    expect(children).toMatchObject([{ id: 'child', parent_tasks: ['fix'] }]);
+    await roots.edit({ fields: ROOT_FIELDS, roles: { lead: { ...roles.lead, read: ['spent', 'fix'], write: [] } } });
+    expect(refusal(await roots.lead.get('/records?where.at_max=spent:true'))).toBe('403 FORBIDDEN');
+  });
+
   test("a tree spends its root's budget, and reads it at every depth", async () => {
     const { roots, parts, child } = await newTree();
     const { versions } = ok(await parts.lead.patch('/records/leaf', add(4, { evidence: 'a long answer' })));

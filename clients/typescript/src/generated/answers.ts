@@ -257,12 +257,16 @@ export interface TaskCountsGroupsItem {
   counts: TaskCountsGroupsItemCounts;
   /** How many of the ready tasks could be claimed now. */
   claimable: number;
+  /** The claims that count against its rate now. */
+  recent_claims?: number;
 }
 
 export interface TaskCounts {
   counts: TaskCountsCounts;
   /** How many of the ready tasks could be claimed now. */
   claimable: number;
+  /** The claims that count against its rate now. */
+  recent_claims?: number;
   paused: boolean;
   /** When the task that has been ready longest turned ready. */
   oldest_ready_at: string | null;
@@ -450,6 +454,8 @@ export interface FeedPage {
   next_cursor: string;
   /** Ask again at once, even if this page is empty. */
   more?: true;
+  /** With order=newest: pass it as before, for earlier events. */
+  next_before?: number;
 }
 
 export interface StaleField {

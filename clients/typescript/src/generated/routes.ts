@@ -127,7 +127,7 @@ export const ROUTES = {
   list_children: {
     method: 'GET',
     path: '/v1/classes/{class}/records/{id}/tasks/{field}/children',
-    options: ['name', 'fields', 'limit', 'cursor'],
+    options: ['name', 'state', 'fields', 'overview', 'limit', 'cursor'],
   },
   count_tasks: { method: 'GET', path: '/v1/classes/{class}/tasks/{field}', options: ['by', 'limit', 'cursor'] },
   task_errors: {
@@ -138,12 +138,12 @@ export const ROUTES = {
   reopen_many: {
     method: 'POST',
     path: '/v1/classes/{class}/tasks/{field}/reopen-many',
-    options: ['where', 'prefix', 'error', 'resume', 'evidence', 'dry_run', 'cursor'],
+    options: ['where', 'prefix', 'error', 'exact', 'resume', 'evidence', 'dry_run', 'cursor'],
   },
   cancel_many: {
     method: 'POST',
     path: '/v1/classes/{class}/tasks/{field}/cancel-many',
-    options: ['where', 'prefix', 'error', 'evidence', 'dry_run', 'cursor'],
+    options: ['where', 'prefix', 'error', 'exact', 'evidence', 'dry_run', 'cursor'],
   },
   pause: { method: 'POST', path: '/v1/classes/{class}/tasks/{field}/pause', options: ['evidence'] },
   resume: { method: 'POST', path: '/v1/classes/{class}/tasks/{field}/resume', options: ['evidence'] },
@@ -157,7 +157,7 @@ export const ROUTES = {
   class_history: {
     method: 'GET',
     path: '/v1/classes/{class}/history',
-    options: ['prefix', 'field', 'limit', 'cursor', 'order', 'wait', 'namespace'],
+    options: ['prefix', 'field', 'limit', 'cursor', 'order', 'before', 'wait', 'namespace'],
   },
   batch: { method: 'POST', path: '/v1/classes/{class}/batch', options: ['atomic'] },
 } as const;

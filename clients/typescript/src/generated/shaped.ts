@@ -65,11 +65,19 @@ export interface Child<Shape extends ClassShape = ClassShape> {
   ended: boolean;
   last_error?: string;
   record?: ContextRecord<Shape>;
+  /** With overview, as are changed_at and parent_tasks. */
+  created_at?: string;
+  /** The last event of the child's task. */
+  changed_at?: string;
+  /** Those of its tasks that have made children. */
+  parent_tasks?: string[];
 }
 
 export interface ChildPage<Shape extends ClassShape = ClassShape> {
   children: Child<Shape>[];
   next_cursor: string | null;
+  /** With overview: how many are in each state, on all pages and whatever state was asked for. */
+  counts?: Record<string, number>;
 }
 
 export type WhoamiOptions = CallOptions;
@@ -222,8 +230,12 @@ export type CreateChildrenOptions = ChangeOptions;
 export interface ListChildrenOptions<Shape extends ClassShape = ClassShape> extends CallOptions {
   /** Only those of this step. */
   name?: string;
+  /** Only those in this state. */
+  state?: 'ready' | 'blocked' | 'held' | 'delayed' | 'waiting' | 'done' | 'failed' | 'cancelled' | 'missing';
   /** Give these fields of each, as record. */
   fields?: FieldName<Shape>[];
+  /** Also count them by state, and give the times of each. */
+  overview?: boolean;
   /** Default 100. */
   limit?: number;
   /** The next_cursor of the page before. */
@@ -255,6 +267,8 @@ export interface ReopenManyOptions<Shape extends ClassShape = ClassShape> extend
   prefix?: string;
   /** A group's text from task_errors, or any part of the line that it stands for. */
   error?: string;
+  /** Only the group whose whole text is error. */
+  exact?: boolean;
   /** Keep its steps, and resume its failed and cancelled children. */
   resume?: boolean;
   /** Why. */
@@ -272,6 +286,8 @@ export interface CancelManyOptions<Shape extends ClassShape = ClassShape> extend
   prefix?: string;
   /** A group's text from task_errors, or any part of the line that it stands for. */
   error?: string;
+  /** Only the group whose whole text is error. */
+  exact?: boolean;
   /** Why. */
   evidence?: string;
   /** Count, and change nothing. */
@@ -333,6 +349,8 @@ export interface FeedOptions<Shape extends ClassShape = ClassShape> extends Call
   cursor?: string;
   /** newest: the latest events, and a cursor to follow on from. */
   order?: 'oldest' | 'newest';
+  /** With order=newest: the next_before of the page before. */
+  before?: number;
   /** Seconds to wait if there is nothing yet. The call returns as soon as there is. */
   wait?: number;
   /** Only to read a deleted class whose name another namespace has taken. */

@@ -14,6 +14,7 @@ const OPERATORS: Record<Operator, true> = {
   lte: true,
   contains: true,
   set: true,
+  at_max: true,
 };
 
 /**

@@ -153,7 +153,7 @@ ROUTES = {
         method="GET",
         path="/v1/classes/{class}/records/{id}/tasks/{field}/children",
         arguments=frozenset(["id", "field"]),
-        options=frozenset(["name", "fields", "limit", "cursor"]),
+        options=frozenset(["name", "state", "fields", "overview", "limit", "cursor"]),
         is_batchable=True,
         lends_evidence=False,
     ),
@@ -177,7 +177,7 @@ ROUTES = {
         method="POST",
         path="/v1/classes/{class}/tasks/{field}/reopen-many",
         arguments=frozenset(["field", "state"]),
-        options=frozenset(["where", "prefix", "error", "resume", "evidence", "dry_run", "cursor", "idempotency_key"]),
+        options=frozenset(["where", "prefix", "error", "exact", "resume", "evidence", "dry_run", "cursor", "idempotency_key"]),
         is_batchable=False,
         lends_evidence=False,
     ),
@@ -185,7 +185,7 @@ ROUTES = {
         method="POST",
         path="/v1/classes/{class}/tasks/{field}/cancel-many",
         arguments=frozenset(["field", "state"]),
-        options=frozenset(["where", "prefix", "error", "evidence", "dry_run", "cursor", "idempotency_key"]),
+        options=frozenset(["where", "prefix", "error", "exact", "evidence", "dry_run", "cursor", "idempotency_key"]),
         is_batchable=False,
         lends_evidence=False,
     ),
@@ -233,7 +233,7 @@ ROUTES = {
         method="GET",
         path="/v1/classes/{class}/history",
         arguments=frozenset([]),
-        options=frozenset(["prefix", "field", "limit", "cursor", "order", "wait", "namespace"]),
+        options=frozenset(["prefix", "field", "limit", "cursor", "order", "before", "wait", "namespace"]),
         is_batchable=True,
         lends_evidence=False,
     ),
@@ -422,8 +422,12 @@ class CreateChildrenOptions(TypedDict):
 class ListChildrenOptions(TypedDict):
     name: NotRequired[str | None]
     """Only those of this step."""
+    state: NotRequired[Literal["ready", "blocked", "held", "delayed", "waiting", "done", "failed", "cancelled", "missing"] | None]
+    """Only those in this state."""
     fields: NotRequired[Sequence[str] | None]
     """Give these fields of each, as record."""
+    overview: NotRequired[bool | None]
+    """Also count them by state, and give the times of each."""
     limit: NotRequired[int | None]
     """Default 100."""
     cursor: NotRequired[str | None]
@@ -455,6 +459,8 @@ class ReopenManyOptions(TypedDict):
     """Only ids that start with this."""
     error: NotRequired[str | None]
     """A group's text from task_errors, or any part of the line that it stands for."""
+    exact: NotRequired[bool | None]
+    """Only the group whose whole text is error."""
     resume: NotRequired[bool | None]
     """Keep its steps, and resume its failed and cancelled children."""
     evidence: NotRequired[str | None]
@@ -474,6 +480,8 @@ class CancelManyOptions(TypedDict):
     """Only ids that start with this."""
     error: NotRequired[str | None]
     """A group's text from task_errors, or any part of the line that it stands for."""
+    exact: NotRequired[bool | None]
+    """Only the group whose whole text is error."""
     evidence: NotRequired[str | None]
     """Why."""
     dry_run: NotRequired[bool | None]
@@ -545,6 +553,8 @@ class FeedOptions(TypedDict):
     """A next_cursor, the history_cursor of a list, or \"now\"."""
     order: NotRequired[Literal["oldest", "newest"] | None]
     """newest: the latest events, and a cursor to follow on from."""
+    before: NotRequired[int | None]
+    """With order=newest: the next_before of the page before."""
     wait: NotRequired[float | None]
     """Seconds to wait if there is nothing yet. The call returns as soon as there is."""
     namespace: NotRequired[str | None]

@@ -345,12 +345,16 @@ class TaskCountsGroupsItem(TypedDict):
     counts: TaskCountsGroupsItemCounts
     claimable: int
     """How many of the ready tasks could be claimed now."""
+    recent_claims: NotRequired[int]
+    """The claims that count against its rate now."""
 
 
 class TaskCounts(TypedDict):
     counts: TaskCountsCounts
     claimable: int
     """How many of the ready tasks could be claimed now."""
+    recent_claims: NotRequired[int]
+    """The claims that count against its rate now."""
     paused: bool
     oldest_ready_at: str | None
     """When the task that has been ready longest turned ready."""
@@ -449,11 +453,21 @@ class Child(_ChildKeys):
     """Also true of one that is blocked by a failed or cancelled task."""
     last_error: NotRequired[str]
     record: NotRequired[Record]
+    created_at: NotRequired[str]
+    """With overview, as are changed_at and parent_tasks."""
+    changed_at: NotRequired[str]
+    """The last event of the child's task."""
+    parent_tasks: NotRequired[list[str]]
+    """Those of its tasks that have made children."""
 
 
 class ChildPage(TypedDict):
     children: list[Child]
     next_cursor: str | None
+    counts: NotRequired[dict[str, int]]
+    """With overview: how many are in each state, on all pages and whatever state was asked
+    for.
+    """
 
 
 class Event(TypedDict):
@@ -499,6 +513,8 @@ class HistoryPage(TypedDict):
     next_cursor: str
     more: NotRequired[Literal[True]]
     """There are more events already."""
+    next_before: NotRequired[int]
+    """With order=newest: pass it as before, for earlier events."""
 
 
 class StaleField(TypedDict):
@@ -617,7 +633,7 @@ class Write(TypedDict):
     """What you relied on: a log line, a link, a measurement. Some fields require it."""
 
 
-Operator = Literal["eq", "in", "gt", "gte", "lt", "lte", "contains", "set"]
+Operator = Literal["eq", "in", "gt", "gte", "lt", "lte", "contains", "set", "at_max"]
 
 
 GatewayErrorCode = Literal["INVALID_REQUEST", "INVALID_ID", "UNKNOWN_FIELD", "INVALID_VALUE", "EVIDENCE_REQUIRED", "UNAUTHENTICATED", "FORBIDDEN", "IDENTITY_TOO_WEAK", "NOT_FOUND", "CONFLICT", "HELD", "LEASE_LOST", "DONE", "BLOCKED", "CLOSED", "LIMITED", "LIMIT_REACHED", "ALREADY_EXISTS", "CHECKPOINT_REQUIRED", "CLASS_GONE", "CURSOR_EXPIRED", "TOO_LARGE", "IDEMPOTENCY_MISMATCH", "RATE_LIMITED", "UPSTREAM_FAILED", "UNAVAILABLE", "INTERNAL"]
