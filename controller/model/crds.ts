@@ -1,5 +1,7 @@
 // The objects of infra/crds, as the API server returns them: fields with a default are always present.
 import type { V1ObjectMeta } from '@kubernetes/client-node';
+import type { Condition } from '../kube/objects/conditions.ts';
+import type { AnyObject } from '../kube/objects/kube-object.ts';
 import type { Resource } from '../kube/objects/resources.ts';
 import { clusterResource, namespacedResource } from '../kube/objects/resources.ts';
 
@@ -12,6 +14,7 @@ export const ISOLATION_PROFILES: Resource = clusterResource(
   'isolationprofiles',
 );
 export const SYNC_POLICIES: Resource = clusterResource(TENANT_API_VERSION, 'SyncPolicy', 'syncpolicies');
+export const TENANT_TEMPLATES: Resource = clusterResource(TENANT_API_VERSION, 'TenantTemplate', 'tenanttemplates');
 export const SYNC_DECISIONS: Resource = namespacedResource(TENANT_API_VERSION, 'SyncDecision', 'syncdecisions');
 
 /** Raw JSON, so times are strings. */
@@ -38,6 +41,8 @@ export interface SleepStatus {
   since?: string;
   wakeAt?: string;
   wakeRequest?: string;
+  /** Without the present sleep. */
+  secondsAsleep?: number;
 }
 
 export interface Limits {
@@ -54,9 +59,12 @@ export interface Caps extends Limits {
 export type TenantDefaults = Required<Caps> & { maxDrainDelay: string };
 
 export interface TenantClusterSpec {
+  templateRef?: { name: string };
+  expiresAfter?: string;
   mode: ModeName;
   migration: { allowModeChange: boolean };
   kubernetesVersion: string;
+  /** Both are absent while the tenant `awaitsTemplate`. */
   isolationProfileRef: { name: string };
   syncPolicyRef: { name: string };
   controlPlane: {
@@ -71,7 +79,13 @@ export interface TenantClusterSpec {
   };
   networking: { podCIDR?: string; serviceCIDR?: string; egressPolicy?: EgressPolicy };
   resources?: Caps;
-  sleep?: { asleep: boolean; afterIdle?: string; whileExposed?: boolean; wakeOn?: TaskQueue[] };
+  sleep?: {
+    asleep: boolean;
+    afterIdle?: string;
+    whileExposed?: boolean;
+    wakeOnRequest?: boolean;
+    wakeOn?: TaskQueue[];
+  };
 }
 
 export interface TenantClusterStatus {
@@ -82,6 +96,7 @@ export interface TenantClusterStatus {
   sleep?: SleepStatus;
   /** Read it with `defaultsOf`. */
   defaults?: TenantDefaults;
+  expiresAt?: string;
   endpoint?: string;
   externalEndpoint?: string;
   conditions?: {
@@ -100,6 +115,24 @@ export interface TenantCluster {
   metadata: Metadata & { namespace: string; uid: string };
   spec: TenantClusterSpec;
   status?: TenantClusterStatus;
+}
+
+/** Its template has yet to fill in its spec, and nothing has been made for it. */
+export function awaitsTemplate({ spec }: Pick<TenantCluster, 'spec'>): boolean {
+  return spec.isolationProfileRef === undefined;
+}
+
+export interface TenantTemplate {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  spec: {
+    tenant: Omit<TenantClusterSpec, 'templateRef'>;
+    /** Paths in a tenant's spec, such as `sleep` or `resources.cpu`. */
+    open: string[];
+    manifests?: (AnyObject & { apiVersion: string; kind: string })[];
+  };
+  status?: { tenants: number; updated: number; oldestCreation?: string; conditions: Condition[] };
 }
 
 export const DISTRIBUTION_NAMES: DistributionName[] = ['kubernetes', 'k3s'];

@@ -11,7 +11,7 @@ import type { StatefulSet } from '../kube/objects/core-types.ts';
 import type { AnyObject } from '../kube/objects/kube-object.ts';
 import { NAMESPACES, STATEFUL_SETS } from '../kube/objects/resources.ts';
 import type { TenantCluster } from '../model/crds.ts';
-import { TENANT_CLUSTERS } from '../model/crds.ts';
+import { awaitsTemplate, TENANT_CLUSTERS } from '../model/crds.ts';
 import { FINALIZER, TENANT_NAMESPACE_LABEL } from '../model/names.ts';
 import { TENANT_LABEL } from '../model/reverse-mapping.ts';
 import type { CreateSync } from '../model/synced-tenant.ts';
@@ -119,9 +119,9 @@ async function reconcileNamespace(reconciler: Reconciler, name: string): Promise
     host.list<TenantCluster>(TENANT_CLUSTERS, { namespace: name }),
   ]);
   // One that only others' finalizers hold counts as gone: nothing would be done when it goes.
-  const tenants = listed.filter(
-    ({ metadata }) => !metadata.deletionTimestamp || metadata.finalizers?.includes(FINALIZER),
-  );
+  const tenants = listed
+    .filter(({ metadata }) => !metadata.deletionTimestamp || metadata.finalizers?.includes(FINALIZER))
+    .filter((tenant) => !awaitsTemplate(tenant));
   // One whose finalizer was taken off by hand has gone without a teardown.
   for (const session of sessions.list(name)) {
     if (!tenants.some(({ metadata }) => metadata.uid === session.tenant.uid)) await session.stop();

@@ -26,6 +26,8 @@ spec:
         - { name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason' }
         - { name: Synced, type: string, jsonPath: '.status.conditions[?(@.type=="Synced")].status' }
         - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+        - { name: Expires, type: string, jsonPath: .status.expiresAt }
+        - { name: Template, type: string, priority: 1, jsonPath: .spec.templateRef.name }
         - { name: Profile, type: string, priority: 1, jsonPath: .spec.isolationProfileRef.name }
         - { name: Endpoint, type: string, priority: 1, jsonPath: .status.endpoint }
         - { name: External, type: string, priority: 1, jsonPath: .status.externalEndpoint }
@@ -42,6 +44,14 @@ spec:
             - rule: "!has(self.status) || !has(self.status.mode) || self.status.mode != 'private' || self.spec.mode == 'private'"
               message: a tenant cannot leave mode private
               fieldPath: .spec.mode
+            # A mode that is left out reads as shared.
+            - rule: >-
+                self.spec.mode != 'shared' || oldSelf.spec.mode == 'shared' || !oldSelf.spec.migration.allowModeChange ||
+                !has(oldSelf.status) || !has(oldSelf.status.mode) || oldSelf.status.mode != 'dedicated'
+              message: >-
+                is shared or left out, and migration.allowModeChange was already true. To leave the dedicated nodes,
+                set that to false, and then to true in the edit that sets mode
+              fieldPath: .spec.mode
           properties:
             apiVersion: { type: string }
             kind: { type: string }
@@ -50,20 +60,80 @@ spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
               description: The tenant that is wanted.
-              required: [isolationProfileRef, syncPolicyRef]
+              # A tenant without isolationProfileRef has never run, and holds defaults that its template will replace.
               x-kubernetes-validations:
-                - rule: self.mode == oldSelf.mode || self.migration.allowModeChange
+                - rule: "has(self.isolationProfileRef) ? has(self.syncPolicyRef) : has(self.templateRef)"
+                  message: isolationProfileRef and syncPolicyRef are required, unless a templateRef gives them
+                - rule: has(self.isolationProfileRef) || !has(oldSelf.isolationProfileRef)
+                  message: cannot be removed. To change a tenant that has a template, use kubectl apply or patch, and not replace
+                  fieldPath: .isolationProfileRef
+                - rule: "!has(oldSelf.isolationProfileRef) || self.mode == oldSelf.mode || self.migration.allowModeChange"
                   message: mode cannot change unless migration.allowModeChange is true
                   fieldPath: .mode
-                - rule: "self.controlPlane.distribution != 'k3s' || !self.kubernetesVersion.startsWith('v1.38')"
+                - rule: >-
+                    !has(self.isolationProfileRef) || self.controlPlane.distribution != 'k3s' ||
+                    !self.kubernetesVersion.startsWith('v1.38')
                   message: must be v1.28 to v1.37 for k3s
                   fieldPath: .kubernetesVersion
+                - rule: >-
+                    !has(oldSelf.isolationProfileRef) || !self.kubernetesVersion.matches('^v1[.][0-9]+([.].*)?$') ||
+                    int(self.kubernetesVersion.split('.')[1]) >= int(oldSelf.kubernetesVersion.split('.')[1])
+                  message: cannot be downgraded
+                  fieldPath: .kubernetesVersion
+                - rule: >-
+                    !has(oldSelf.isolationProfileRef) || !self.kubernetesVersion.matches('^v1[.][0-9]+([.].*)?$') ||
+                    int(self.kubernetesVersion.split('.')[1]) <= int(oldSelf.kubernetesVersion.split('.')[1]) + 1
+                  message: can rise by only one minor version at a time
+                  fieldPath: .kubernetesVersion
+                - rule: "!has(self.isolationProfileRef) || self.controlPlane.replicas == 1 || self.controlPlane.datastore.type == 'etcd'"
+                  message: more than one replica needs datastore.type etcd
+                  fieldPath: .controlPlane.replicas
+                - rule: "!has(self.isolationProfileRef) || self.controlPlane.distribution == 'k3s' || self.controlPlane.datastore.type == 'etcd'"
+                  message: kubernetes needs datastore.type etcd
+                  fieldPath: .controlPlane.distribution
+                - rule: "!has(oldSelf.isolationProfileRef) || self.controlPlane.distribution == oldSelf.controlPlane.distribution"
+                  message: is immutable
+                  fieldPath: .controlPlane.distribution
+                - rule: "!has(oldSelf.isolationProfileRef) || self.controlPlane.datastore.type == oldSelf.controlPlane.datastore.type"
+                  message: is immutable, because the data would not move
+                  fieldPath: .controlPlane.datastore.type
+                - rule: >-
+                    !has(oldSelf.isolationProfileRef) || !isQuantity(self.controlPlane.storage.size) ||
+                    !quantity(self.controlPlane.storage.size).isLessThan(quantity(oldSelf.controlPlane.storage.size))
+                  message: cannot shrink
+                  fieldPath: .controlPlane.storage.size
+                - rule: >-
+                    !has(oldSelf.isolationProfileRef) || has(self.networking.podCIDR) == has(oldSelf.networking.podCIDR) &&
+                    (!has(self.networking.podCIDR) || self.networking.podCIDR == oldSelf.networking.podCIDR)
+                  message: is immutable
+                  fieldPath: .networking.podCIDR
+                - rule: >-
+                    !has(oldSelf.isolationProfileRef) || has(self.networking.serviceCIDR) == has(oldSelf.networking.serviceCIDR) &&
+                    (!has(self.networking.serviceCIDR) || self.networking.serviceCIDR == oldSelf.networking.serviceCIDR)
+                  message: is immutable
+                  fieldPath: .networking.serviceCIDR
                 - rule: >-
                     self.mode != 'private' || !has(self.sleep) || !(has(self.sleep.afterIdle) || has(self.sleep.wakeOn) ||
                     has(self.sleep.asleep) && self.sleep.asleep)
                   message: a private tenant cannot sleep, since its machines would run on without their control plane
                   fieldPath: .sleep
               properties:
+                templateRef:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: The TenantTemplate that fills in this spec. Give only the fields that it leaves open.
+                  required: [name]
+                  properties:
+                    name: { type: string, minLength: 1, maxLength: 63, description: The template's name. }
+                expiresAfter:
+                  type: string
+                  description: The tenant is deleted, with its data, this long after its creation, unless it is protected.
+                  maxLength: 32
+                  x-kubernetes-validations:
+                    - rule: >-
+                        self.matches('^([0-9]{1,6}([.][0-9]+)?(s|m|h))+$') &&
+                        duration(self) >= duration('10s') && duration(self) <= duration('87600h')
+                      message: must be a duration from 10s to 87600h, such as 72h
                 mode:
                   type: string
                   description: >-
@@ -90,10 +160,6 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.matches('^v1[.](2[89]|3[0-8])([.][0-9]+)?$')
                       message: must be v1.28 to v1.38, with or without a patch number
-                    - rule: "!self.matches('^v1[.][0-9]+([.].*)?$') || int(self.split('.')[1]) >= int(oldSelf.split('.')[1])"
-                      message: cannot be downgraded
-                    - rule: "!self.matches('^v1[.][0-9]+([.].*)?$') || int(self.split('.')[1]) <= int(oldSelf.split('.')[1]) + 1"
-                      message: can rise by only one minor version at a time
                 isolationProfileRef:
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
@@ -113,13 +179,6 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   description: The API servers and their datastore.
                   default: { distribution: k3s, replicas: 1, datastore: { type: sqlite } }
-                  x-kubernetes-validations:
-                    - rule: self.replicas == 1 || self.datastore.type == 'etcd'
-                      message: more than one replica needs datastore.type etcd
-                      fieldPath: .replicas
-                    - rule: self.distribution == 'k3s' || self.datastore.type == 'etcd'
-                      message: kubernetes needs datastore.type etcd
-                      fieldPath: .distribution
                   properties:
                     distribution:
                       type: string
@@ -128,9 +187,6 @@ spec:
                         kube-controller-manager, which need etcd). Immutable.
                       enum: [k3s, kubernetes]
                       default: k3s
-                      x-kubernetes-validations:
-                        - rule: self == oldSelf
-                          message: is immutable
                     replicas:
                       type: integer
                       format: int32
@@ -176,8 +232,6 @@ spec:
                           x-kubernetes-validations:
                             - rule: self != 'postgres'
                               message: postgres is not yet served; use sqlite or etcd
-                            - rule: self == oldSelf
-                              message: is immutable, because the data would not move
                     storage:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -197,8 +251,6 @@ spec:
                           x-kubernetes-validations:
                             - rule: isQuantity(self) && quantity(self).isGreaterThan(quantity('0'))
                               message: must be a positive quantity, such as 5Gi
-                            - rule: "!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))"
-                              message: cannot shrink
                     expose:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -233,13 +285,6 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                   description: Address ranges, and what the tenant's pods may reach.
                   default: {}
-                  x-kubernetes-validations:
-                    - rule: "has(self.podCIDR) ? has(oldSelf.podCIDR) && self.podCIDR == oldSelf.podCIDR : !has(oldSelf.podCIDR)"
-                      message: is immutable
-                      fieldPath: .podCIDR
-                    - rule: "has(self.serviceCIDR) ? has(oldSelf.serviceCIDR) && self.serviceCIDR == oldSelf.serviceCIDR : !has(oldSelf.serviceCIDR)"
-                      message: is immutable
-                      fieldPath: .serviceCIDR
                   properties:
                     podCIDR:
                       type: string
@@ -307,6 +352,11 @@ spec:
                     whileExposed:
                       type: boolean
                       description: Lets afterIdle put it to sleep although it has an Ingress, a route, a node port or a load balancer.
+                    wakeOnRequest:
+                      type: boolean
+                      description: >-
+                        A request to its API with a valid credential wakes it, and is answered once it is awake.
+                        That does not outrank asleep.
                     wakeOn:
                       type: array
                       description: >-
@@ -365,9 +415,12 @@ spec:
                       enum: [Requested, Idle, Work, Schedule]
                     since: { type: string, format: date-time, description: When the state began. }
                     wakeAt: { type: string, format: date-time, description: When it will wake for a CronJob. }
+                    secondsAsleep:
+                      { type: integer, format: int64, description: "How long it has slept, without the present sleep." }
                     wakeRequest:
                       type: string
                       description: The last value of the annotation tenantplane.io/wake that the controller has seen.
+                expiresAt: { type: string, format: date-time, description: When expiresAfter deletes it. }
                 endpoint:
                   type: string
                   description: The API's URL inside the host cluster, from the time it is first Ready.

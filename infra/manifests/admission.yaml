@@ -187,7 +187,7 @@ spec:
     - name: tenantclusters
       expression: |-
         [dyn(object).spec].map(v0,
-          v0.filter(key, !(key in ["controlPlane","isolationProfileRef","kubernetesVersion","migration","mode","networking","resources","sleep","syncPolicyRef"])).map(key, ' spec.' + key).join('') +
+          v0.filter(key, !(key in ["controlPlane","expiresAfter","isolationProfileRef","kubernetesVersion","migration","mode","networking","resources","sleep","syncPolicyRef","templateRef"])).map(key, ' spec.' + key).join('') +
           ('controlPlane' in v0 ? dyn([v0['controlPlane']]) : []).map(v1,
             v1.filter(key, !(key in ["datastore","distribution","expose","extraTLSSANs","replicas","resources","storage"])).map(key, ' spec.controlPlane.' + key).join('') +
             ('datastore' in v1 ? dyn([v1['datastore']]) : []).map(v2,
@@ -207,11 +207,13 @@ spec:
           ('resources' in v0 ? dyn([v0['resources']]) : []).map(v1,
             v1.filter(key, !(key in ["cpu","memory","objects","pods","storage"])).map(key, ' spec.resources.' + key).join('')).join('') +
           ('sleep' in v0 ? dyn([v0['sleep']]) : []).map(v1,
-            v1.filter(key, !(key in ["afterIdle","asleep","wakeOn","whileExposed"])).map(key, ' spec.sleep.' + key).join('') +
+            v1.filter(key, !(key in ["afterIdle","asleep","wakeOn","wakeOnRequest","whileExposed"])).map(key, ' spec.sleep.' + key).join('') +
             ('wakeOn' in v1 ? v1['wakeOn'] : []).map(v2,
               v2.filter(key, !(key in ["class","task"])).map(key, ' spec.sleep.wakeOn.' + key).join('')).join('')).join('') +
           ('syncPolicyRef' in v0 ? dyn([v0['syncPolicyRef']]) : []).map(v1,
-            v1.filter(key, !(key in ["name"])).map(key, ' spec.syncPolicyRef.' + key).join('')).join(''))[0]
+            v1.filter(key, !(key in ["name"])).map(key, ' spec.syncPolicyRef.' + key).join('')).join('') +
+          ('templateRef' in v0 ? dyn([v0['templateRef']]) : []).map(v1,
+            v1.filter(key, !(key in ["name"])).map(key, ' spec.templateRef.' + key).join('')).join(''))[0]
     - name: isolationprofiles
       expression: |-
         [dyn(object).spec].map(v0,

@@ -80,7 +80,14 @@ const TENANT = {
   },
   networking: { podCIDR: '10.8.0.0/16', serviceCIDR: '10.96.0.0/16', egressPolicy: 'deny-by-default' },
   resources: { cpu: '4', memory: '4Gi', storage: '10Gi', pods: 10, objects: 100 },
-  sleep: { asleep: false, afterIdle: '24h', whileExposed: false, wakeOn: [{ class: 'incidents', task: 'fix' }] },
+  sleep: {
+    asleep: false,
+    afterIdle: '24h',
+    whileExposed: false,
+    wakeOnRequest: false,
+    wakeOn: [{ class: 'incidents', task: 'fix' }],
+  },
+  expiresAfter: '72h',
 };
 
 /** An empty value of these says "all" in so many words, and a port's number names what it opens. */
@@ -184,7 +191,7 @@ describe.skipIf(!provided)('a slip in an edit', () => {
       const tried = [original];
       const faults: string[] = [];
 
-      for (const edit of editsOf(resource.plural, original)) {
+      for (const edit of editsOf(resource.plural, original, ['templateRef'])) {
         const what = `${edit.way} of ${edit.key} ${JSON.stringify(edit.value) ?? ''}`;
         const [applied, patched] = await tryBothWays(edit);
         expect(patched, what).toEqual(applied);

@@ -228,6 +228,9 @@ describe.skipIf(!provided)('modes', () => {
 
     test('a pod from before a move can still be changed', async () => {
       await createPod(owner, 'dev', { ...inPool(), ...blanket }, false);
+      await owner.patch({ spec: MOVABLE });
+      await expect(owner.patch({ spec: { mode: null } })).rejects.toThrow('allowModeChange was already true');
+      await owner.patch({ spec: { migration: null } });
       await owner.patch({ spec: { ...MOVABLE, mode: 'shared' } });
       await eventually(async () => expect(await owner.labels()).not.toHaveProperty([DEDICATED_TENANT_LABEL]));
       await expect(owner.own.patch('Pod', 'probe', { metadata: { labels: { new: 'yes' } } })).resolves.toBeDefined();

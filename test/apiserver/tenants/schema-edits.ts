@@ -18,7 +18,7 @@ export interface Edit {
 }
 
 /** It throws if `spec` lacks a key of the schema, so that no new key goes untried. */
-export function editsOf(plural: string, spec: object): Edit[] {
+export function editsOf(plural: string, spec: object, triedElsewhere: string[] = []): Edit[] {
   const crd = parse(readFileSync(join(projectRoot, `infra/crds/${plural}.yaml`), 'utf8'));
   let draws = 0;
   const pick = (choices) =>
@@ -29,6 +29,7 @@ export function editsOf(plural: string, spec: object): Edit[] {
   function walk(schema, prefix: string, places: (string | number)[][]): Edit[] {
     return Object.entries(schema.properties ?? {}).flatMap(([name, field]) => {
       const key = prefix + name;
+      if (triedElsewhere.includes(key)) return [];
       const holders = places.filter((path) => name in at(spec, path));
       if (holders.length === 0) throw new Error(`Give the test's ${plural} a value for ${key}.`);
       const place = pick(holders);
