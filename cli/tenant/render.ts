@@ -18,6 +18,7 @@ interface TenantOptions {
   isolationProfile: string;
   syncPolicy: string;
   replicas: string;
+  audit: string;
 }
 
 interface RunnerOptions {
@@ -49,6 +50,7 @@ export function addRenderCommand(program: Command): void {
     .option('--isolation-profile <name>', 'its IsolationProfile', subdomain, 'restricted')
     .option('--sync-policy <name>', 'its SyncPolicy', subdomain, 'default')
     .addOption(choice('--replicas <count>', 'of the API server', '1', '2', '3', '4', '5'))
+    .addOption(choice('--audit <level>', 'what its audit log holds', 'Metadata', 'Request', 'None'))
     .action((name: string, options: TenantOptions) =>
       print('TenantCluster', { name, namespace: options.namespace }, tenantSpec(options)),
     );
@@ -126,7 +128,7 @@ function versionOf({ distribution, kubernetesVersion }: TenantOptions): string |
 }
 
 function tenantSpec(options: TenantOptions): object {
-  const { mode, distribution, isolationProfile, syncPolicy, replicas } = options;
+  const { mode, distribution, isolationProfile, syncPolicy, replicas, audit } = options;
   const isPrivate = mode === 'private';
   if (isPrivate && distribution !== 'kubernetes') throw new Error('--mode private needs --distribution kubernetes.');
   return {
@@ -137,6 +139,7 @@ function tenantSpec(options: TenantOptions): object {
     controlPlane: {
       distribution,
       replicas: Number(replicas),
+      audit,
       datastore: { type: distribution === 'k3s' && replicas === '1' ? 'sqlite' : 'etcd' },
       storage: { size: '1Gi' },
       ...(isPrivate && { expose: { loadBalancer: true } }),

@@ -45,6 +45,16 @@ export interface SleepStatus {
   secondsAsleep?: number;
 }
 
+export type AuditLevel = 'None' | 'Metadata' | 'Request';
+export type RotationStage = 'Trusting' | 'Switching' | 'Renewing' | 'Overlap' | 'Retiring' | 'Done';
+
+export interface RotationStatus {
+  request: string;
+  stage: RotationStage;
+  since: string;
+  overlapEnds?: string;
+}
+
 export interface Limits {
   cpu?: string | number;
   memory?: string | number;
@@ -72,6 +82,8 @@ export interface TenantClusterSpec {
     distribution?: DistributionName;
     replicas: number;
     resources?: Limits;
+    /** Absent under earlier CRDs, where it is DEFAULT_AUDIT. */
+    audit?: AuditLevel;
     datastore: { type: 'sqlite' | 'etcd' };
     storage: { className?: string; size: string };
     expose?: { loadBalancer: boolean; address?: string; annotations?: Record<string, string> };
@@ -94,6 +106,7 @@ export interface TenantClusterStatus {
   /** Read it with `modeInForce`. */
   mode?: ModeName;
   sleep?: SleepStatus;
+  rotation?: RotationStatus;
   /** Read it with `defaultsOf`. */
   defaults?: TenantDefaults;
   expiresAt?: string;
@@ -137,6 +150,7 @@ export interface TenantTemplate {
 
 export const DISTRIBUTION_NAMES: DistributionName[] = ['kubernetes', 'k3s'];
 export const DEFAULT_DISTRIBUTION: DistributionName = 'k3s';
+export const DEFAULT_AUDIT: AuditLevel = 'Metadata';
 
 /** It also names the StatefulSet of the tenant's API servers, and is their component label. */
 export function distributionOf({ spec }: Pick<TenantCluster, 'spec'>): DistributionName {

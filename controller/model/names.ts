@@ -22,6 +22,9 @@ export const PROTECTED_LABEL = 'tenantplane.io/protected';
 export const PAUSED = 'tenantplane.io/paused';
 /** A new value wakes a tenant that fell asleep by itself, and starts the idle time of one that is awake again. */
 export const WAKE = 'tenantplane.io/wake';
+/** A new value rotates the tenant's keys, with the overlap that the second gives. */
+export const ROTATE = 'tenantplane.io/rotate';
+export const ROTATE_OVERLAP = 'tenantplane.io/rotate-overlap';
 export const FINALIZER = 'tenantplane.io/teardown';
 
 /** Who the controller is to a tenant's API. */

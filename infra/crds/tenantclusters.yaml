@@ -29,6 +29,7 @@ spec:
         - { name: Expires, type: string, jsonPath: .status.expiresAt }
         - { name: Template, type: string, priority: 1, jsonPath: .spec.templateRef.name }
         - { name: Profile, type: string, priority: 1, jsonPath: .spec.isolationProfileRef.name }
+        - { name: Rotation, type: string, priority: 1, jsonPath: .status.rotation.stage }
         - { name: Endpoint, type: string, priority: 1, jsonPath: .status.endpoint }
         - { name: External, type: string, priority: 1, jsonPath: .status.externalEndpoint }
       schema:
@@ -218,6 +219,13 @@ spec:
                           x-kubernetes-validations:
                             - rule: isQuantity(self) && !quantity(self).isLessThan(quantity('512Mi'))
                               message: must be a quantity of at least 512Mi
+                    audit:
+                      type: string
+                      description: >-
+                        What the API servers log of each request, on their standard output: nothing (None), who did
+                        what (Metadata), or that and what was sent, unless it is a Secret (Request). A change restarts them.
+                      enum: [None, Metadata, Request]
+                      default: Metadata
                     datastore:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
@@ -421,6 +429,20 @@ spec:
                       type: string
                       description: The last value of the annotation tenantplane.io/wake that the controller has seen.
                 expiresAt: { type: string, format: date-time, description: When expiresAfter deletes it. }
+                rotation:
+                  type: object
+                  description: Where the last rotation of the tenant's keys stands. The condition KeysRotated says what it waits for.
+                  required: [request, stage, since]
+                  properties:
+                    request:
+                      type: string
+                      description: The value of the annotation tenantplane.io/rotate that began it.
+                    stage:
+                      type: string
+                      description: It goes through these in turn.
+                      enum: [Trusting, Switching, Renewing, Overlap, Retiring, Done]
+                    since: { type: string, format: date-time, description: When the stage began. }
+                    overlapEnds: { type: string, format: date-time, description: Until when the old credentials work. }
                 endpoint:
                   type: string
                   description: The API's URL inside the host cluster, from the time it is first Ready.

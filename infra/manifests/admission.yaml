@@ -189,7 +189,7 @@ spec:
         [dyn(object).spec].map(v0,
           v0.filter(key, !(key in ["controlPlane","expiresAfter","isolationProfileRef","kubernetesVersion","migration","mode","networking","resources","sleep","syncPolicyRef","templateRef"])).map(key, ' spec.' + key).join('') +
           ('controlPlane' in v0 ? dyn([v0['controlPlane']]) : []).map(v1,
-            v1.filter(key, !(key in ["datastore","distribution","expose","extraTLSSANs","replicas","resources","storage"])).map(key, ' spec.controlPlane.' + key).join('') +
+            v1.filter(key, !(key in ["audit","datastore","distribution","expose","extraTLSSANs","replicas","resources","storage"])).map(key, ' spec.controlPlane.' + key).join('') +
             ('datastore' in v1 ? dyn([v1['datastore']]) : []).map(v2,
               v2.filter(key, !(key in ["type"])).map(key, ' spec.controlPlane.datastore.' + key).join('')).join('') +
             ('expose' in v1 ? dyn([v1['expose']]) : []).map(v2,

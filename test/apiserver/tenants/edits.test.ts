@@ -74,6 +74,7 @@ const TENANT = {
     replicas: 1,
     resources: { cpu: '1', memory: '1Gi' },
     datastore: { type: 'sqlite' },
+    audit: 'Request',
     storage: { className: 'standard', size: '1Gi' },
     expose: { loadBalancer: false, address: 'api.example.com', annotations: { a: 'b' } },
     extraTLSSANs: ['other.example.com'],

@@ -28,7 +28,13 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
       mode: 'shared',
       migration: { allowModeChange: false },
       kubernetesVersion: 'v1.37',
-      controlPlane: { distribution: 'k3s', replicas: 1, datastore: { type: 'sqlite' }, storage: { size: '1Gi' } },
+      controlPlane: {
+        distribution: 'k3s',
+        replicas: 1,
+        audit: 'Metadata',
+        datastore: { type: 'sqlite' },
+        storage: { size: '1Gi' },
+      },
       networking: {},
     });
   });
@@ -42,6 +48,7 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
     [{ controlPlane: { replicas: 2 } }, 'more than one replica needs datastore.type etcd'],
     [{ controlPlane: { replicas: 6, datastore: { type: 'etcd' } } }, 'less than or equal to 5'],
     [{ controlPlane: { datastore: { type: 'postgres' } } }, 'not yet served'],
+    [{ controlPlane: { audit: 'RequestResponse' } }, 'supported values: "None", "Metadata", "Request"'],
     [{ controlPlane: { storage: { size: 'big' } } }, 'positive quantity'],
     [{ controlPlane: { extraTLSSANs: ['a,b'] } }, 'extraTLSSANs'],
     [{ controlPlane: { extraTLSSANs: ['$(K3S_TOKEN)'] } }, 'extraTLSSANs'],
