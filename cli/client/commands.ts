@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { addCheckpointCommands } from './checkpoint-commands.ts';
 import { addClassCommands } from './class-commands.ts';
+import { addFileCommands } from './file-commands.ts';
 import { type GatewayFlags, gatewayCommand, withClient } from './gateway-command.ts';
 import { addMcpCommand } from './mcp/command.ts';
 import { print, showList, table } from './output.ts';
@@ -14,6 +15,7 @@ export function addClientCommands(program: Command): void {
   const record = program.command('record').alias('records').description('Create, read and write records');
   addRecordReads(record);
   addRecordChanges(record);
+  addFileCommands(record);
   addTaskCommands(program);
   addCheckpointCommands(program);
 

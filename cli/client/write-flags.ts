@@ -31,12 +31,18 @@ function collectAdd(argument: string, earlier: Write[] = []): Write[] {
 
 /** The flags of a command that writes to a record that exists. */
 export function withWriteFlags(command: Command): Command {
+  command
+    .addOption(fromFileOption())
+    .addOption(addOption())
+    .option('--unset <field>', "remove a field's value (repeatable)", collect);
+  return withVersionFlags(command);
+}
+
+/** The flags that say which versions a write replaces, and relies on. */
+export function withVersionFlags(command: Command): Command {
   // A second run would read other versions, and so be another request.
   const overwrite = new Option('--overwrite', 'replace whatever is there, in the fields that have no --expect');
   return command
-    .addOption(fromFileOption())
-    .addOption(addOption())
-    .option('--unset <field>', "remove a field's value (repeatable)", collect)
     .option(
       '--expect <field=version>',
       'the version being replaced; a versioned field that is set needs it (repeatable)',
@@ -62,6 +68,15 @@ export async function readWrites(
     ...(flags.unset ?? []).map((field) => ({ field, unset: true as const })),
     ...(flags.add ?? []),
   ];
+  return withExpectedVersions(records, id, given, flags);
+}
+
+export async function withExpectedVersions(
+  records: ClassClient,
+  id: string,
+  given: Write[],
+  flags: WriteFlags,
+): Promise<Write[]> {
   const expected = new Map(flags.expect?.map(({ field, version }) => [field, version]));
   const stray = [...expected.keys()].find((name) => !given.some(({ field }) => field === name));
   if (stray) throw new Error(`--expect names ${stray}, which is not being written: use --premise for that`);

@@ -9,6 +9,7 @@ const TYPES = new Map([
   ['boolean', 'bool'],
   ['object', 'dict[str, Any]'],
   ['array', 'list[Any]'],
+  ['file', 'dict[str, Any]'],
 ]);
 
 const PREAMBLE = `# ${GENERATED}
@@ -67,7 +68,8 @@ export function pythonTypes(classes: TypeSource[]): string {
       const type = listed ?? (shape ? typeOf(shape) : (TYPES.get(field.type ?? '') ?? 'Any'));
       read.push([field.name, field.mode === 'task' || field.mode === 'append' ? 'FieldState' : `Value[${type}]`]);
       if (field.mode === 'counter') written.push([field.name, 'Add']);
-      else if (field.mode !== 'task') written.push([field.name, field.type === 'time' ? 'str | datetime' : type]);
+      else if (field.mode !== 'task' && field.type !== 'file')
+        written.push([field.name, field.type === 'time' ? 'str | datetime' : type]);
     }
     declare(`${name}Values`, written, 'False');
     declare(`${name}Fields`, read, 'True');

@@ -9,6 +9,7 @@ const TYPES = new Map([
   ['boolean', 'boolean'],
   ['object', '{ [key: string]: unknown }'],
   ['array', 'unknown[]'],
+  ['file', '{ size: number; sha256: string; media_type: string }'],
 ]);
 
 /** A TypeScript module with one `ClassShape` for each class. It imports nothing. */

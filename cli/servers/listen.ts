@@ -15,8 +15,13 @@ export interface Listener {
 
 export async function listen(app: Hono, host: string, port: number): Promise<Listener> {
   // Longer than a load balancer's usual 60 s, so that it is never the server that closes a connection in use.
-  const serverOptions = { keepAliveTimeout: 75_000, requestTimeout: 60_000 };
-  const server = createServer(serverOptions, getRequestListener(app.fetch, { hostname: host, errorHandler }));
+  const keepAliveTimeout = 75_000;
+  // The largest file takes this long at 1 Mbit/s.
+  const requestTimeout = 600_000;
+  const server = createServer(
+    { keepAliveTimeout, requestTimeout },
+    getRequestListener(app.fetch, { hostname: host, errorHandler }),
+  );
   await bind(server, host, port);
   // A stream writes at least every 25 s, so a connection that is silent for this long has stopped reading.
   server.setTimeout(90_000);

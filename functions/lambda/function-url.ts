@@ -14,8 +14,8 @@ const HIDDEN_STEP = /\\|\/(%2e|\.%2e|%2e\.|%2e%2e)(\/|$)/i;
 export async function answerEvent(app: Hono, event: LambdaFunctionURLEvent): Promise<FunctionUrlResult> {
   const request = requestOf(event);
   const response = request ? await app.fetch(request) : refuseMalformed();
-  // An upstream may answer with any bytes. Other replies are text, whose size limit counts on its not being base64.
-  const isBase64Encoded = event.rawPath.startsWith('/v1/upstreams/');
+  // An upstream or a file may have any bytes. Other replies are text, whose size limit counts on its not being base64.
+  const isBase64Encoded = event.rawPath.startsWith('/v1/upstreams/') || response.headers.has('content-disposition');
   const body = isBase64Encoded ? Buffer.from(await response.arrayBuffer()).toString('base64') : await response.text();
   return { statusCode: response.status, headers: Object.fromEntries(response.headers), body, isBase64Encoded };
 }

@@ -2,6 +2,7 @@
 import * as v from 'valibot';
 import * as answers from '../../shared/records/views/answers.ts';
 import { feedSchema } from '../../shared/records/views/feed-answers.ts';
+import { fileSchema } from '../../shared/records/views/file-answers.ts';
 import { childPageSchema } from '../../shared/records/views/job-answers.ts';
 import { changedTasksSchema, errorGroupSchema, errorGroupsSchema } from '../../shared/records/views/repair-answers.ts';
 
@@ -62,6 +63,7 @@ export const TYPE_NAMES: Record<string, [schema: v.GenericSchema, narrower?: v.G
   ErrorGroup: [errorGroupSchema],
   ErrorGroups: [errorGroupsSchema],
   ChangedTasks: [changedTasksSchema],
+  FileInfo: [fileSchema],
   Checkpoint: [answers.checkpointSchema],
   Premise: [historyEvent.entries.premises.wrapped.item],
   Written: [answers.versionsSchema],

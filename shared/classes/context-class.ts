@@ -2,14 +2,20 @@ import type { Strength } from '../identity/principal.ts';
 import { instantOf } from '../instant.ts';
 import { isMapping } from '../manifests/key-path.ts';
 
-export const VALUE_TYPES = ['string', 'number', 'integer', 'boolean', 'time', 'object', 'array'] as const;
+export const VALUE_TYPES = ['string', 'number', 'integer', 'boolean', 'time', 'object', 'array', 'file'] as const;
 export type ValueType = (typeof VALUE_TYPES)[number];
 
+/** No JSON is a file: its value comes only with its bytes. */
 export function hasType(value: unknown, type: ValueType): boolean {
   if (type === 'integer') return Number.isInteger(value);
   if (type === 'time') return instantOf(value) !== undefined;
   if (type === 'array') return Array.isArray(value);
   return type === 'object' ? isMapping(value) : typeof value === type;
+}
+
+/** Values of these can be compared by their order. */
+export function isScalar(type: ValueType): boolean {
+  return type !== 'object' && type !== 'array' && type !== 'file';
 }
 
 interface FieldBase {

@@ -1,4 +1,4 @@
-import type { Field } from './context-class.ts';
+import { type Field, isScalar } from './context-class.ts';
 import type { SpecValue } from './spec-value.ts';
 import type { DeclaredFields } from './validate-rules.ts';
 
@@ -28,7 +28,7 @@ export function validateIndexes(entries: [string, SpecValue][], declared: Declar
 function validateIndex(field: Field, spec: SpecValue): void {
   const [index, search] = [spec.at('index'), spec.at('search')];
   if (index.flag()) {
-    if ('type' in field && field.type !== 'object') field.index = true;
+    if ('type' in field && (isScalar(field.type) || field.type === 'array')) field.index = true;
     else index.error('only a string, number, integer, boolean, time or array field can have an index');
   }
   if (search.flag()) {

@@ -30,6 +30,7 @@ export function validateJobKeys(entries: [string, SpecValue][], declared: Declar
 function addImmutable(field: ValueField, spec: SpecValue): void {
   if (!spec.flag()) return;
   field.immutable = true;
+  if (field.type === 'file') spec.error('cannot go with the type file: a file is uploaded to a record that exists');
   if (field.reliesOn) spec.error('cannot go with reliesOn, which unsets the value when another field changes');
   if (field.fencedBy !== undefined) {
     spec.error('cannot go with fencedBy: the value is set when the record is created, before any task is held');

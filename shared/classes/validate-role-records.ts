@@ -1,5 +1,5 @@
 import { nearest } from '../nearest.ts';
-import { hasType, RECORD_VARIABLES, type RecordCondition, type ValueField } from './context-class.ts';
+import { hasType, isScalar, RECORD_VARIABLES, type RecordCondition, type ValueField } from './context-class.ts';
 import { quote, type SpecValue } from './spec-value.ts';
 import type { DeclaredFields } from './validate-rules.ts';
 import { validateValue } from './validate-value.ts';
@@ -22,7 +22,7 @@ export function validateRoleRecords(
   return entries.flatMap(([name, spec]) => {
     const field = spec.isKeyAmong(declared, 'a field') ? declared.get(name) : undefined;
     if (!field) return [];
-    if (!('type' in field) || field.type === 'object' || field.type === 'array') {
+    if (!('type' in field) || !isScalar(field.type)) {
       return spec.error(`${quote(name)} is not a string, number, integer, boolean or time field`) ?? [];
     }
     if (!field.immutable) {

@@ -9,7 +9,8 @@ const DEEPEST_VALUE = 64;
 /** Checks a value that the class itself gives for a field. */
 export function validateValue(spec: SpecValue, field: Pick<ValueField, 'type' | 'enum'>): void {
   const { value } = spec;
-  if (!hasType(value, field.type)) {
+  if (field.type === 'file') spec.error('cannot be given for a file, which gets its value by an upload');
+  else if (!hasType(value, field.type)) {
     const wanted = field.type === 'time' ? TIME_FORM : `of type ${field.type}`;
     spec.error(`must be ${wanted}, not ${describe(value)}${field.type === 'string' ? quotingAdvice(value) : ''}`);
   } else if (isAllowedByEnum(field, value)) checkStorableValue(spec);

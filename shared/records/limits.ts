@@ -1,6 +1,9 @@
 export const LIMITS = {
   bodyBytes: 1024 * 1024,
   valueBytes: 256 * 1024,
+  fileBytes: 64 * 1024 * 1024,
+  /** Of a file, in one request or reply on Lambda, which takes 6 MB as base64. */
+  bufferedFileBytes: 4 * 1024 * 1024,
   nesting: 64,
   idBytes: 256,
   writes: 128,

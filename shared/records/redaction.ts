@@ -44,8 +44,8 @@ export function redactValue(value: unknown, pattern: RegExp): unknown {
 export function redactEvent(event: EventBody, pattern: RegExp): EventBody {
   const evidence = event.evidence?.replace(pattern, REDACTED);
   const path = event.path?.replace(pattern, REDACTED);
-  // A counter's sum is nobody's text, and changing it would change a budget.
-  return { ...event, value: event.add ? event.value : redactValue(event.value, pattern), evidence, path };
+  // A counter's sum and a file's size are nobody's text. Changing them would change a budget, or cut the file.
+  return { ...event, value: event.add || event.file ? event.value : redactValue(event.value, pattern), evidence, path };
 }
 
 /** In a stored answer, what callers wrote lies in events and in ids. A retry needs the ids of live records. */

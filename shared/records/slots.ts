@@ -34,6 +34,8 @@ export interface EventBody {
   worker?: string;
   /** For a checkpoint, its sections. For a counter the new sum, but only on the record that holds it. */
   value?: unknown;
+  /** The key of a file's bytes. Callers never see it. */
+  file?: string;
   add?: number;
   evidence?: string;
   premises?: StoredPremise[];

@@ -45,6 +45,10 @@ export function checkSize(value: unknown, at: InputPath): void {
 
 /** The value, if it has the field's type. With `fromText`, a string for another type is read as JSON first. */
 export function typedValue(field: ValueField, given: unknown, at: InputPath, fromText: boolean): unknown {
+  if (field.type === 'file') {
+    const problem = `cannot be given for ${quote(field.name)}, which is a file.`;
+    throw invalidAt(at, `${problem} Upload its bytes to the record's files/${encodeURIComponent(field.name)}.`);
+  }
   const value = fromText && typeof given === 'string' && !isText(field) ? readText(field, given, at) : given;
   if (hasType(value, field.type)) return value;
   const actual = value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;

@@ -180,6 +180,24 @@ create table slateplane.field_indexes (
   constraint field_indexes_kind_check check (kind = any (array['sort'::text, 'search'::text]))
 );
 
+create table slateplane.file_pieces (
+  file_key uuid not null,
+  start integer not null,
+  bytes bytea not null,
+  constraint file_pieces_pkey primary key (file_key, start)
+);
+
+create table slateplane.files (
+  key uuid not null,
+  record_key bigint,
+  slot text collate "C",
+  discard_at timestamp with time zone,
+  constraint files_pkey primary key (key),
+  constraint files_check check ((record_key is null) = (discard_at is not null))
+);
+create index files_by_record on slateplane.files using btree (record_key) where record_key is not null;
+create index files_due on slateplane.files using btree (discard_at) where discard_at is not null;
+
 create table slateplane.filtered_queues (
   key integer not null generated always as identity,
   class_key integer not null,

@@ -3,8 +3,8 @@ import { hostname } from 'node:os';
 import { hasCode } from '../../../clients/typescript/src/error.ts';
 import type { Claim, ClassClient, Client, WorkOptions } from '../../../clients/typescript/src/index.ts';
 import { linkedAbortController } from '../../../clients/typescript/src/pause.ts';
-import { createInvoker } from '../../../clients/typescript/src/requests/invoke.ts';
 import { resolveSettings } from '../../../clients/typescript/src/requests/settings.ts';
+import { connectToClass } from '../../../clients/typescript/src/tasks/claim.ts';
 import { LeftRunning } from '../../../clients/typescript/src/tasks/run-job.ts';
 import { untilFirstAnswer, work } from '../../../clients/typescript/src/tasks/work.ts';
 import { messageOf } from '../../../shared/message-of.ts';
@@ -118,7 +118,7 @@ export async function runTasks(
   const where = await untilFirstAnswer(runner.readWhere, pool);
   if (runner.upstreams.length > 0) await untilFirstAnswer(() => checkUpstreams(runner), pool);
   const settings = resolveSettings(clientOptions(runner.connection));
-  const connection = { invoke: createInvoker(settings, records.name), settings };
+  const connection = connectToClass(settings, records.name);
   await work(
     connection,
     task,

@@ -1,4 +1,5 @@
-import type { FeedEvent, HistoryEvent, TaskState, Written } from './generated/answers.ts';
+import type { ReadOptions } from './call-options.ts';
+import type { FeedEvent, FileInfo, HistoryEvent, TaskState, Written } from './generated/answers.ts';
 import { ClassRoutes } from './generated/routes.ts';
 import type {
   BatchOptions,
@@ -11,12 +12,12 @@ import type {
   NextTask,
 } from './generated/shaped.ts';
 import { type BatchCall, type BatchResults, sendBatch } from './records/batch.ts';
+import { type DownloadedFile, download, type FileContent, type UploadOptions, upload } from './records/files.ts';
 import { type FollowClassOptions, type FollowRecordOptions, followClass, followRecord } from './records/follow.ts';
 import { type UpdateOptions, type Updater, update } from './records/update.ts';
-import { createInvoker } from './requests/invoke.ts';
 import type { Settings } from './requests/settings.ts';
-import type { ClassShape } from './shape.ts';
-import type { Claim, Connection } from './tasks/claim.ts';
+import type { ClassShape, ValueName } from './shape.ts';
+import { type Claim, type Connection, connectToClass } from './tasks/claim.ts';
 import { type ClaimOptions, withClaim } from './tasks/run-job.ts';
 import { type WaitOptions, waitForEnd } from './tasks/wait-for-end.ts';
 import { type WorkOptions, work } from './tasks/work.ts';
@@ -30,10 +31,10 @@ export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRou
   readonly #connection: Connection;
 
   constructor(settings: Settings, name: string) {
-    const invoke = createInvoker(settings, name);
-    super(invoke);
+    const connection = connectToClass(settings, name);
+    super(connection.invoke);
     this.name = name;
-    this.#connection = { invoke, settings };
+    this.#connection = connection;
   }
 
   /** Claims the ready task that matches with the highest priority, and among those the oldest, if there is one. */
@@ -63,6 +64,15 @@ export class ClassClient<Shape extends ClassShape = ClassShape> extends ClassRou
     options: BatchOptions = {},
   ): Promise<BatchResults<Shape, Calls>> {
     return sendBatch(this.#connection.invoke, calls, options) as Promise<BatchResults<Shape, Calls>>;
+  }
+
+  /** Replaces the file in a field, under the rules of a write. */
+  upload(id: string, field: ValueName<Shape>, content: FileContent, options: UploadOptions = {}): Promise<FileInfo> {
+    return upload(this.#connection.settings, { className: this.name, id, field }, content, options);
+  }
+
+  download(id: string, field: ValueName<Shape>, options: ReadOptions = {}): Promise<DownloadedFile> {
+    return download(this.#connection.settings, { className: this.name, id, field }, options);
   }
 
   /** Every match, page after page. */

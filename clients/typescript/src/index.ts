@@ -5,6 +5,7 @@ export { type ErrorCode, type ErrorDetails, SlateplaneError } from './error.ts';
 export type * from './generated/answers.ts';
 export type * from './generated/shaped.ts';
 export type { BatchCall, BatchResult, BatchResults } from './records/batch.ts';
+export type { DownloadedFile, FileContent, UploadOptions } from './records/files.ts';
 export type { FollowClassOptions, FollowRecordOptions } from './records/follow.ts';
 export type { UpdateOptions, Updater } from './records/update.ts';
 export type { ClientOptions } from './requests/settings.ts';

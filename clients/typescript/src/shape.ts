@@ -30,6 +30,8 @@ type Given<Shape extends ClassShape> = {
     | (Shape extends { times: infer Time } ? (Name extends Time ? Date : never) : never);
 };
 
+export type ValueName<Shape extends ClassShape> = keyof Shape['values'] & string;
+
 export type FieldName<Shape extends ClassShape> = (keyof Shape['values'] | keyof Shape['appends'] | Shape['tasks']) &
   string;
 

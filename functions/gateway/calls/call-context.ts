@@ -17,6 +17,8 @@ export interface CallOptions {
   signal?: () => AbortSignal;
   /** Part of a stream, which already counts as a waiting call. */
   isReserved?: boolean;
+  /** For the write that ends an upload: the key of its bytes. A retry has another, so it is no part of the input. */
+  upload?: string;
 }
 
 export interface OperationCall {
@@ -37,11 +39,11 @@ export function checkCallOptions({ worker, idempotencyKey }: CallOptions): void 
   }
 }
 
-export function contextOf(caller: Caller, { worker: named, overMcp = false }: CallOptions): Context {
+export function contextOf(caller: Caller, { worker: named, overMcp = false, upload }: CallOptions): Context {
   const { identity, strength, lease } = caller.principal;
   const worker = lease ? lease.worker : named;
   const owner = ownerOf(caller.principal, worker);
-  return { caller, owner, author: { by: identity, strength, worker }, fromText: overMcp };
+  return { caller, owner, author: { by: identity, strength, worker }, fromText: overMcp, upload };
 }
 
 /** What every database call carries, as `admit` and `recall` take it. */

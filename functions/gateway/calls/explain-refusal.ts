@@ -47,6 +47,8 @@ export function explainRefusal(outcome: StoreRefusal, access: Access, id: string
       const cause = 'A task may be ready, but its record stays locked, or the queue is still catching up';
       return new Refusal('UNAVAILABLE', `${cause}. Nothing was claimed; retry.`);
     }
+    case 'upload_lost':
+      return new Refusal('UNAVAILABLE', 'The database lacks part of the upload. Nothing was written; send it again.');
     case 'search_outdated':
       return new Refusal('CURSOR_EXPIRED', 'Too many records have come to match since the first page. Search again.');
     case 'out_of_reach':

@@ -3,6 +3,7 @@ import { cors } from 'hono/cors';
 import { healthRoutes } from '../../../shared/health-routes.ts';
 import { quote, Refusal } from '../../../shared/records/refusal.ts';
 import { serveConsole } from '../console/serve-console.ts';
+import { addFileRoutes } from '../files/routes.ts';
 import { createGateway, type GatewayOptions } from '../gateway.ts';
 import { addMcpRoutes } from '../mcp/routes.ts';
 import { OPERATIONS } from '../operations/index.ts';
@@ -11,7 +12,7 @@ import { addUpstreamRoutes } from '../upstreams/routes.ts';
 import { splitUrl } from './decode-request.ts';
 import type { StreamOptions } from './event-stream.ts';
 import { createResponder, jsonReply, type Observer } from './respond.ts';
-import { serveOperation } from './serve-operation.ts';
+import { honoPathOf, serveOperation } from './serve-operation.ts';
 
 export interface GatewayAppOptions extends GatewayOptions, StreamOptions, UpstreamOptions {
   /** The origins whose pages may call the gateway, beside its own. */
@@ -29,9 +30,13 @@ export function createGatewayApp(options: GatewayAppOptions): Hono {
   if (options.allowedOrigins?.length) app.use(allowOrigins(options.allowedOrigins));
   app.route('/', healthRoutes(options.database, options.log));
   for (const operation of OPERATIONS) {
-    const path = operation.path.replace(/\{(\w+)\}/g, ':$1');
-    app.on(operation.method, path, respond(operation.name, serveOperation(gateway, operation, options)));
+    app.on(
+      operation.method,
+      honoPathOf(operation),
+      respond(operation.name, serveOperation(gateway, operation, options)),
+    );
   }
+  addFileRoutes(app, gateway, respond, options);
   addMcpRoutes(app, gateway, respond, options);
   addUpstreamRoutes(app, gateway, respond, options);
   app.get(
@@ -58,7 +63,7 @@ export function createGatewayApp(options: GatewayAppOptions): Hono {
 function allowOrigins(allowed: string[]): MiddlewareHandler {
   const grant = cors({
     origin: allowed,
-    exposeHeaders: ['www-authenticate', 'retry-after', 'x-request-id'],
+    exposeHeaders: ['www-authenticate', 'retry-after', 'x-request-id', 'content-range', 'etag', 'slateplane-version'],
     maxAge: 600,
   });
   return (context, next) => (allowed.includes(context.req.header('origin') ?? '') ? grant(context, next) : next());

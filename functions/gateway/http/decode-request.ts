@@ -8,6 +8,8 @@ import { quote, Refusal } from '../../../shared/records/refusal.ts';
 import { FREE_BYTES } from '../callers/traffic.ts';
 import { type AnyOperation, takesBody } from '../operations/operation.ts';
 
+/** A large body holds memory while it comes. The server itself allows more, for files. */
+const LONGEST_BODY_MS = 60_000;
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** The path and query as they were sent. Hono's own decoding passes over malformed escapes. */
@@ -61,9 +63,11 @@ export function textOf(body: Buffer): string {
 async function readUpTo(request: Request, limit: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   const reader = request.body?.getReader();
+  const giveUpAt = performance.now() + LONGEST_BODY_MS;
   for (let length = 0; reader && length <= limit; ) {
     const { value } = await reader.read();
     if (!value) break;
+    if (performance.now() > giveUpAt) throw new Error('The body came too slowly.');
     chunks.push(value);
     length += value.length;
   }

@@ -5,6 +5,7 @@ import type { Operator } from '../../../shared/records/finding/filters.ts';
 import { REFUSAL_STATUS } from '../../../shared/records/refusal.ts';
 import { errorSchema } from '../../../shared/records/views/answers.ts';
 import { classHistory } from '../operations/feed.ts';
+import { downloadFile, uploadFile } from '../operations/files.ts';
 import { OPERATIONS } from '../operations/index.ts';
 import { type AnyOperation, isChange, takesBody } from '../operations/operation.ts';
 import { OPEN_PATHS } from './open-paths.ts';
@@ -17,6 +18,8 @@ const CHANGE_HEADERS = {
   'Idempotency-Key': 'For 24 hours, the same request under this key gets its first answer and changes nothing.',
   'Slateplane-Worker': 'Tells apart workers that share an identity. A lease belongs to the worker that claimed it.',
 };
+
+const ANY_BYTES = { '*/*': {} };
 
 const EVENT_STREAM = {
   'text/event-stream': {
@@ -35,6 +38,7 @@ function openApiDocument(): object {
   for (const operation of OPERATIONS) {
     paths[operation.path] = { ...paths[operation.path], [operation.method.toLowerCase()]: operationObject(operation) };
   }
+  paths[uploadFile.path] = { put: uploadObject(), get: downloadObject() };
   return {
     openapi: '3.1.0',
     info: {
@@ -84,6 +88,29 @@ function operationObject(operation: AnyOperation): object {
     ...common,
     parameters: [...parameters, ...headers],
     requestBody: { required: body.required.length > 0, content: json(body) },
+  };
+}
+
+function uploadObject(): object {
+  return { ...operationObject(uploadFile), requestBody: { content: ANY_BYTES } };
+}
+
+function downloadObject(): object {
+  const { parameters, responses, ...common } = operationObject({ ...downloadFile, output: uploadFile.output }) as {
+    parameters: object[];
+    responses: object;
+  };
+  const range = parameter('Range', 'header', { type: 'string', description: 'Such as bytes=0-1023.' }, false);
+  return {
+    ...common,
+    parameters: [...parameters, range],
+    responses: {
+      ...responses,
+      200: { description: 'The file.', content: ANY_BYTES },
+      206: { description: 'The start of the range, or all of it. Content-Range says which.', content: ANY_BYTES },
+      409: { $ref: '#/components/responses/Refused409' },
+      416: { description: 'The range starts past the end of the file.' },
+    },
   };
 }
 

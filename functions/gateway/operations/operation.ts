@@ -61,6 +61,8 @@ export interface Operation<Input = never, Answer = unknown, Stored = never> {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** With `{name}` for the inputs that travel in it. The others are the query of a GET or DELETE, and the body otherwise. */
   path: string;
+  /** For a PUT whose body is not JSON. */
+  inputsInQuery?: true;
   /** 200 unless set. An answer of null is 204. */
   status?: 201;
   description: string;
@@ -123,8 +125,8 @@ export function defineComposite<Input, Output extends v.GenericSchema>(
   return { ...operation, isTool: false, isBatched: false, answer: () => null } as AnyOperation;
 }
 
-export function takesBody({ method }: AnyOperation): boolean {
-  return method !== 'GET' && method !== 'DELETE';
+export function takesBody({ method, inputsInQuery }: AnyOperation): boolean {
+  return method !== 'GET' && method !== 'DELETE' && !inputsInQuery;
 }
 
 /** Changes take an idempotency key and a worker's name. */

@@ -1,4 +1,4 @@
-import type { Field, ValueField } from '../../classes/context-class.ts';
+import { type Field, isScalar, type ValueField } from '../../classes/context-class.ts';
 import { type Access, scopedField } from '../access.ts';
 import { parseExactJson } from '../exact-json.ts';
 import { type InputPath, invalidAt } from '../input-path.ts';
@@ -70,7 +70,7 @@ export function planListFilters(access: Access, where: Where[] = []): ListFilter
 
 /** The field, if it has `index: true` and a type that can be put in order. */
 export function orderedField(field: Field, at: InputPath): ValueField {
-  if (!('type' in field) || field.type === 'array' || field.type === 'object') {
+  if (!('type' in field) || !isScalar(field.type)) {
     throw invalidAt(
       at,
       `names ${quote(field.name)}, which has no order. Strings, numbers, booleans and times have one.`,

@@ -39,7 +39,7 @@ export function viewFeedEvent(access: Access, event: StoredFeedEvent): FeedEvent
 /** The event of a visible slot, as one caller may see it. */
 export function viewEvent(access: Access, { slot, version, at, body }: StoredEvent): EventView {
   const { kind, name } = splitSlot(slot);
-  const { action, value, premises: allPremises = [], ...rest } = body;
+  const { action, value, file: _file, premises: allPremises = [], ...rest } = body;
   const role = kind === 'checkpoint' ? access.spec.roles.find((role) => role.name === name) : undefined;
   const premises = allPremises.flatMap(({ field, version }) => (access.read.has(field) ? [{ field, version }] : []));
   return {

@@ -10,6 +10,7 @@ import { LIMITS } from '../limits.ts';
 import { quote, Refusal } from '../refusal.ts';
 import { type Author, type EventBody, slotOf } from '../slots.ts';
 import { checkEnum, checkSize, checkStorable, fieldDigest, typedValue } from '../values.ts';
+import type { FileInfo } from '../views/file-answers.ts';
 import { type Conditions, type Premise, planPremises } from './premises.ts';
 
 export interface Write {
@@ -26,12 +27,16 @@ export interface Writer {
   /** Read a string that is given to a field of another type as JSON. */
   fromText: boolean;
   isCreating?: true;
+  /** The key of the bytes that the gateway has stored for this write. */
+  upload?: string;
 }
 
 export interface WritePlan extends Conditions, CreationGrantArgs {
   writes: { slot: string; body: string; digest?: string; add?: number }[];
   /** Without it, the database checks no counter's maximum. */
   has_adds?: true;
+  upload?: string;
+  upload_bytes?: number;
   /** The roles that must have saved one. */
   checkpoints?: string[];
   /** The fields in the middle of a chain of approvals that must have a value. */
@@ -63,9 +68,10 @@ export function planWrites(
     checkStrength(access, strength, field);
     const slot = slotOf(field);
     const at = ['writes', index];
-    const add = checkedAdd(field, write, at);
+    const add = writer.upload ? undefined : checkedAdd(field, write, at);
     const unset = (!add && isUnset(field, write, at)) || undefined;
-    const value = add || unset ? undefined : checkedValue(field, write.value, [...at, 'value'], writer.fromText);
+    const value = add || unset ? undefined : checkedValue(field, write.value, [...at, 'value'], writer);
+    if (writer.upload) Object.assign(plan, { upload: writer.upload, upload_bytes: (value as FileInfo).size });
     const evidence = checkedEvidence(field, write.evidence, [...at, 'evidence']);
     const event: EventBody = {
       action: 'write',
@@ -73,6 +79,7 @@ export function planWrites(
       strength,
       worker,
       value,
+      file: writer.upload,
       add,
       unset,
       evidence,
@@ -237,7 +244,12 @@ function writableField(access: Access, name: string, at: InputPath): ValueField 
   throw new Refusal('INVALID_VALUE', message, { path: formatPath(at) });
 }
 
-function checkedValue(field: ValueField | AppendField, given: unknown, at: InputPath, fromText: boolean): unknown {
+function checkedValue(field: ValueField | AppendField, given: unknown, at: InputPath, writer: Writer): unknown {
+  if (writer.upload) {
+    if (field.mode !== 'append' && field.type === 'file') return given;
+    throw invalidAt(['field'], `names ${quote(field.name)}, which is not of the type file. Write its value.`);
+  }
+  const { fromText } = writer;
   const value = field.mode === 'append' ? entryOf(field, given, at, fromText) : typedValue(field, given, at, fromText);
   checkStorable(value, at);
   checkSize(value, at);

@@ -34,7 +34,7 @@ begin
     when 'pause_queues' then return slateplane.pause_queues(calls);
     -- These want only what the steps before and after this one do.
     when 'get_record', 'remember_request' then return slateplane.outcomes_of(calls, 'ok');
-    when 'confirm', 'await_lock' then return slateplane.outcomes_of(calls, 'nothing');
+    when 'confirm', 'await_lock', 'check_write' then return slateplane.outcomes_of(calls, 'nothing');
   end case;
 end $$;
 

@@ -67,6 +67,7 @@ declare
   has_fences boolean;
   has_premises boolean;
   has_others boolean;
+  has_uploads boolean;
   has_adds boolean;
   refused slateplane.outcome[] := '{}';
 begin
@@ -75,6 +76,7 @@ begin
     has_fences := has_fences or cardinality(call.fences) > 0;
     has_premises := has_premises or cardinality(call.premises) > 0;
     has_others := has_others or num_nonnulls(call.checkpoints, call.approvals, call.dependencies) > 0;
+    has_uploads := has_uploads or call.upload is not null;
     has_adds := has_adds or call.has_adds;
   end loop;
   if has_tokens then refused := slateplane.check_lease_tokens(calls, moment); end if;
@@ -88,6 +90,7 @@ begin
     refused := refused || slateplane.check_approvals(slateplane.remaining(calls, refused));
     refused := refused || slateplane.check_dependencies(slateplane.remaining(calls, refused));
   end if;
+  if has_uploads then refused := refused || slateplane.check_uploads(slateplane.remaining(calls, refused)); end if;
   if has_adds then refused := refused || slateplane.check_adds(slateplane.remaining(calls, refused)); end if;
   return refused;
 end $$;

@@ -4,7 +4,7 @@ import type { RoutineCall } from './routine.ts';
 
 /** Why the stored state did not allow a call. */
 export type StoreRefusal =
-  | { refused: 'mismatch' | 'missing' | 'exists' | 'too_large' }
+  | { refused: 'mismatch' | 'missing' | 'exists' | 'too_large' | 'upload_lost' }
   /** No task could be claimed, but one may be ready: its record is locked, or the queue is catching up. */
   | { refused: 'queue_busy' }
   | { refused: 'cursor_expired' | 'history_lost' | 'feed_unfinished' | 'index_unfinished' | 'search_outdated' }

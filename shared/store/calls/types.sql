@@ -25,7 +25,7 @@ create type slateplane.call as (
   fences slateplane.fence[], premises slateplane.premise[], checkpoints text[], approvals text[],
   dependencies slateplane.new_dependencies[],
   -- What it stores.
-  writes slateplane.write[], has_adds boolean, event text,
+  writes slateplane.write[], has_adds boolean, event text, upload uuid, upload_bytes bigint,
   -- For a task.
   field text, version bigint, seconds float8, ending text, reopen text[], reopen_event text, claim_key text,
   -- For a step or a wait, for the creations of children, and for each of those.

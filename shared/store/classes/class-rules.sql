@@ -38,6 +38,9 @@ language sql immutable as $$
       select jsonb_object_agg('value:' || (field->>'name'),
         jsonb_build_object('max', field->'max', 'max_slot', 'value:' || (field->>'maxBy')))
       from jsonb_array_elements(spec->'fields') field where field->>'mode' = 'counter'),
+    'files', (
+      select jsonb_agg('value:' || (field->>'name') order by field->>'name')
+      from jsonb_array_elements(spec->'fields') field where field->>'type' = 'file'),
     'idle_seconds', case when spec->'ttl'->>'from' = 'lastChange' then spec->'ttl'->'seconds' end,
     'keep_archive_seconds', spec->'ttl'->'keepArchiveSeconds')), '{}')
 $$;
@@ -48,7 +51,7 @@ declare
   wanted jsonb := slateplane.rules_definition(new.spec::jsonb);
   stored jsonb := (select definition from slateplane.class_rules where class_key = new.key);
   -- These are no reason for fill_queues to visit the records.
-  unqueued text[] := array['counters', 'idle_seconds', 'keep_archive_seconds'];
+  unqueued text[] := array['counters', 'files', 'idle_seconds', 'keep_archive_seconds'];
 begin
   if wanted is not distinct from stored then return null; end if;
   perform slateplane.lock_class(new.key);

@@ -65,9 +65,10 @@ begin
       return query select * from slateplane.records_with_data(live || archived, wanted_slot);
     when 'misfit' then
       return query select target from slateplane.records_with_data(live || archived, wanted_slot) target
-      where not slateplane.value_fits(
-        (select body::jsonb->'value' from slateplane.slots where record_key = target and slot = wanted_slot),
-        effect->>'type', effect->'enum');
+      where not (
+        select case when body::jsonb ? 'file' then effect->>'type' = 'file'
+                    else slateplane.value_fits(body::jsonb->'value', effect->>'type', effect->'enum') end
+        from slateplane.slots where record_key = target and slot = wanted_slot);
     when 'unset' then
       return query select target from slateplane.records_with_data(live, wanted_slot) target
       where exists (select from jsonb_array_elements_text(effect->'reliedSlots') relied_slot

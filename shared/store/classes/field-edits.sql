@@ -58,8 +58,10 @@ begin
     update slateplane.children set field = new_name where record_key = any(targets) and field = old_name;
     update slateplane.children set parent_field = new_name where parent_key = any(targets) and parent_field = old_name;
   else
+    perform slateplane.discard_files(targets, array[new_slot]);
     delete from slateplane.slots where record_key = any(targets) and slot || '' = new_slot;
     update slateplane.slots set slot = new_slot where record_key = any(targets) and slot || '' = old_slot;
+    update slateplane.files set slot = new_slot where record_key = any(targets) and slot = old_slot;
     delete from slateplane.dependencies where record_key = any(targets) and slot || '' = new_slot;
     update slateplane.dependencies set slot = new_slot where record_key = any(targets) and slot || '' = old_slot;
     update slateplane.tasks

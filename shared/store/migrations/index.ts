@@ -14,6 +14,7 @@ import { children } from './021-children.ts';
 import { recordRoleIndexes, recordRoles } from './022-record-roles.ts';
 import { leaseTokens } from './023-lease-tokens.ts';
 import { upstreams } from './024-upstreams.ts';
+import { files } from './025-files.ts';
 import type { Migration } from './migration.ts';
 
 /** Forward only, and a released one is never edited. They hold tables, indexes and backfills, and no function. */
@@ -34,4 +35,5 @@ export const MIGRATIONS: Migration[] = [
   { number: 22, name: 'record-roles', sql: recordRoles, indexes: recordRoleIndexes, breaking: true },
   { number: 23, name: 'lease-tokens', sql: leaseTokens },
   { number: 24, name: 'upstreams', sql: upstreams },
+  { number: 25, name: 'files', sql: files },
 ];

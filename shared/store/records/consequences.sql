@@ -17,6 +17,7 @@ begin
                where class_key = rules.class_key and relied_slot = any(changed)) then
       changed := slateplane.unset_all_reliant(target, rules.class_key, changed, slateplane.author_of(written[1]));
     end if;
+    if rules.definition->'files' ?| changed then perform slateplane.keep_named_files(target, changed); end if;
     perform slateplane.requeue_written(target, rules.class_key, changed, written[1]);
     if rules.has_waits then perform slateplane.wake_on_write(target); end if;
   end if;

@@ -17,6 +17,7 @@ begin
   perform slateplane.forget_values_in_replies(targets);
   delete from slateplane.records where key = any(targets);
   perform slateplane.unlink_children(targets);
+  perform slateplane.discard_files(targets);
   delete from slateplane.slots where record_key = any(targets);
   delete from slateplane.tasks where record_key = any(targets);
 end $$;

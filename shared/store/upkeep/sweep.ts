@@ -72,6 +72,7 @@ export async function sweep(
     report.replies += count;
     return count === REPLIES_A_BATCH;
   });
+  await repeat((sql) => sql`select slateplane.sweep_files() as more`);
   await inBatches(forgetOldAuditEntries);
   await repeat((sql) => sql`select slateplane.sweep_queues() as more`);
   // Again, for the parents and children of what has just expired or lapsed.

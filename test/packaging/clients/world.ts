@@ -14,6 +14,7 @@ const JOBS = {
     copy: { type: 'integer', mode: 'versioned' },
     needs: { type: 'array', mode: 'versioned' },
     spent: { type: 'integer', mode: 'counter', max: 10 },
+    artifact: { type: 'file', mode: 'soft', fencedBy: 'build' },
     log: { type: 'append' },
     result: { type: 'string', mode: 'soft', fencedBy: 'build' },
     build: { type: 'task', priorityBy: 'rank', dependsOn: 'needs', maxAttempts: 2 },

@@ -72,7 +72,8 @@ test('real successes and refusals of every operation fit the document', async ()
   expect((await noting('whoami')).identity).toBe('apikey:agent');
   for (const name of ['healthz', 'readyz']) expect(await noting(name, {}, null)).toEqual({ status: 'ok' });
   expect(await noting('openapi', {}, null)).toEqual(document);
-  expect(called).toEqual(new Set(Object.keys(operations)));
+  // Their bodies are bytes: see files.test.ts.
+  expect(new Set([...called, 'upload_file', 'download_file'])).toEqual(new Set(Object.keys(operations)));
 });
 
 test('lists in a query, and the remaining refusals, are as documented', async () => {

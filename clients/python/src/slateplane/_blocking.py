@@ -59,6 +59,8 @@ class Claim(Blocking[AsyncClaim]):
 
     get = blocking(AsyncClaim.get)
     write = blocking(AsyncClaim.write)
+    upload = blocking(AsyncClaim.upload)
+    download = blocking(AsyncClaim.download)
     checkpoint = blocking(AsyncClaim.checkpoint)
     release = blocking(AsyncClaim.release)
     batch = blocking(AsyncClaim.batch)
@@ -90,6 +92,8 @@ class Records(ClassRoutes[AsyncRecords]):
 
     list = blocking_iterator(AsyncRecords.list)
     wait = blocking(AsyncRecords.wait)
+    upload = blocking(AsyncRecords.upload)
+    download = blocking(AsyncRecords.download)
     snapshot = blocking(AsyncRecords.snapshot)
     follow = blocking_iterator(AsyncRecords.follow)
     follow_pages = blocking_iterator(AsyncRecords.follow_pages)

@@ -17,27 +17,43 @@ SAFE_TO_REPEAT = frozenset({"renew", "save_step", "create_children"})
 PATH_PARAMETER = re.compile(r"\{(\w+)\}")
 
 
+def _file_route(method: str, *options: str) -> Route:
+    path = "/v1/classes/{class}/records/{id}/files/{field}"
+    return Route(method, path, frozenset(["id", "field"]), frozenset(options), False, False)
+
+
+# Their bodies are bytes, so they are not generated with the others.
+FILE_ROUTES = {
+    "upload_file": _file_route("PUT", "expected_version", "evidence", "idempotency_key"),
+    "download_file": _file_route("GET", "version", "archived", "namespace"),
+}
+ALL_ROUTES = ROUTES | FILE_ROUTES
+
+
 class Call(NamedTuple):
     class_name: str | None
     operation: str
     inputs: dict[str, Any]
     key: str | None
     """The idempotency key, which stays the same through all attempts."""
+    content: bytes | None = None
+    """Of an upload, whose inputs then go in the query."""
+    headers: Mapping[str, str] | None = None
 
     @property
     def route(self) -> Route:
-        return ROUTES[self.operation]
+        return ALL_ROUTES[self.operation]
 
-    def as_request(self) -> tuple[str, str | None]:
+    def as_request(self) -> tuple[str, str | bytes | None]:
         """The path with its query, and the body."""
         rest = dict(self.inputs)
         if self.class_name is not None:
             rest["class"] = self.class_name
         path = PATH_PARAMETER.sub(lambda name: quote(rest.pop(name[1]), safe=""), self.route.path)
-        if self.route.method not in ("GET", "DELETE"):
+        if self.route.method not in ("GET", "DELETE") and self.content is None:
             return path, serialize(rest)
         pairs = [pair for name, value in rest.items() for pair in _query_pairs(name, value)]
-        return (f"{path}?{urlencode(pairs)}" if pairs else path), None
+        return (f"{path}?{urlencode(pairs)}" if pairs else path), self.content
 
     def as_batch_member(self) -> str:
         keyed = {"idempotency_key": self.key} if self.key else {}
@@ -45,7 +61,7 @@ class Call(NamedTuple):
 
 
 def make_call(class_name: str | None, operation: str, given: Mapping[str, Any]) -> Call:
-    route = ROUTES[operation]
+    route = ALL_ROUTES[operation]
     if unknown := given.keys() - route.arguments - route.options:
         known = ", ".join(sorted(route.options)) or "none"
         raise invalid_request(min(unknown), f"is not an option of {operation}. It takes: {known}.")
@@ -72,7 +88,7 @@ def checked_name(name: object) -> str:
 
 def _idempotency_key(operation: str, given: str | None) -> str | None:
     if given is None:
-        needs_none = ROUTES[operation].method == "GET" or operation in SAFE_TO_REPEAT
+        needs_none = ALL_ROUTES[operation].method == "GET" or operation in SAFE_TO_REPEAT
         return None if needs_none else str(uuid.uuid4())
     # A header loses the spaces around it.
     key = str(given).strip()
@@ -83,7 +99,7 @@ def _idempotency_key(operation: str, given: str | None) -> str | None:
 
 def _encode(operation: str, given: Mapping[str, Any], at: str = "") -> dict[str, Any]:
     """None leaves an option out. What the client does not know is for the gateway to refuse."""
-    route = ROUTES.get(operation)
+    route = ALL_ROUTES.get(operation)
     arguments = route.arguments if route else frozenset()
     inputs = {name: each for name, each in given.items() if each is not None or name in arguments}
     evidence = inputs.pop("evidence", None) if route and route.lends_evidence else None

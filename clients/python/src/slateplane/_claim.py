@@ -8,6 +8,7 @@ from urllib.parse import quote, urlencode
 
 from ._calls import Call, premise_list
 from ._failure import failure_text
+from ._files import FileContent, UploadOptions, download, upload_call
 from ._generated.routes import ROUTES, CheckpointOptions, GetOptions, ReleaseOptions, WriteOptions
 from ._lease import Exchange, LeaseKeeper
 from ._loop import Exit, despite_cancellation, spawn
@@ -15,7 +16,16 @@ from ._steps import AsyncSteps
 from ._transport import Transport
 from ._update import UpdateOptions, Updater, update
 from .errors import LeaseLost, SlateplaneError, Waiting
-from .types import BatchResult, Checkpoint, NextTask, Record, Writes, Written
+from .types import (
+    BatchResult,
+    Checkpoint,
+    DownloadedFile,
+    FileInfo,
+    NextTask,
+    Record,
+    Writes,
+    Written,
+)
 
 SHUTDOWNS = (SystemExit, KeyboardInterrupt, GeneratorExit, Exit)
 
@@ -100,6 +110,16 @@ class AsyncClaim(AsyncSteps):
         written: Written = await self._fenced("write", {**options, "writes": writes})
         return written
 
+    async def upload(
+        self, field: str, content: FileContent, **options: Unpack[UploadOptions]
+    ) -> FileInfo:
+        given = self._with_fence({**options, "field": field})
+        stored: FileInfo = await self._change(upload_call(self._class_name, content, given))
+        return stored
+
+    async def download(self, field: str) -> DownloadedFile:
+        return await download(self._keeper.send, self._class_name, {"id": self.id, "field": field})
+
     async def update(self, updater: Updater, **options: Unpack[UpdateOptions]) -> Written:
         return await update(
             self.get,
@@ -172,10 +192,12 @@ class AsyncClaim(AsyncSteps):
         return self._keeper.held | call if operation == "release" and is_own else call
 
     async def _fenced(self, operation: str, given: Mapping[str, Any]) -> Any:
+        return await self._change(self._keeper.call(operation, self._with_fence(given)))
+
+    def _with_fence(self, given: Mapping[str, Any]) -> dict[str, Any]:
         others = [p for p in premise_list(given.get("premises") or {}) if p["field"] != self.task]
         premises = [*others, {"field": self.task, "version": self.version}]
-        call = self._keeper.call(operation, {**given, "id": self.id, "premises": premises})
-        return await self._change(call)
+        return {**given, "id": self.id, "premises": premises}
 
     def _raise_if_waiting(self) -> None:
         if self._wait:

@@ -1,8 +1,9 @@
 """One HTTP request, and what its reply means. Nothing of aiohttp's gets past this file."""
 
 import asyncio
+import io
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 from yarl import URL
@@ -15,6 +16,11 @@ LONGEST_RETRY_AFTER_SECONDS = 60
 # A busy gateway is slower to accept a connection than to answer on one that is open.
 KEEP_ALIVE_SECONDS = 55
 NO_TIMEOUT = aiohttp.ClientTimeout()
+
+
+class FilePart(NamedTuple):
+    headers: Mapping[str, str]
+    content: bytes
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -40,10 +46,20 @@ class Connections:
         await self._connector.close()
 
     async def request(
-        self, method: str, path: str, headers: Mapping[str, str], body: str | None, seconds: float
+        self,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        body: str | bytes | None,
+        seconds: float,
     ) -> Any:
-        if body is not None:
-            headers = {**headers, "Content-Type": "application/json"}
+        """A str is sent as JSON. The answer is JSON too, or a `FilePart`."""
+        data: bytes | io.BytesIO | None = None
+        if isinstance(body, str):
+            headers, data = {**headers, "Content-Type": "application/json"}, body.encode()
+        elif body is not None:
+            # aiohttp sends this in chunks, between which leases can be renewed.
+            data = io.BytesIO(body)
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -58,7 +74,7 @@ class Connections:
                     method,
                     URL(self._settings.url + path, encoded=True),
                     headers=headers,
-                    data=None if body is None else body.encode(),
+                    data=data,
                     proxy=self._settings.proxy,
                     # A followed redirect would turn a POST into a GET.
                     allow_redirects=False,
@@ -69,6 +85,8 @@ class Connections:
             message = f"Cannot reach the gateway at {self._peer}: {_reason(error, seconds)}."
             # aiohttp's own errors hold the request's headers, and so the token.
             raise SlateplaneError("UNREACHABLE", message) from None
+        if response.status < 300 and "Slateplane-Version" in response.headers:
+            return FilePart(response.headers, content)
         try:
             return self._answer_of(response.status, content)
         except SlateplaneError as error:
@@ -89,7 +107,11 @@ class Connections:
                 return body
             case {"error": {"code": str(), "message": str()}}:
                 raise from_body(body["error"], status)
-        # A load balancer or Lambda answers in its own words when the gateway is down or throttled.
+        # A load balancer or Lambda answers in its own words when a body is too large, or the
+        # gateway is down or throttled.
+        if status == 413:
+            message = f"{self._peer} answered 413: the body is too large."
+            raise SlateplaneError("TOO_LARGE", message, status=status)
         if status == 429 or status >= 500:
             code: ErrorCode = "RATE_LIMITED" if status == 429 else "UNAVAILABLE"
             raise SlateplaneError(code, f"{self._peer} answered {status}.", status=status)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ._batcher import ALONE
 from ._calls import Call, make_call
 from ._loop import now, spawn
-from ._retry import is_fault, may_pass, retrying, short_pause
+from ._retry import is_fault, may_pass, short_pause
 from ._transport import Transport
 from .errors import LeaseLost
 
@@ -156,9 +156,7 @@ class LeaseKeeper:
     async def send(self, call: Call) -> Any:
         """Makes one of the job's calls, again and again while the lease is live."""
         if not self._is_kept:
-            return await retrying(
-                lambda: self._transport.attempt(call), self._transport.settings.retries
-            )
+            return await self._transport.send(call)
         faults = 0
         for attempt in itertools.count():
             try:

@@ -9,6 +9,7 @@ from typing import TypedDict, Unpack, cast
 
 from ._calls import checked_name
 from ._claim import AsyncClaim, cancellation_watch, check_times
+from ._files import DownloadOptions, FileContent, UploadOptions, download, upload_call
 from ._generated.routes import AsyncClassRoutes, ListPageOptions
 from ._loop import now
 from ._pool import Job, Pool, WorkOptions
@@ -17,7 +18,17 @@ from ._transport import Transport
 from ._update import UpdateOptions, Updater, update
 from ._values import Duration, to_seconds
 from .errors import SlateplaneError
-from .types import Event, FieldState, HistoryPage, NextTask, Record, Snapshot, Written
+from .types import (
+    DownloadedFile,
+    Event,
+    FieldState,
+    FileInfo,
+    HistoryPage,
+    NextTask,
+    Record,
+    Snapshot,
+    Written,
+)
 
 LONGEST_WAIT_SECONDS = 25
 # A deadline, a last lapse and another record's failure end a task with no event in its history.
@@ -51,6 +62,20 @@ class AsyncRecords(AsyncClassRoutes):
             if page["next_cursor"] is None:
                 return
             options["cursor"] = page["next_cursor"]
+
+    async def upload(
+        self, id: str, field: str, content: FileContent, **options: Unpack[UploadOptions]
+    ) -> FileInfo:
+        """Replaces the file in a field, under the rules of a write."""
+        call = upload_call(self.name, content, {**options, "id": id, "field": field})
+        stored: FileInfo = await self._transport.send(call)
+        return stored
+
+    async def download(
+        self, id: str, field: str, **options: Unpack[DownloadOptions]
+    ) -> DownloadedFile:
+        given = {**options, "id": id, "field": field}
+        return await download(self._transport.send, self.name, given)
 
     async def snapshot(self, **options: Unpack[ListPageOptions]) -> Snapshot:
         """Every match, with the cursor from which `follow` misses no later change."""

@@ -14,6 +14,8 @@ from ._settings import Settings
 
 LONGEST_PATIENCE_SECONDS = 2.5
 LONGEST_YIELD_SECONDS = 1
+# An upload gets more time than the client's timeout, as if it ran at this rate.
+SLOWEST_BYTES_A_SECOND = 128 * 1024
 
 
 class RightOfWay:
@@ -82,9 +84,12 @@ class Transport:
     async def invoke(self, class_name: str | None, operation: str, given: Mapping[str, Any]) -> Any:
         call = make_call(class_name, operation, given)
         if operation not in ("renew", "release"):
-            return await retrying(lambda: self.attempt(call), self.settings.retries)
+            return await self.send(call)
         with self.right_of_way.take():
             return await retrying(lambda: self.attempt_now(call), self.settings.retries)
+
+    async def send(self, call: Call) -> Any:
+        return await retrying(lambda: self.attempt(call), self.settings.retries)
 
     async def attempt(self, call: Call, seconds: float = math.inf) -> Any:
         """`seconds` can only shorten the client's timeout."""
@@ -104,6 +109,9 @@ class Transport:
         wait = call.inputs.get("wait")
         seconds = min(seconds, self.settings.timeout)
         seconds += max(wait, 0) if isinstance(wait, int | float) else 0
+        if call.headers:
+            headers = {**headers, **call.headers}
+            seconds += len(call.content or b"") / SLOWEST_BYTES_A_SECOND
         return await self._channel.connections.request(
             call.route.method, path, headers, body, seconds
         )

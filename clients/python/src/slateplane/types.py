@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
 from ._generated.types import *  # noqa: F403
-from ._generated.types import Operator, Record, Write
+from ._generated.types import FileInfo, Operator, Record, Write
 
 
 class Term(TypedDict):
@@ -26,3 +26,7 @@ Premises = Mapping[str, int]
 class Snapshot(TypedDict):
     records: list[Record]
     history_cursor: str
+
+
+class DownloadedFile(FileInfo):
+    bytes: bytes

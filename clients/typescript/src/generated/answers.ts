@@ -45,7 +45,7 @@ export interface FieldDescriptionUpstreamsValue {
 }
 
 export interface FieldDescription {
-  type: 'string' | 'number' | 'integer' | 'boolean' | 'time' | 'object' | 'array' | 'append' | 'task';
+  type: 'string' | 'number' | 'integer' | 'boolean' | 'time' | 'object' | 'array' | 'file' | 'append' | 'task';
   mode: 'versioned' | 'soft' | 'counter' | 'append' | 'task';
   description?: string;
   enum?: unknown[];
@@ -301,6 +301,15 @@ export interface ChangedTasks {
   /** Those that matched, and were left as they are. */
   refused: ChangedTasksRefusedItem[];
   next_cursor: string | null;
+}
+
+export interface FileInfo {
+  version: number;
+  /** In bytes. */
+  size: number;
+  /** In hexadecimal. */
+  sha256: string;
+  media_type: string;
 }
 
 export interface Premise {

@@ -6,13 +6,17 @@ import type { Settings } from './settings.ts';
 export interface HttpRequest {
   method: string;
   path: string;
-  body?: string;
+  body?: string | Blob;
   headers: Record<string, string>;
+  /** A reply that is no refusal comes as `bytes`, and not as `text`. */
+  wantsBytes?: boolean;
 }
 
 export interface Reply {
   status: number;
+  headers: Headers;
   text: string;
+  bytes?: Uint8Array<ArrayBuffer>;
   retryAfterMs: number;
 }
 
@@ -48,7 +52,7 @@ export function pauseBeforeRetry(attempt: number, error: unknown, signal?: Abort
 /** Repeats a request while it, or `read`, fails for a reason that may pass. */
 export async function retrying<Result>(
   settings: Settings,
-  { method, path, body, headers }: HttpRequest,
+  { method, path, body, headers, wantsBytes }: HttpRequest,
   { signal, retries = settings.retries, wait = 0, giveUpAfterMs = Infinity, isUrgent }: SendOptions,
   read: (reply: Reply) => Result,
 ): Promise<Result> {
@@ -58,7 +62,7 @@ export async function retrying<Result>(
     signal?.throwIfAborted();
     const init = { method, body, signal, headers: { ...headers, ...(await settings.credentials()) } };
     try {
-      return read(await fetchReply(settings, path, init, timeoutMs));
+      return read(await fetchReply(settings, path, init, timeoutMs, wantsBytes));
     } catch (error) {
       if (attempt >= retries || !isTransient(error)) throw error;
       await pauseBeforeRetry(attempt, error, signal);
@@ -66,7 +70,13 @@ export async function retrying<Result>(
   }
 }
 
-async function fetchReply(settings: Settings, path: string, init: RequestInit, timeoutMs: number): Promise<Reply> {
+async function fetchReply(
+  settings: Settings,
+  path: string,
+  init: RequestInit,
+  timeoutMs: number,
+  wantsBytes = false,
+): Promise<Reply> {
   const { controller, dispose } = linkedAbortController(init.signal ?? undefined);
   const timer = setTimeout(() => controller.abort(new Error(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
   try {
@@ -76,8 +86,10 @@ async function fetchReply(settings: Settings, path: string, init: RequestInit, t
       redirect: 'manual',
       signal: controller.signal,
     });
-    const retryAfterMs = Math.min(Number(response.headers.get('retry-after')) * 1000 || 0, LONGEST_RETRY_AFTER_MS);
-    return { status: response.status, text: await response.text(), retryAfterMs };
+    const { status, headers } = response;
+    const retryAfterMs = Math.min(Number(headers.get('retry-after')) * 1000 || 0, LONGEST_RETRY_AFTER_MS);
+    const bytes = wantsBytes && response.ok ? new Uint8Array(await response.arrayBuffer()) : undefined;
+    return { status, headers, text: bytes ? '' : await response.text(), bytes, retryAfterMs };
   } catch (cause) {
     init.signal?.throwIfAborted();
     throw unreachable(settings.url, cause);
@@ -94,12 +106,14 @@ function unreachable(url: string, cause: unknown): SlateplaneError {
   return new SlateplaneError('UNREACHABLE', `Cannot reach the gateway at ${url}: ${message || code}.`, { cause });
 }
 
-export function replyError({ status, text, retryAfterMs }: Reply, url: string): SlateplaneError {
+export function replyError({ status, text, retryAfterMs }: Omit<Reply, 'headers'>, url: string): SlateplaneError {
   const refusal = (parseObject(text)?.error ?? {}) as Record<string, unknown>;
   if (typeof refusal.code === 'string' && typeof refusal.message === 'string') {
     return refusalOf({ ...refusal, status }, retryAfterMs);
   }
-  // A load balancer or Lambda answers in its own words when the gateway is down or throttled.
+  // A load balancer or Lambda answers in its own words when a body is too large, or the gateway is down or throttled.
+  if (status === 413)
+    return new SlateplaneError('TOO_LARGE', `${url} answered 413: the body is too large.`, { status });
   if (status === 429 || status >= 500) {
     const code = status === 429 ? 'RATE_LIMITED' : 'UNAVAILABLE';
     return new SlateplaneError(code, `${url} answered ${status}.`, { status, retryAfterMs });

@@ -1,6 +1,6 @@
-import type { ChangeOptions, SendOptions } from '../call-options.ts';
+import type { CallOptions, ChangeOptions, SendOptions } from '../call-options.ts';
 import { hasCode, isFault, isRefusal, isTransient, retryAfterOf, SlateplaneError } from '../error.ts';
-import type { Checkpoint, Written } from '../generated/answers.ts';
+import type { Checkpoint, FileInfo, Written } from '../generated/answers.ts';
 import type { Invoke, OperationName } from '../generated/routes.ts';
 import type {
   CheckpointOptions,
@@ -12,12 +12,14 @@ import type {
 } from '../generated/shaped.ts';
 import { backoff, pause } from '../pause.ts';
 import { type BatchResults, sendBatch } from '../records/batch.ts';
+import { type DownloadedFile, download, type FileContent, type UploadOptions, upload } from '../records/files.ts';
 import { type UpdateOptions, type Updater, update } from '../records/update.ts';
 import { checkOptions } from '../requests/check-options.ts';
+import { createInvoker } from '../requests/invoke.ts';
 import { idempotencyKey, pauseBeforeRetry } from '../requests/send.ts';
 import type { Settings } from '../requests/settings.ts';
-import type { ClassShape, Writes } from '../shape.ts';
-import { invalidRequest, toPremises } from '../values/encode.ts';
+import type { ClassShape, ValueName, Writes } from '../shape.ts';
+import { invalidRequest, type Premises, toPremises } from '../values/encode.ts';
 import { type ClaimBatchCall, fenceCalls } from './claim-batch.ts';
 import type { Attempt } from './insist.ts';
 import type { LeaseKeeper } from './keep-lease.ts';
@@ -42,6 +44,8 @@ export interface Claim<Shape extends ClassShape = ClassShape> extends Steps<Shap
   get(options?: GetOptions<Shape>): Promise<ContextRecord<Shape>>;
   write(writes: Writes<Shape>, options?: WriteOptions): Promise<Written>;
   update(updater: Updater<Shape>, options?: UpdateOptions<Shape>): Promise<Written>;
+  upload(field: ValueName<Shape>, content: FileContent, options?: UploadOptions): Promise<FileInfo>;
+  download(field: ValueName<Shape>, options?: CallOptions): Promise<DownloadedFile>;
   checkpoint(
     role: Shape['roles'],
     sections: Record<Shape['sections'], string>,
@@ -63,8 +67,13 @@ export interface Claim<Shape extends ClassShape = ClassShape> extends Steps<Shap
 export interface Connection {
   invoke: Invoke;
   settings: Settings;
+  className: string;
   /** Its token is a lease's, so the gateway fences each change, and refuses renewals. */
   hasLeaseToken?: boolean;
+}
+
+export function connectToClass(settings: Settings, className: string): Connection {
+  return { invoke: createInvoker(settings, className), settings, className };
 }
 
 /** Sends a release together with other calls. It may decline, and `alone` then sends it on its own. */
@@ -84,7 +93,7 @@ export interface Holder<Shape extends ClassShape> {
 const LONGEST_PAUSE_MS = 5000;
 
 export function createHolder<Shape extends ClassShape>(
-  { invoke, settings, hasLeaseToken = false }: Connection,
+  { invoke, settings, className, hasLeaseToken = false }: Connection,
   task: Shape['tasks'],
   { id, owner, version, token, record, steps: saved }: Omit<NextTask<Shape>, 'expires_at'>,
   keeper: LeaseKeeper,
@@ -159,8 +168,11 @@ export function createHolder<Shape extends ClassShape>(
 
   async function fenced<Answer>(operation: OperationName, given: object, options: WriteOptions): Promise<Answer> {
     checkOptions(options, operation);
-    const premises = [{ field: task, version }, ...(toPremises(options.premises) ?? [])];
-    return change(options, (keyed) => invoke(operation, { id, ...given }, { ...keyed, premises } as SendOptions));
+    return change(withFence(options), (keyed) => invoke(operation, { id, ...given }, keyed as SendOptions));
+  }
+
+  function withFence<Options extends { premises?: Premises }>(options: Options): Options {
+    return { ...options, premises: [{ field: task, version }, ...(toPremises(options.premises) ?? [])] };
   }
 
   /** Sends a call that releases the task, after the changes that it would otherwise overtake. */
@@ -235,6 +247,11 @@ export function createHolder<Shape extends ClassShape>(
         updater,
         options,
       ),
+    async upload(field, content, options = {}) {
+      checkOptions(options, 'write');
+      return change(withFence(options), (keyed) => upload(settings, { className, id, field }, content, keyed));
+    },
+    download: (field, options = {}) => whileLive(options, (own) => download(settings, { className, id, field }, own)),
     checkpoint: (role, sections, options = {}) => fenced('checkpoint', { role, sections }, options),
     async batch<const Calls extends readonly ClaimBatchCall<Shape>[]>(
       given: Calls,

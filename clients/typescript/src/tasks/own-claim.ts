@@ -4,7 +4,7 @@ import type { Caller } from '../generated/answers.ts';
 import { createInvoker } from '../requests/invoke.ts';
 import type { Settings } from '../requests/settings.ts';
 import type { ClassShape } from '../shape.ts';
-import { createHolder } from './claim.ts';
+import { connectToClass, createHolder } from './claim.ts';
 import { keepLease } from './keep-lease.ts';
 import { describeTask, type Job } from './run-job.ts';
 
@@ -20,7 +20,7 @@ export async function withOwnClaim<Shape extends ClassShape, Result>(
     throw new SlateplaneError('INVALID_REQUEST', 'This needs a lease token, as a claim with `token: true` gives one.');
   }
   const { id, field, version, owner } = lease;
-  const connection = { invoke: createInvoker(settings, lease.class), settings, hasLeaseToken: true };
+  const connection = { ...connectToClass(settings, lease.class), hasLeaseToken: true };
   const [{ lease_seconds: seconds }, { steps }] = await Promise.all([
     describeTask(connection, field, options),
     connection.invoke<{ steps: { name: string; value: unknown }[] }>('list_steps', { id, field }, options),

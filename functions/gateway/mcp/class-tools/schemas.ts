@@ -93,7 +93,10 @@ function tasksFor(access: Access, tool: string): string[] | undefined {
 
 /** In place of `writes`. The other tools leave the descriptions to `write`, for the fields that it has. */
 function writeProperties(access: Access, tool: string): Properties {
-  const writable = fieldsFor(access, 'write') as Writable[];
+  // A model has no bytes to upload.
+  const writable = (fieldsFor(access, 'write') as Writable[]).filter(
+    (field) => field.mode === 'append' || field.type !== 'file',
+  );
   // A new record has no lease and no version that such a field could depend on.
   const needsRecord = (field: Writable): boolean =>
     field.fencedBy !== undefined || (field.mode !== 'append' && field.reliesOn !== undefined);
@@ -134,7 +137,7 @@ function itemSchema(access: Access, field: Writable): JsonSchema {
     array: field.schema ? 'All of it, as JSON text.' : 'Its items, or all of it as JSON text.',
   };
   const form = forms[field.type];
-  const type = form || field.type === 'time' ? 'string' : field.type;
+  const type = form ? 'string' : (field.type as JsonSchema['type']);
   return field.enum ? oneOf(field.enum, type, form) : { type, description: form };
 }
 

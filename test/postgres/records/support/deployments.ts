@@ -43,14 +43,15 @@ function openDeployment({ url, databaseUrl, dataDir }) {
   afterAll(() => close());
 
   const keys = new Map<string, Promise<string>>();
-  function as(name: string, headers = {}, base = '') {
+  function keyOf(name: string) {
     if (!keys.has(name))
       keys.set(
         name,
         createKey(database, name).then(({ key }) => key),
       );
-    return httpCaller(url + base, keys.get(name), headers);
+    return keys.get(name);
   }
+  const as = (name: string, headers = {}, base = '') => httpCaller(url + base, keyOf(name), headers);
 
   /** A class with FIELDS and ROLES, but for what `spec` replaces. Its callers' paths start at the class's own. */
   async function newClass(spec = {}, name = unique('class'), namespace = 'default') {
@@ -99,7 +100,7 @@ function openDeployment({ url, databaseUrl, dataDir }) {
     };
   }
 
-  return { url, as, newClass, database: () => database };
+  return { url, as, keyOf, newClass, database: () => database };
 }
 
 /** The body of a response that must have succeeded. */

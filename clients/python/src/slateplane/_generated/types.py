@@ -33,6 +33,7 @@ __all__ = [
     "FieldDescriptionLimitsRate",
     "FieldDescriptionUpstreamsValue",
     "FieldState",
+    "FileInfo",
     "FreeTask",
     "GatewayErrorCode",
     "HistoryPage",
@@ -112,7 +113,7 @@ class FieldDescriptionUpstreamsValue(TypedDict):
 
 
 class FieldDescription(TypedDict):
-    type: Literal["string", "number", "integer", "boolean", "time", "object", "array", "append", "task"]
+    type: Literal["string", "number", "integer", "boolean", "time", "object", "array", "file", "append", "task"]
     mode: Literal["versioned", "soft", "counter", "append", "task"]
     description: NotRequired[str]
     enum: NotRequired[list[Any]]
@@ -389,6 +390,15 @@ class ChangedTasks(TypedDict):
     refused: list[ChangedTasksRefusedItem]
     """Those that matched, and were left as they are."""
     next_cursor: str | None
+
+
+class FileInfo(TypedDict):
+    version: int
+    size: int
+    """In bytes."""
+    sha256: str
+    """In hexadecimal."""
+    media_type: str
 
 
 class Premise(TypedDict):
