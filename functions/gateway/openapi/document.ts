@@ -156,6 +156,7 @@ function responses(operation: AnyOperation): object {
       : { [status]: { description: status === 201 ? 'Created.' : 'Done.', content } }),
     ...(present && { 204: { description: 'There is nothing to give.' } }),
     ...Object.fromEntries(refusals.map((each) => [each, { $ref: `#/components/responses/Refused${each}` }])),
+    431: { description: 'The address and the headers together are over 16 KiB. This reply has no body.' },
   };
 }
 
