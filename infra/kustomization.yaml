@@ -8,6 +8,8 @@ resources:
   - crds/syncdecisions.yaml
   - crds/syncpolicies.yaml
   - crds/tenantclusters.yaml
+  - crds/tenanttemplates.yaml
+  - manifests/admission-templates.yaml
   - manifests/admission.yaml
   - manifests/controller.yaml
   - manifests/egress-proxy.yaml

@@ -3,6 +3,7 @@ import { DISTRIBUTION_NAMES, type DistributionName, TENANT_API_VERSION } from '.
 import { TAGS } from '../../controller/tenants/control-plane/versions.ts';
 import { withPodFlags, withRunnerFlags } from '../client/run/command.ts';
 import type { UpstreamVariables } from '../client/run/environment.ts';
+import { durationSeconds } from '../server-option.ts';
 
 const LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -18,6 +19,8 @@ interface TenantOptions {
   isolationProfile: string;
   syncPolicy: string;
   replicas: string;
+  template?: string;
+  expiresAfter?: string;
   audit: string;
 }
 
@@ -36,24 +39,34 @@ const GATEWAY_URL = 'http://slateplane-gateway.slateplane-system.svc.cluster.loc
 export function addRenderCommand(program: Command): void {
   const render = program.command('render').description('Print a starting manifest');
 
-  render
+  const tenant = render
     .command('tenantcluster')
     .description('A TenantCluster')
     .argument('<name>', "the tenant's name", label)
     .option('-n, --namespace <name>', 'where its workloads land (default: the one that it is applied to)', label)
-    .addOption(choice('--mode <mode>', 'where its workloads run', 'shared', 'dedicated', 'private'))
-    .addOption(choice('--distribution <name>', 'what serves its API', ...DISTRIBUTION_NAMES))
-    .option(
-      '--kubernetes-version <version>',
-      `${DISTRIBUTION_NAMES.map(versionRange).join('; ')} (default: the newest)`,
-    )
-    .option('--isolation-profile <name>', 'its IsolationProfile', subdomain, 'restricted')
-    .option('--sync-policy <name>', 'its SyncPolicy', subdomain, 'default')
-    .addOption(choice('--replicas <count>', 'of the API server', '1', '2', '3', '4', '5'))
-    .addOption(choice('--audit <level>', 'what its audit log holds', 'Metadata', 'Request', 'None'))
-    .action((name: string, options: TenantOptions) =>
-      print('TenantCluster', { name, namespace: options.namespace }, tenantSpec(options)),
+    .addOption(
+      new Option('--template <name>', 'a TenantTemplate that gives its spec')
+        .argParser(label)
+        .conflicts(['mode', 'distribution', 'isolationProfile', 'syncPolicy', 'replicas']),
     );
+  withTenantFlags(tenant).action((name: string, options: TenantOptions) => {
+    const { template, namespace, kubernetesVersion } = options;
+    const spec = template
+      ? { templateRef: { name: template }, kubernetesVersion: kubernetesVersion && versionOf(options) }
+      : tenantSpec(options);
+    return print('TenantCluster', { name, namespace }, spec);
+  });
+
+  const template = render
+    .command('tenanttemplate')
+    .description('A TenantTemplate, whose tenants choose their version and when they sleep')
+    .argument('<name>', "the template's name", label);
+  withTenantFlags(template)
+    .option('--expires-after <duration>', 'deletes each tenant this long after its creation, such as 72h', lifetime)
+    .action((name: string, options: TenantOptions) => {
+      const spec = { ...tenantSpec(options), expiresAfter: options.expiresAfter };
+      return print('TenantTemplate', { name }, { tenant: spec, open: ['kubernetesVersion', 'sleep'] });
+    });
 
   render
     .command('isolationprofile')
@@ -75,6 +88,26 @@ export function addRenderCommand(program: Command): void {
     );
 
   addRunner(render);
+}
+
+function withTenantFlags(command: Command): Command {
+  return command
+    .addOption(choice('--mode <mode>', 'where its workloads run', 'shared', 'dedicated', 'private'))
+    .addOption(choice('--distribution <name>', 'what serves its API', ...DISTRIBUTION_NAMES))
+    .option(
+      '--kubernetes-version <version>',
+      `${DISTRIBUTION_NAMES.map(versionRange).join('; ')} (default: the newest)`,
+    )
+    .option('--isolation-profile <name>', 'its IsolationProfile', subdomain, 'restricted')
+    .option('--sync-policy <name>', 'its SyncPolicy', subdomain, 'default')
+    .addOption(choice('--replicas <count>', 'of the API server', '1', '2', '3', '4', '5'));
+}
+
+function lifetime(text: string): string {
+  const seconds = Math.ceil(durationSeconds(text));
+  if (seconds < 10 || seconds > 87_600 * 3600) throw new InvalidArgumentError('Expected 10s to 87600h.');
+  const parts = { h: Math.floor(seconds / 3600), m: Math.floor(seconds / 60) % 60, s: seconds % 60 };
+  return Object.entries(parts).reduce((all, [unit, count]) => (count > 0 ? `${all}${count}${unit}` : all), '');
 }
 
 function addRunner(render: Command): void {

@@ -16,6 +16,8 @@ export const TENANT_UID_LABEL = 'tenantplane.io/tenant-uid';
 /** On a namespace that holds tenants' workloads. The admission policies select by it. */
 export const WORKLOADS_LABEL = 'tenantplane.io/workloads';
 export const PROFILE_PIN_LABEL = 'tenantplane.io/isolation-profile';
+/** On a namespace that admits only the tenants of one TenantTemplate. */
+export const TEMPLATE_PIN_LABEL = 'tenantplane.io/template';
 export const DELETION_PROTECTION = 'tenantplane.io/deletion-protection';
 /** On both namespaces of a tenant with that annotation. An admission policy reads it. */
 export const PROTECTED_LABEL = 'tenantplane.io/protected';

@@ -17,7 +17,7 @@ import {
   STATEFUL_SETS,
   STORAGE_CLASSES,
 } from '../kube/objects/resources.ts';
-import { ISOLATION_PROFILES, SYNC_POLICIES, TENANT_CLUSTERS } from '../model/crds.ts';
+import { ISOLATION_PROFILES, SYNC_POLICIES, TENANT_CLUSTERS, type TenantCluster } from '../model/crds.ts';
 import { DEDICATED, taintedFor } from '../model/modes.ts';
 import { COMPONENT_LABEL, TENANT_NAMESPACE_LABEL } from '../model/names.ts';
 import { MANAGED_BY_LABEL, MANAGER } from '../model/reverse-mapping.ts';
@@ -45,7 +45,11 @@ export interface HostCache {
 }
 
 /** `wake` gets the namespace whose tenants a change concerns, or nothing if it may concern all. */
-export function startHostCache(context: ControllerContext, wake: (namespace?: string) => void): HostCache {
+export function startHostCache(
+  context: ControllerContext,
+  wake: (namespace?: string) => void,
+  onTenant: (tenant: TenantCluster) => void,
+): HostCache {
   const { host, signal, log, health } = context;
   const informers = new Map<Resource, Informer<KubeObject>>();
   function watch(resource: Resource, options: Partial<InformerOptions<AnyObject, KubeObject>>): void {
@@ -56,7 +60,12 @@ export function startHostCache(context: ControllerContext, wake: (namespace?: st
     wake(metadata.labels?.[TENANT_NAMESPACE_LABEL] ?? metadata.namespace ?? metadata.name);
   }
 
-  watch(TENANT_CLUSTERS, { onChange: ({ object }) => wake(object.metadata.namespace) });
+  watch(TENANT_CLUSTERS, {
+    onChange({ object, previous = object }) {
+      wake(object.metadata.namespace);
+      for (const version of [previous, object]) onTenant(version as TenantCluster);
+    },
+  });
   watch(NAMESPACES, { metadataOnly: true, onChange: ({ object }) => wakeOwner(object) });
   watch(NODES, {
     transform: ({ metadata: { name, uid, resourceVersion, labels }, spec }) => ({

@@ -2,11 +2,12 @@ import type { ObjectMeta } from '../kube/objects/kube-object.ts';
 import type { Controls, IsolationProfile, TenantCluster } from '../model/crds.ts';
 import { effectiveControls } from '../model/effective-controls.ts';
 import { modeInForce } from '../model/modes.ts';
-import { COMPONENT_LABEL, PROFILE_PIN_LABEL } from '../model/names.ts';
+import { COMPONENT_LABEL, PROFILE_PIN_LABEL, TEMPLATE_PIN_LABEL } from '../model/names.ts';
 import { PROFILE_IN_FORCE } from './boundary/namespaces.ts';
 import type { Stalled } from './result.ts';
 import { stalled } from './result.ts';
 import { defaultsOf } from './status/status.ts';
+import { templateStateOf } from './templates/template-state.ts';
 
 /** A namespace, and the TenantClusters in it. */
 export interface TenantGroup {
@@ -35,6 +36,11 @@ export function controlsFor(tenant: TenantCluster, group: TenantGroup, reference
   }
   if (namespace.deletionTimestamp) {
     return stalled('NamespaceTerminating', `Namespace ${namespace.name} is being deleted.`);
+  }
+  const template = namespace.labels?.[TEMPLATE_PIN_LABEL];
+  if (template !== undefined && templateStateOf(tenant)?.template !== template) {
+    const message = `The label ${TEMPLATE_PIN_LABEL} of namespace ${namespace.name} allows only tenants of the template "${template}". Set templateRef. If it is set, see that template's status.`;
+    return stalled('TemplateNotAllowed', message);
   }
   if (pinned !== undefined && pinned !== wanted) {
     const message = `The label ${PROFILE_PIN_LABEL} of namespace ${namespace.name} allows only the profile "${pinned}".`;

@@ -12,6 +12,7 @@ import { policyInForce } from './boundary/own-policies.ts';
 import { ensureControlPlane } from './control-plane/control-plane.ts';
 import { foreignControlPlane } from './control-plane/namespace.ts';
 import { allowScaleDown } from './control-plane/servers.ts';
+import { expire } from './expiry.ts';
 import { modeConditions, settleMode } from './modes/settle-mode.ts';
 import { strandingConditions } from './modes/stranded-volumes.ts';
 import { ForeignObject } from './owned-objects.ts';
@@ -27,6 +28,7 @@ import { sleepIfIdle } from './sleep/idleness.ts';
 import { sleepState } from './sleep/sleep-state.ts';
 import { hasServed, reportStatus } from './status/status.ts';
 import { tearDown } from './teardown.ts';
+import { applyManifests } from './templates/manifests.ts';
 
 const REFUSALS = [400, 403, 422];
 const TEARDOWN_POLL_MS = 2000;
@@ -65,11 +67,13 @@ export async function reconcileTenant(
 async function takeSteps(reconciler: Reconciler, tenant: TenantCluster, group: TenantGroup): Promise<TenantResult> {
   const foreign = foreignControlPlane(reconciler, tenant);
   if (foreign) return isLeaving(tenant) ? letGo(reconciler, tenant, group) : notEnclosed(foreign.stall);
+  const { isDue, ...expiry } = await expire(reconciler, tenant);
+  if (isDue) return expiry;
   const { finalizers = [] } = tenant.metadata;
   if (!finalizers.includes(FINALIZER)) await setFinalizers(reconciler, tenant, [...finalizers, FINALIZER]);
   const marked = await unlessRefused(tenant, () => markProtection(reconciler, tenant, group).then(() => ({})));
   const steps = isLeaving(tenant) ? leave : converge;
-  return merged(await steps(reconciler, tenant, group), marked);
+  return merged(await steps(reconciler, tenant, group), marked, expiry);
 }
 
 function leave(reconciler: Reconciler, tenant: TenantCluster, group: TenantGroup): Promise<TenantResult> {
@@ -141,7 +145,8 @@ async function run(reconciler: Reconciler, tenant: TenantCluster, controls: Cont
     const plane = await ensureControlPlane(reconciler, tenant);
     if (isStalled(plane)) return plane;
     const podHold = podHoldOf(tenant, controls, reconciler.network.conditions());
-    const served = await serve(reconciler, tenant, { controls, policy, podHold }, plane);
+    const serving = await serve(reconciler, tenant, { controls, policy, podHold }, plane);
+    const served = merged(serving, await applyManifests(reconciler, tenant, plane, serving));
     const upkeep = await unlessRefused(tenant, async () => {
       await allowScaleDown(reconciler, tenant);
       // Its pods could not start again.

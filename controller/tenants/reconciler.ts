@@ -1,3 +1,4 @@
+import type { TenantTemplate } from '../model/crds.ts';
 import type { ControllerContext } from '../runtime/controller-context.ts';
 import type { AdmissionChecks } from './boundary/admission-checks.ts';
 import type { NetworkCheck } from './boundary/network-check.ts';
@@ -18,6 +19,7 @@ export interface Reconciler extends Pick<ControllerContext, 'host' | 'recordEven
   network: NetworkCheck;
   pacer: RestartPacer;
   work: WorkWatch;
+  templateNamed(name: string): TenantTemplate | undefined;
   /** The host's Service ranges, or none if they cannot be told. It may probe in `namespace`. */
   hostServiceCIDRs(namespace: string): Promise<string[]>;
 }

@@ -24,6 +24,7 @@ export interface TenantResult extends Result, Partial<Stalled> {
   conditions?: NewCondition[];
   /** What holds a change of mode, or that it has just begun. */
   move?: Problem;
+  expiry?: Pick<TenantClusterStatus, 'expiresAt'>;
   endpoints?: Pick<TenantClusterStatus, 'endpoint' | 'externalEndpoint'>;
 }
 

@@ -27,6 +27,7 @@ import type { Reconciler } from './reconciler.ts';
 import { createSessions } from './session/session.ts';
 import type { TenantSettings } from './settings.ts';
 import { startWorkWatch } from './sleep/work-watch.ts';
+import { startTemplates } from './templates/run-templates.ts';
 
 /** Certificates age without any event. */
 const RESYNC_MS = 600_000;
@@ -76,7 +77,8 @@ export async function runTenants(
     for (const tenant of concerned) queue.add(tenant.namespace);
   }
 
-  const cache = startHostCache(context, wake);
+  const templates = startTemplates(context);
+  const cache = startHostCache(context, wake, templates.noteTenant);
   const admission = await startAdmissionChecks(context, wake);
   if (!(await cache.listed)) return;
   const resolvers = getServers().filter((server) => isIP(server) && !/^(127\.|::1$)|%/.test(server));
@@ -87,6 +89,7 @@ export async function runTenants(
     shared: context.shared,
     cache,
     admission,
+    templateNamed: templates.get,
     network: startNetworkCheck(context, wake),
     installation: { ...settings, namespace: context.namespace, resolvers },
     objects: createOwnedObjects(host, cache),
@@ -99,7 +102,7 @@ export async function runTenants(
   served = cache;
   await untilAborted(signal);
   if (served === cache) served = undefined;
-  await queue.stop();
+  await Promise.all([queue.stop(), templates.stop()]);
 }
 
 /** Without those of tenants that have gone, whose restart nobody would ever finish. */

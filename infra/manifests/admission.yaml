@@ -100,7 +100,7 @@ spec:
     resourceRules:
       - { apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [namespaces] }
       - { apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], operations: ["*"], resources: [roles, rolebindings] }
-      - { apiGroups: [tenantplane.io], apiVersions: ["*"], operations: [UPDATE], resources: [tenantclusters] }
+      - { apiGroups: [tenantplane.io], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [tenantclusters] }
   matchConditions:
     - name: controller
       expression: request.userInfo.username == 'system:serviceaccount:slateplane-system:slateplane-controller'
@@ -127,10 +127,15 @@ spec:
          'pod-security.kubernetes.io/enforce', 'pod-security.kubernetes.io/warn', 'pod-security.kubernetes.io/audit']
   validations:
     - expression: >-
-        variables.resource != 'tenantclusters' ||
-        (dyn(object).spec == dyn(oldObject).spec &&
-         dyn(object).metadata.?annotations.orValue({}) == dyn(oldObject).metadata.?annotations.orValue({}))
-      message: the controller may change only a TenantCluster's status and finalizers
+        variables.resource != 'tenantclusters' || request.operation == 'DELETE' || (
+        (dyn(object).spec == dyn(oldObject).spec ||
+         has(dyn(oldObject).spec.templateRef) && dyn(object).spec.?templateRef == dyn(oldObject).spec.?templateRef) &&
+        [[dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})]].all(pair,
+          pair.all(side, side.all(key, key.startsWith('tenantplane.io/template-') || pair[0][?key] == pair[1][?key]))))
+      message: the controller may change only a TenantCluster's status and finalizers, and what its template sets
+      reason: Forbidden
+    - expression: variables.resource != 'tenantclusters' || request.operation != 'DELETE' || has(dyn(oldObject).spec.expiresAfter)
+      message: the controller may delete only a TenantCluster that has expiresAfter
       reason: Forbidden
     - expression: >-
         variables.resource != 'namespaces' || request.operation == 'UPDATE' || variables.isControlPlane
@@ -179,7 +184,7 @@ spec:
       - apiGroups: [tenantplane.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
-        resources: [tenantclusters, isolationprofiles, syncpolicies]
+        resources: [tenantclusters, tenanttemplates, isolationprofiles, syncpolicies]
   matchConditions:
     - name: changed
       expression: oldObject == null || dyn(object).spec != dyn(oldObject).spec
@@ -214,6 +219,36 @@ spec:
             v1.filter(key, !(key in ["name"])).map(key, ' spec.syncPolicyRef.' + key).join('')).join('') +
           ('templateRef' in v0 ? dyn([v0['templateRef']]) : []).map(v1,
             v1.filter(key, !(key in ["name"])).map(key, ' spec.templateRef.' + key).join('')).join(''))[0]
+    - name: tenanttemplates
+      expression: |-
+        [dyn(object).spec].map(v0,
+          v0.filter(key, !(key in ["manifests","open","tenant"])).map(key, ' spec.' + key).join('') +
+          ('tenant' in v0 ? dyn([v0['tenant']]) : []).map(v1,
+            v1.filter(key, !(key in ["controlPlane","expiresAfter","isolationProfileRef","kubernetesVersion","migration","mode","networking","resources","sleep","syncPolicyRef"])).map(key, ' spec.tenant.' + key).join('') +
+            ('controlPlane' in v1 ? dyn([v1['controlPlane']]) : []).map(v2,
+              v2.filter(key, !(key in ["audit","datastore","distribution","expose","extraTLSSANs","replicas","resources","storage"])).map(key, ' spec.tenant.controlPlane.' + key).join('') +
+              ('datastore' in v2 ? dyn([v2['datastore']]) : []).map(v3,
+                v3.filter(key, !(key in ["type"])).map(key, ' spec.tenant.controlPlane.datastore.' + key).join('')).join('') +
+              ('expose' in v2 ? dyn([v2['expose']]) : []).map(v3,
+                v3.filter(key, !(key in ["address","annotations","loadBalancer"])).map(key, ' spec.tenant.controlPlane.expose.' + key).join('')).join('') +
+              ('resources' in v2 ? dyn([v2['resources']]) : []).map(v3,
+                v3.filter(key, !(key in ["cpu","memory"])).map(key, ' spec.tenant.controlPlane.resources.' + key).join('')).join('') +
+              ('storage' in v2 ? dyn([v2['storage']]) : []).map(v3,
+                v3.filter(key, !(key in ["className","size"])).map(key, ' spec.tenant.controlPlane.storage.' + key).join('')).join('')).join('') +
+            ('isolationProfileRef' in v1 ? dyn([v1['isolationProfileRef']]) : []).map(v2,
+              v2.filter(key, !(key in ["name"])).map(key, ' spec.tenant.isolationProfileRef.' + key).join('')).join('') +
+            ('migration' in v1 ? dyn([v1['migration']]) : []).map(v2,
+              v2.filter(key, !(key in ["allowModeChange"])).map(key, ' spec.tenant.migration.' + key).join('')).join('') +
+            ('networking' in v1 ? dyn([v1['networking']]) : []).map(v2,
+              v2.filter(key, !(key in ["egressPolicy","podCIDR","serviceCIDR"])).map(key, ' spec.tenant.networking.' + key).join('')).join('') +
+            ('resources' in v1 ? dyn([v1['resources']]) : []).map(v2,
+              v2.filter(key, !(key in ["cpu","memory","objects","pods","storage"])).map(key, ' spec.tenant.resources.' + key).join('')).join('') +
+            ('sleep' in v1 ? dyn([v1['sleep']]) : []).map(v2,
+              v2.filter(key, !(key in ["afterIdle","asleep","wakeOn","wakeOnRequest","whileExposed"])).map(key, ' spec.tenant.sleep.' + key).join('') +
+              ('wakeOn' in v2 ? v2['wakeOn'] : []).map(v3,
+                v3.filter(key, !(key in ["class","task"])).map(key, ' spec.tenant.sleep.wakeOn.' + key).join('')).join('')).join('') +
+            ('syncPolicyRef' in v1 ? dyn([v1['syncPolicyRef']]) : []).map(v2,
+              v2.filter(key, !(key in ["name"])).map(key, ' spec.tenant.syncPolicyRef.' + key).join('')).join('')).join(''))[0]
     - name: isolationprofiles
       expression: |-
         [dyn(object).spec].map(v0,
@@ -269,6 +304,8 @@ spec:
   validations:
     - expression: request.resource.resource != 'tenantclusters' || variables.tenantclusters == ''
       messageExpression: "'unknown field' + variables.tenantclusters"
+    - expression: request.resource.resource != 'tenanttemplates' || variables.tenanttemplates == ''
+      messageExpression: "'unknown field' + variables.tenanttemplates"
     - expression: request.resource.resource != 'isolationprofiles' || variables.isolationprofiles == ''
       messageExpression: "'unknown field' + variables.isolationprofiles"
     - expression: request.resource.resource != 'syncpolicies' || variables.syncpolicies == ''
@@ -285,11 +322,15 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - { apiGroups: [tenantplane.io], apiVersions: ["*"], operations: [UPDATE], resources: [tenantclusters, isolationprofiles] }
+      - { apiGroups: [tenantplane.io], apiVersions: ["*"], operations: [UPDATE], resources: [tenantclusters, tenanttemplates, isolationprofiles] }
+  matchConditions:
+    # A tenant that waits for its template has nothing to widen.
+    - name: in-force
+      expression: request.resource.resource != 'tenantclusters' || has(dyn(oldObject).spec.isolationProfileRef)
   variables:
     # Each of these lists holds what was there before the edit, and then what is there after it.
     - name: specs
-      expression: "[dyn(oldObject).spec, dyn(object).spec]"
+      expression: "[dyn(oldObject).spec, dyn(object).spec].map(spec, spec.?tenant.orValue(spec))"
     - name: controls
       expression: variables.specs.map(spec, spec.?controls.orValue({}))
     - name: allowances

@@ -6,7 +6,7 @@ import { keyOf, type ObjectName } from '../../kube/objects/kube-object.ts';
 import type { Resource } from '../../kube/objects/resources.ts';
 import { groupOf } from '../../kube/objects/resources.ts';
 import type { IsolationProfile, SyncedResource, SyncPolicy, TenantCluster } from '../../model/crds.ts';
-import { ISOLATION_PROFILES, SYNC_POLICIES } from '../../model/crds.ts';
+import { awaitsTemplate, ISOLATION_PROFILES, SYNC_POLICIES } from '../../model/crds.ts';
 import { effectiveControls } from '../../model/effective-controls.ts';
 import { hostName } from '../../model/host-name.ts';
 import { modeInForce } from '../../model/modes.ts';
@@ -45,6 +45,7 @@ export async function inspectPair(question: PairQuestion): Promise<InspectedPair
   if (modeInForce(cluster) === 'private' && !(await readState(host, cluster.metadata)).datastore) {
     return { notSynced: 'Nothing of a private tenant is synced.' };
   }
+  if (awaitsTemplate(cluster)) return { notSynced: 'The tenant waits for its template.' };
   const { spec, metadata } = await required<SyncPolicy>(host, SYNC_POLICIES, cluster.spec.syncPolicyRef);
   const profile = await required<IsolationProfile>(host, ISOLATION_PROFILES, cluster.spec.isolationProfileRef);
 

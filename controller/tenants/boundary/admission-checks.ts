@@ -16,8 +16,11 @@ import { controllerBinding } from './namespaces.ts';
 const HARDENING = 'slateplane-tenant-hardening';
 const DEDICATED_NODES = 'slateplane-dedicated-nodes';
 const SCOPE = 'slateplane-controller-scope';
-/** They judge edits of tenants, profiles and policies. */
-const EDIT_GUARDS = ['slateplane-known-keys', 'slateplane-explicit-widening', 'slateplane-deletion-protection'];
+/** They judge edits of tenants, templates, profiles and policies. */
+const EDIT_GUARDS = [
+  ...['known-keys', 'explicit-widening', 'deletion-protection', 'expiry'],
+  ...['template-fields', 'template-creation', 'template-tenants', 'template-boundary', 'template-label'],
+].map((name) => `slateplane-${name}`);
 /** A changed policy takes about a second to count. */
 const SETTLE_MS = 2000;
 const RECHECK = { firstMs: 1000, maxMs: 600_000 };

@@ -13,13 +13,13 @@ import {
 } from '../../kube/objects/resources.ts';
 import type { Controls, TenantCluster } from '../../model/crds.ts';
 import { modeInForce } from '../../model/modes.ts';
-import { WORKLOADS_LABEL } from '../../model/names.ts';
+import { TEMPLATE_PIN_LABEL, WORKLOADS_LABEL } from '../../model/names.ts';
 import type { TenantGroup } from '../profile.ts';
 import type { Reconciler } from '../reconciler.ts';
 import { controllerBinding, type NamespaceMarks, workloadMarks } from './namespaces.ts';
 import { possibleWorkloadPolicies } from './network-policies.ts';
 import { preparePolicies } from './own-policies.ts';
-import { dnsQuota, limitRange, objectQuota, resourceQuota } from './quota.ts';
+import { dnsQuota, largestCap, limitRange, objectQuota, resourceQuota } from './quota.ts';
 import { grantRights } from './rights.ts';
 
 const MIXED_RULES = 'SharedNamespaceOnAmazonVPC';
@@ -45,11 +45,12 @@ export async function ensureBoundary(
       await objects.remove(NETWORK_POLICIES, possible);
   }
   const sharers = group.tenants.filter(isOnHost).filter(({ spec }) => spec.isolationProfileRef.name === profile);
+  const pool = group.namespace.labels?.[TEMPLATE_PIN_LABEL] === undefined ? undefined : largestCap;
   for (const [resource, manifest] of [
     [LIMIT_RANGES, limitRange(namespace)],
     [QUOTAS, dnsQuota(namespace, sharers)],
-    [QUOTAS, resourceQuota(namespace, sharers)],
-    [QUOTAS, objectQuota(namespace, sharers)],
+    [QUOTAS, resourceQuota(namespace, sharers, pool)],
+    [QUOTAS, objectQuota(namespace, sharers, pool)],
   ] as const) {
     if (controls.requireResourceRequests) await objects.ensure(resource, manifest);
     else await objects.remove(resource, manifest.metadata);

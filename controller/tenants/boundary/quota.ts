@@ -1,5 +1,5 @@
 import type { AnyObject } from '../../kube/objects/kube-object.ts';
-import { sumQuantities } from '../../kube/objects/quantity.ts';
+import { isLess, type Quantity, sumQuantities } from '../../kube/objects/quantity.ts';
 import type { Caps, TenantCluster } from '../../model/crds.ts';
 import { DEFAULT_LIMITS, DEFAULT_REQUESTS, DNS_PRIORITY_CLASS, DNS_RESOURCES } from '../../model/effective-controls.ts';
 import { sharedMetadata } from '../../model/names.ts';
@@ -22,27 +22,36 @@ const OF_OBJECTS: CapNames = {
   objects: ['services', 'persistentvolumeclaims', 'configmaps', 'secrets'],
 };
 
-export function resourceQuota(namespace: string, tenants: TenantCluster[]): AnyObject {
-  const spec = { hard: sharedCaps(tenants, OF_PODS), scopeSelector: byDnsClass('NotIn') };
+/** Makes one cap of those of a namespace's tenants. */
+export type Pooling = (caps: Quantity[]) => string;
+
+/** Where a team makes its own tenants, one more must not bring more quota. */
+export const largestCap: Pooling = (caps) => sumQuantities([caps.reduce((a, b) => (isLess(a, b) ? b : a))]);
+
+export function resourceQuota(namespace: string, tenants: TenantCluster[], pool: Pooling = sumQuantities): AnyObject {
+  const spec = { hard: sharedCaps(tenants, OF_PODS, pool), scopeSelector: byDnsClass('NotIn') };
   return { metadata: sharedMetadata(namespace, NAME), spec };
 }
 
 /** A quota with a scope can count only pods. */
-export function objectQuota(namespace: string, tenants: TenantCluster[]): AnyObject {
-  return { metadata: sharedMetadata(namespace, `${NAME}-objects`), spec: { hard: sharedCaps(tenants, OF_OBJECTS) } };
+export function objectQuota(namespace: string, tenants: TenantCluster[], pool: Pooling = sumQuantities): AnyObject {
+  return {
+    metadata: sharedMetadata(namespace, `${NAME}-objects`),
+    spec: { hard: sharedCaps(tenants, OF_OBJECTS, pool) },
+  };
 }
 
 /**
- * A quota cannot select by label, so the tenants of a namespace share the sum of their caps. A newcomer's defaults alone
+ * A quota cannot select by label, so the tenants of a namespace pool their caps. A newcomer's defaults alone
  * put no cap on a neighbour that has none.
  */
-function sharedCaps(tenants: TenantCluster[], names: CapNames): Record<string, string> {
+function sharedCaps(tenants: TenantCluster[], names: CapNames, pool: Pooling): Record<string, string> {
   return Object.fromEntries(
     (Object.entries(names) as [keyof Caps, string[]][]).flatMap(([cap, keys]) => {
       const shares = tenants.flatMap((tenant) => tenant.spec.resources?.[cap] ?? defaultsOf(tenant)?.[cap] ?? []);
       const isStated = tenants.some(({ spec }) => spec.resources?.[cap] !== undefined);
       const isCapped = isStated || (shares.length > 0 && shares.length === tenants.length);
-      return isCapped ? keys.map((key) => [key, sumQuantities(shares)]) : [];
+      return isCapped ? keys.map((key) => [key, pool(shares)]) : [];
     }),
   );
 }

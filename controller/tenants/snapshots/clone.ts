@@ -6,11 +6,13 @@ import { isAlreadyExists } from '../../kube/client/kube-error.ts';
 import type { Claim } from '../../kube/objects/core-types.ts';
 import { type KubeObject, keyOf } from '../../kube/objects/kube-object.ts';
 import { CLAIMS, clusterResource, NAMESPACES, STORAGE_CLASSES } from '../../kube/objects/resources.ts';
-import { TENANT_CLUSTERS, type TenantCluster } from '../../model/crds.ts';
+import { TENANT_CLUSTERS, type TenantCluster, type TenantClusterSpec } from '../../model/crds.ts';
 import { hostName } from '../../model/host-name.ts';
 import type { TenantName } from '../../model/names.ts';
 import { reverseMapping } from '../../model/reverse-mapping.ts';
 import { getTenant } from '../reach-tenant.ts';
+import { fieldsOf, onlyFields, specOf } from '../templates/fields.ts';
+import { ownSpec } from '../templates/fill-in.ts';
 import type { Progress } from './capture.ts';
 import { CLAIM, groupKindOf, type TenantObject } from './contents.ts';
 import type { RestoreReport } from './restore-objects.ts';
@@ -59,7 +61,7 @@ export async function cloneTenant(host: KubeClient, request: CloneRequest, progr
   const { objects, suspended } = withBatchWorkSuspended(snapshot.objects);
   const report = await restoreSnapshot(host, copy, { ...snapshot, objects }, progress);
   // Only now, or the copy could fall asleep while it is being filled.
-  const spec = { sleep: original.spec.sleep };
+  const spec = { sleep: copiedSpec(original).sleep };
   await host.patch(TENANT_CLUSTERS, copy, { metadata: { annotations: { [CLONING]: null } }, spec });
   return { ...report, claims, suspended };
 }
@@ -93,16 +95,21 @@ function suspensionOf(object: TenantObject): { spec: object; undo: string } | un
   };
 }
 
-async function createCopy(host: KubeClient, { metadata, spec }: TenantCluster, copy: TenantName): Promise<void> {
+/** The copy of a tenant that has a template gives only what that leaves open. */
+export function copiedSpec(original: TenantCluster): Partial<TenantClusterSpec> {
+  const fields = fieldsOf(original.spec.templateRef ? ownSpec(original) : original.spec);
+  // These two lead to the source's address.
+  return specOf(onlyFields(fields, (path) => !/^controlPlane\.(expose|extraTLSSANs)\b/.test(path)));
+}
+
+async function createCopy(host: KubeClient, original: TenantCluster, copy: TenantName): Promise<void> {
   if (!(await host.get(NAMESPACES, { name: copy.namespace }))) {
     await host.create(NAMESPACES, { metadata: { name: copy.namespace } });
   }
-  // These two lead to the source's address.
-  const { expose: _expose, extraTLSSANs: _names, ...controlPlane } = spec.controlPlane;
-  const annotations = { [CLONING]: metadata.uid };
+  const annotations = { [CLONING]: original.metadata.uid };
   await host.create(TENANT_CLUSTERS, {
     metadata: { ...copy, annotations },
-    spec: { ...spec, controlPlane, sleep: undefined },
+    spec: { ...copiedSpec(original), sleep: undefined },
   });
 }
 

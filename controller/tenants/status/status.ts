@@ -54,6 +54,7 @@ export function nextStatus(
     JSON.stringify({
       ...status,
       ...endpoints,
+      ...result.expiry,
       observedGeneration: metadata.generation,
       phase,
       mode,

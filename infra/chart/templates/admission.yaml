@@ -100,7 +100,7 @@ spec:
     resourceRules:
       - { apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [namespaces] }
       - { apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], operations: ["*"], resources: [roles, rolebindings] }
-      - { apiGroups: [tenantplane.io], apiVersions: ["*"], operations: [UPDATE], resources: [tenantclusters] }
+      - { apiGroups: [tenantplane.io], apiVersions: ["*"], operations: [UPDATE, DELETE], resources: [tenantclusters] }
   matchConditions:
     - name: controller
       expression: request.userInfo.username == {{ squote $controller }}
@@ -127,10 +127,15 @@ spec:
          'pod-security.kubernetes.io/enforce', 'pod-security.kubernetes.io/warn', 'pod-security.kubernetes.io/audit']
   validations:
     - expression: >-
-        variables.resource != 'tenantclusters' ||
-        (dyn(object).spec == dyn(oldObject).spec &&
-         dyn(object).metadata.?annotations.orValue({}) == dyn(oldObject).metadata.?annotations.orValue({}))
-      message: the controller may change only a TenantCluster's status and finalizers
+        variables.resource != 'tenantclusters' || request.operation == 'DELETE' || (
+        (dyn(object).spec == dyn(oldObject).spec ||
+         has(dyn(oldObject).spec.templateRef) && dyn(object).spec.?templateRef == dyn(oldObject).spec.?templateRef) &&
+        [[dyn(object).metadata.?annotations.orValue({}), dyn(oldObject).metadata.?annotations.orValue({})]].all(pair,
+          pair.all(side, side.all(key, key.startsWith('tenantplane.io/template-') || pair[0][?key] == pair[1][?key]))))
+      message: the controller may change only a TenantCluster's status and finalizers, and what its template sets
+      reason: Forbidden
+    - expression: variables.resource != 'tenantclusters' || request.operation != 'DELETE' || has(dyn(oldObject).spec.expiresAfter)
+      message: the controller may delete only a TenantCluster that has expiresAfter
       reason: Forbidden
     - expression: >-
         variables.resource != 'namespaces' || request.operation == 'UPDATE' || variables.isControlPlane
@@ -179,12 +184,12 @@ spec:
       - apiGroups: [tenantplane.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
-        resources: [tenantclusters, isolationprofiles, syncpolicies]
+        resources: [tenantclusters, tenanttemplates, isolationprofiles, syncpolicies]
   matchConditions:
     - name: changed
       expression: oldObject == null || dyn(object).spec != dyn(oldObject).spec
   variables:
-    {{- $plurals := list "tenantclusters" "isolationprofiles" "syncpolicies" }}
+    {{- $plurals := list "tenantclusters" "tenanttemplates" "isolationprofiles" "syncpolicies" }}
     {{- range $plurals }}
     {{- $version := first (printf "crd-files/%s.yaml" . | $.Files.Get | fromYaml).spec.versions }}
     {{- $spec := dict "schema" $version.schema.openAPIV3Schema.properties.spec "path" "spec" "depth" 0 }}
@@ -210,11 +215,15 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - { apiGroups: [tenantplane.io], apiVersions: ["*"], operations: [UPDATE], resources: [tenantclusters, isolationprofiles] }
+      - { apiGroups: [tenantplane.io], apiVersions: ["*"], operations: [UPDATE], resources: [tenantclusters, tenanttemplates, isolationprofiles] }
+  matchConditions:
+    # A tenant that waits for its template has nothing to widen.
+    - name: in-force
+      expression: request.resource.resource != 'tenantclusters' || has(dyn(oldObject).spec.isolationProfileRef)
   variables:
     # Each of these lists holds what was there before the edit, and then what is there after it.
     - name: specs
-      expression: "[dyn(oldObject).spec, dyn(object).spec]"
+      expression: "[dyn(oldObject).spec, dyn(object).spec].map(spec, spec.?tenant.orValue(spec))"
     - name: controls
       expression: variables.specs.map(spec, spec.?controls.orValue({}))
     - name: allowances

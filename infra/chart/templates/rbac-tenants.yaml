@@ -7,11 +7,15 @@ metadata:
     {{- include "slateplane.labels" . | nindent 4 }}
 rules:
   - apiGroups: [tenantplane.io]
-    resources: [tenantclusters, isolationprofiles, syncpolicies]
+    resources: [tenantclusters, tenanttemplates, isolationprofiles, syncpolicies]
     verbs: [get, list, watch]
   - apiGroups: [tenantplane.io]
-    resources: [tenantclusters, tenantclusters/status]
+    resources: [tenantclusters, tenantclusters/status, tenanttemplates/status]
     verbs: [patch]
+  # For expiresAfter.
+  - apiGroups: [tenantplane.io]
+    resources: [tenantclusters]
+    verbs: [delete]
   - apiGroups: [tenantplane.io]
     resources: [tenantclusters/finalizers]
     verbs: [update]
@@ -131,3 +135,22 @@ rules:
   - apiGroups: [tenantplane.io]
     resources: [syncdecisions, syncdecisions/status]
     verbs: {{ $all }}
+---
+# Bind it to a team in a namespace that has the label tenantplane.io/template. Anywhere else it is an admin's right.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: slateplane-tenant-owner
+  labels:
+    {{- include "slateplane.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [tenantplane.io]
+    resources: [tenantclusters]
+    verbs: {{ $all }}
+  # Its tenants' kubeconfigs are Secrets.
+  - apiGroups: [""]
+    resources: [secrets, pods, persistentvolumeclaims, resourcequotas, events]
+    verbs: [get, list, watch]
+  - apiGroups: [tenantplane.io]
+    resources: [syncdecisions]
+    verbs: [get, list, watch]

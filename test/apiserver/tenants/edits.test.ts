@@ -1,11 +1,11 @@
-// Every key of a tenant, its profile and its policy is misspelt, removed and given an extreme value, under the real sync.
+// Every key of a tenant, its template, its profile and its policy is misspelt, removed and given an extreme value, under the real sync.
 // SEED picks other edits.
 
 import { isDeepStrictEqual } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { isLess } from '../../../controller/kube/objects/quantity.ts';
 import { resourcePath } from '../../../controller/kube/objects/resources.ts';
-import { claim, networkPolicy, pod } from '../../cluster/workloads/support/manifests.ts';
+import { claim, core, networkPolicy, pod, service } from '../../cluster/workloads/support/manifests.ts';
 import { connects } from '../../support/cluster/rig/policy-meaning.ts';
 import { eventually } from '../../support/eventually.ts';
 import { admin, clusterScoped, provided, reportPod, resourceOf, type TestTenant } from './host.ts';
@@ -55,7 +55,7 @@ const PROFILE = {
     },
   },
 };
-const KINDS = ['Pod', 'PersistentVolumeClaim', 'NetworkPolicy'].map((kind) => ({
+const KINDS = ['Pod', 'Service', 'PersistentVolumeClaim', 'NetworkPolicy'].map((kind) => ({
   apiVersion: resourceOf(kind).apiVersion,
   kind,
 }));
@@ -107,10 +107,17 @@ describe.skipIf(!provided)('a slip in an edit', () => {
       podSelector: { matchLabels: { app: 'closed' } },
       policyTypes: ['Ingress', 'Egress'],
     });
-    reconciler = await startWithRealSync([claim('data'), pod('open', {}, { volumes }), pod('closed'), closed]);
+    reconciler = await startWithRealSync([
+      claim('data'),
+      service('open'),
+      pod('open', {}, { volumes }),
+      pod('closed'),
+      closed,
+    ]);
     tenant = await readyTenant({ profile: PROFILE, policy: POLICY, spec: TENANT });
     await eventually(async () => {
       expect((await tenant.own.list('Pod')).filter(({ spec }) => !spec.schedulingGates)).toHaveLength(2);
+      expect(await tenant.own.list('Service')).toHaveLength(1);
     });
     return reconciler.stop;
   });
@@ -119,6 +126,8 @@ describe.skipIf(!provided)('a slip in an edit', () => {
   async function work() {
     const lists = [
       tenant.own.list('Pod'),
+      tenant.own.list('Service'),
+      tenant.plane.list('Service'),
       tenant.own.list('PersistentVolumeClaim'),
       tenant.plane.list('PersistentVolumeClaim'),
     ];
@@ -163,10 +172,33 @@ describe.skipIf(!provided)('a slip in an edit', () => {
     return [...connections, ...Object.keys(guards).filter((name) => !guards[name])];
   }
 
-  test.for(['SyncPolicy', 'IsolationProfile', 'TenantCluster'])(
+  /** The tenant takes a template that says what its spec said. */
+  async function adoptTemplate() {
+    const { spec } = await tenant.object();
+    const manifests = [core('ConfigMap', 'welcome')];
+    await clusterScoped.create('TenantTemplate', tenant.namespace, {
+      spec: { tenant: spec, open: ['sleep'], manifests },
+    });
+    await tenant.patch({ spec: { templateRef: { name: tenant.namespace } } });
+    await eventually(async () => expect((await templateTaken()).updated).toBe(1));
+  }
+
+  const templateTaken = () =>
+    eventually(
+      async () => {
+        const { metadata, status } = await clusterScoped.get('TenantTemplate', tenant.namespace);
+        expect(status.conditions[0].observedGeneration).toBe(metadata.generation);
+        return status;
+      },
+      { interval: 20 },
+    );
+
+  test.for(['SyncPolicy', 'IsolationProfile', 'TenantCluster', 'TenantTemplate'])(
     'of a %s is refused, or keeps all work and opens nothing',
     { timeout: 900_000 },
     async (kind) => {
+      const isTemplate = kind === 'TenantTemplate';
+      if (isTemplate) await adoptTemplate();
       const resource = resourceOf(kind);
       const at = resource.namespaced ? tenant : { name: tenant.namespace };
       const original = (await admin.get(resource, at)).spec;
@@ -197,23 +229,26 @@ describe.skipIf(!provided)('a slip in an edit', () => {
         const [applied, patched] = await tryBothWays(edit);
         expect(patched, what).toEqual(applied);
         if (edit.way === 'misspelling') expect(patched, what).toBeUndefined();
-        const asksToSleep = edit.key === 'sleep.asleep' && edit.value === true;
+        const asksToSleep = edit.key.endsWith('sleep.asleep') && edit.value === true;
         if (!patched || asksToSleep || tried.some((spec) => isDeepStrictEqual(spec, patched))) continue;
         tried.push(patched);
 
         await send(edit.spec);
+        if (isTemplate) await templateTaken();
         await reconciler.reconcile(tenant, 1);
-        if (kind === 'TenantCluster') await reportPod(tenant, 'k3s-0');
+        if (kind.startsWith('Tenant')) await reportPod(tenant, 'k3s-0');
         await eventually(() => expect(reconciler.syncConditions()?.[0].reason).not.toBe('Starting'), { interval: 20 });
         expect(await work(), what).toEqual(workBefore);
         const opened = asksForMore(edit) ? [] : (await openings()).filter((one) => !openBefore.includes(one));
         if (opened.length > 0) faults.push(`${what} opens ${opened[0]}`);
         await send(original);
         // The next edit may be one that the host refuses, which leaves the boundary as it then is.
+        if (asksForMore(edit) && isTemplate) await templateTaken();
         if (asksForMore(edit)) await reconciler.reconcile(tenant, 1);
       }
       expect(faults).toEqual([]);
       expect(tried.length).toBeGreaterThan(10);
+      if (isTemplate) await templateTaken();
       await reportPod(tenant, 'k3s-0');
       await reconciler.reconcile(tenant);
       await tenant.reaches({ status: 'True' }, 'Synced');

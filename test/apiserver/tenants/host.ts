@@ -45,9 +45,12 @@ export const clusterScoped = objectsIn();
 /** Applies the example under new names, on k3s unless told otherwise, less the kinds in `without`. */
 export async function applyTenant({ without = [], ...given }: Partial<TenantOptions> & { without?: string[] } = {}) {
   const options = { name: 'dev', namespace: unique('team'), ...given, spec: { ...ON_K3S, ...given.spec } };
-  const { name, namespace } = options;
   const manifests = tenantManifests(options);
   for (const object of manifests) if (!without.includes(object.kind)) await apply(object);
+  return { ...tenantAt(options), manifest: (kind: string) => manifests.find((manifest) => manifest.kind === kind) };
+}
+
+export function tenantAt({ name, namespace }: { name: string; namespace: string }) {
   const own = objectsIn(namespace);
   const object = () => own.get('TenantCluster', name);
 
@@ -55,9 +58,8 @@ export async function applyTenant({ without = [], ...given }: Partial<TenantOpti
     name,
     namespace,
     own,
-    plane: objectsIn(controlPlaneNamespace(options)),
+    plane: objectsIn(controlPlaneNamespace({ name, namespace })),
     object,
-    manifest: (kind: string) => manifests.find((manifest) => manifest.kind === kind),
     patch: (patch: object) => own.patch('TenantCluster', name, patch),
     patchProfile: (spec: object) => clusterScoped.patch('IsolationProfile', namespace, { spec }),
     labels: async () => (await clusterScoped.get('Namespace', namespace)).metadata.labels,

@@ -53,6 +53,8 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
     [{ controlPlane: { extraTLSSANs: ['a,b'] } }, 'extraTLSSANs'],
     [{ controlPlane: { extraTLSSANs: ['$(K3S_TOKEN)'] } }, 'extraTLSSANs'],
     [{ networking: { serviceCIDR: '10.0.0.0' } }, 'serviceCIDR'],
+    [{ expiresAfter: '3d' }, 'from 10s to 87600h'],
+    [{ isolationProfileRef: undefined }, 'required, unless a templateRef'],
     [{ sleep: { afterIdle: '9s' } }, 'at least 10s'],
     [{ sleep: { afterIdle: '2d' } }, 'at least 10s'],
     [{ sleep: { wakeOn: [{ class: 'incidents' }] } }, 'task: Required'],
@@ -182,6 +184,8 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
     ['tenantcluster', 'light', '--distribution=k3s', '-n', 'default'],
     ['isolationprofile', '1e3', '--level=sandboxed'],
     ['syncpolicy', 'a.b'],
+    ['tenanttemplate', 'review', '--expires-after=90m'],
+    ['tenantcluster', 'pr-1', '--template=review', '-n', 'default'],
   ])('what `render %s %s` prints is accepted as it is', async (kind, name, ...flags) => {
     const { stdout: input } = await runCli(['render', kind, name, ...flags]);
     expect(await cluster.apply(input, '--dry-run=server', '--validate=strict', '-o', 'name')).toBe(
