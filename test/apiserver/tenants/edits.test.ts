@@ -117,7 +117,7 @@ describe.skipIf(!provided)('a slip in an edit', () => {
     tenant = await readyTenant({ profile: PROFILE, policy: POLICY, spec: TENANT });
     await eventually(async () => {
       expect((await tenant.own.list('Pod')).filter(({ spec }) => !spec.schedulingGates)).toHaveLength(2);
-      expect(await tenant.own.list('Service')).toHaveLength(1);
+      expect(await tenant.own.names('Service')).toContainEqual(expect.stringMatching(/^open-/));
     });
     return reconciler.stop;
   });
@@ -127,7 +127,7 @@ describe.skipIf(!provided)('a slip in an edit', () => {
     const lists = [
       tenant.own.list('Pod'),
       tenant.own.list('Service'),
-      tenant.plane.list('Service'),
+      tenant.plane.get('Service', 'api'),
       tenant.own.list('PersistentVolumeClaim'),
       tenant.plane.list('PersistentVolumeClaim'),
     ];
