@@ -10,7 +10,7 @@ import { reconcileTemplate, reportWaiting } from './reconcile-template.ts';
 
 const DEFINITIONS = clusterResource('apiextensions.k8s.io/v1', 'CustomResourceDefinition', 'customresourcedefinitions');
 /** Each pass lists the tenants, so one takes in all the changes of this time. */
-const GATHER_MS = 200;
+const GATHER_MS = 100;
 
 export interface Templates {
   get(name: string): TenantTemplate | undefined;

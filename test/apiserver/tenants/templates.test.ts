@@ -243,11 +243,10 @@ describe.skipIf(!provided).concurrent('a template', () => {
     await lasting.patch({ metadata: { annotations: { [PROTECTION]: 'true' } }, spec: { expiresAfter: '10s' } });
     const brief = await template.add('brief', { expiresAfter: '10s' });
     await lasting.reaches({ status: 'True', reason: 'DeletionProtected' }, 'Expired');
-    await brief.gone();
     const protect = (value) => lasting.patch({ metadata: { annotations: { [PROTECTION]: value } } });
     await expect(protect(null)).rejects.toThrow('the tenant has expired');
     await protect('false');
-    await lasting.gone();
+    await Promise.all([brief.gone(), lasting.gone()]);
 
     for (const { plane } of [brief, lasting]) expect(await clusterScoped.get('Namespace', plane.name)).toBeUndefined();
     for (const kind of ['Secret', 'NetworkPolicy', 'ResourceQuota', 'LimitRange', 'RoleBinding'])
