@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
-import { board } from './contexts/board.ts';
 import { throughClients } from './contexts/clients.ts';
+import { consolePages } from './contexts/console.ts';
 import { find } from './contexts/finding.ts';
 import { feedIdle, feedLatency, feedWrites } from './contexts/following.ts';
 import { childCost, treeCancel, waitScale } from './contexts/jobs.ts';
@@ -36,7 +36,7 @@ const ROWS = {
   'feed-writes': feedWrites,
   find,
   'own-records': ownRecords,
-  board,
+  console: consolePages,
   clients: throughClients,
   'plain-writes': plainWrites,
   'queue-scale': queueScale,

@@ -1,13 +1,16 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { differingParts } from '../../functions/gateway/console/browser/acts/difference.ts';
-import { jsonFault } from '../../functions/gateway/console/browser/acts/json-fault.ts';
+import { instantOf, localTextOf } from '../../functions/gateway/console/browser/acts/local-time.ts';
+import { jsonFault, spanAt } from '../../functions/gateway/console/browser/acts/scan-json.ts';
 import { textOf, typedValue } from '../../functions/gateway/console/browser/acts/typed-text.ts';
 import { placeNodes } from '../../functions/gateway/console/browser/board/load-graph.ts';
 import { gatewayNow, setClockBy } from '../../functions/gateway/console/browser/clock.ts';
 import { causeLine, spanText, valueText } from '../../functions/gateway/console/browser/format.ts';
 import { tokenIn } from '../../functions/gateway/console/browser/pasted-token.ts';
 import { hrefOf, OPERATORS, parseRoute } from '../../functions/gateway/console/browser/route.ts';
+import { periodsOf } from '../../functions/gateway/console/browser/story/periods.ts';
+import { formatPath } from '../../shared/records/input-path.ts';
 
 const text = fc.oneof(fc.string({ minLength: 1 }), fc.string({ unit: 'grapheme', minLength: 1 }));
 const archived = fc.constantFrom(true, undefined);
@@ -21,8 +24,13 @@ test("any of the console's routes survives the address bar", () => {
   const query = fc.record({ ...texts, where, archived, skipped });
   const route = fc.oneof(
     fc.record({ page: fc.constant('list' as const), name: text, query }),
-    fc.record({ page: fc.constant('board' as const), name: text, task: text }),
-    fc.record({ page: fc.constant('activity' as const), name: text }),
+    fc.record({ page: fc.constantFrom('board' as const, 'queue' as const), name: text, task: text }),
+    fc.record({
+      page: fc.constant('activity' as const),
+      name: text,
+      query: fc.record({ prefix: optional, field: optional }),
+    }),
+    fc.record({ page: fc.constantFrom('inbox' as const, 'classes' as const) }),
     fc.record({ page: fc.constant('record' as const), name: text, id: text, archived }),
   );
   fc.assert(
@@ -33,8 +41,8 @@ test("any of the console's routes survives the address bar", () => {
   );
 });
 
-test.each(['', '#', '#/nowhere', '#/classes/', '#/classes/a/records/%E0'])('%j leads to the classes', (hash) => {
-  expect(parseRoute(hash)).toEqual({ page: 'classes' });
+test.each(['', '#', '#/nowhere', '#/classes/a/records/%E0'])('%j leads to the first page', (hash) => {
+  expect(parseRoute(hash)).toEqual({ page: 'inbox' });
 });
 
 test('a value that is no string is shown as JSON that means the same', () => {
@@ -164,4 +172,54 @@ test.each([
   ['fetching\nthe disk is full', 'the disk is full'],
 ])('the cause in %j is %j', (error, cause) => {
   expect(causeLine(error)).toBe(cause);
+});
+
+test("the gateway's path of any part of a value leads to that part's text, however it is laid out", () => {
+  const partsOf = (value, path = []) => [
+    { path, value },
+    ...Object.entries(typeof value === 'object' ? (value ?? {}) : {}).flatMap(([key, part]) =>
+      partsOf(part, [...path, /^\d+$/.test(key) ? Number(key) : key]),
+    ),
+  ];
+  const property = fc.property(fc.jsonValue({ maxDepth: 3 }), fc.constantFrom(0, 2, '\t'), (whole, indent) => {
+    const json = JSON.stringify(whole, null, indent);
+    for (const { path, value } of partsOf(JSON.parse(json))) {
+      const { start, end } = spanAt(json, ['writes', 0, 'value'], formatPath(['writes', 0, 'value', ...path]));
+      expect(JSON.parse(json.slice(start, end))).toEqual(value);
+    }
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test("a time is entered in the person's zone, also on the days when its clocks change", () => {
+  vi.stubEnv('TZ', 'Europe/Berlin');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  expect(instantOf('2030-07-01T09:00')).toBe('2030-07-01T07:00:00.000Z');
+  expect(() => instantOf('2030-03-31T02:30')).toThrow('does not exist in Europe/Berlin');
+  expect(() => instantOf('')).toThrow('Give a whole date');
+  const secondHalfPastTwo = '2030-10-27T01:30:00.250Z';
+  expect(localTextOf(secondHalfPastTwo)).toBe('2030-10-27T02:30:00');
+  expect(instantOf('2030-10-27T02:30', secondHalfPastTwo)).toBe(secondHalfPastTwo);
+});
+
+test("a task's events and steps give its runs and waits their true lengths", () => {
+  const at = (seconds: number) => new Date(seconds * 1000).toISOString();
+  const events = [
+    { action: 'claim', at: at(10), lease_seconds: 30 },
+    { action: 'claim', at: at(100), former_owner: 'apikey:first' },
+    { action: 'call', at: at(101) },
+    { action: 'release', at: at(120), waiting: true },
+    { action: 'claim', at: at(3000) },
+  ].map((event, index) => ({ ...event, version: index + 1 }));
+  const steps = [110, 105, 2990].map((seconds) => ({ name: `${seconds}`, value: null, at: at(seconds) }));
+  const periods = periodsOf(events, steps, { state: 'held', version: 5, owner: 'apikey:last' }, 3_005_000);
+  expect(periods.map(({ kind, ending, from, to }) => [ending ?? kind, from / 1000, to / 1000])).toEqual([
+    ['lapsed', 10, 40],
+    ['waiting', 100, 120],
+    ['step', 100, 105],
+    ['step', 105, 110],
+    ['wait', 120, 3000],
+    ['step', 2990, 2990],
+    ['held', 3000, 3005],
+  ]);
 });

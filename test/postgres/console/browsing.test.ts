@@ -1,16 +1,16 @@
 import type { Page } from 'playwright-core';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { lacksBrowser } from '../../support/browser.ts';
 import { fillJobs } from './busy-class.ts';
 import { button, card, eventLabels, isOnScreen, row, tabTo } from './console-tab.ts';
-import { EVERYTHING, JOBS, startWorld, type World } from './world.ts';
+import { EVERYTHING, JOBS, startWorld, type World, withBrowser } from './world.ts';
 
 const ids = (page: Page) => card(page, 'Records').getByRole('rowheader').allTextContents();
 
 describe.skipIf(lacksBrowser())('browsing in the console', () => {
   let world: World;
-  beforeAll(async () => {
-    world = await startWorld({ jobs: JOBS });
+  withBrowser.beforeAll(async ({ browser }) => {
+    world = await startWorld(browser, { jobs: JOBS });
     const triager = world.agent('triager');
     await triager.create('api-1', { status: 'open', severity: 1, summary: 'x'.repeat(2000) });
     await triager.create('api-2', { status: 'mitigating', severity: 2 });
@@ -19,7 +19,7 @@ describe.skipIf(lacksBrowser())('browsing in the console', () => {
   });
 
   test('a class has a grid of what each role may do to each field', async () => {
-    const page = await world.view('fixer');
+    const page = await world.view('fixer', '/classes');
     const grid = page.getByRole('table', { name: 'Access to incidents' });
     await grid.waitFor();
     const rows = await grid.getByRole('row').all();
@@ -144,7 +144,10 @@ describe.skipIf(lacksBrowser())('browsing in the console', () => {
   });
 
   test('every page fits a narrow screen, and the colours follow the system', async () => {
-    const page = await world.view('triager', '', { viewport: { width: 320, height: 640 }, colorScheme: 'dark' });
+    const page = await world.view('triager', '/classes', {
+      viewport: { width: 320, height: 640 },
+      colorScheme: 'dark',
+    });
     const width = () => page.evaluate('document.documentElement.scrollWidth');
     for (const link of ['incidents', 'api-1']) {
       await page.getByRole('link', { name: link }).waitFor();

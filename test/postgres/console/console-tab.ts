@@ -108,7 +108,7 @@ export function drawnAt(target: Locator, text: string) {
 }
 
 /** By all of axe's rules, or only by these. */
-export async function seriousFindings(page: Page, runOnly?: string[]) {
+async function seriousFindings(page: Page, runOnly?: string[]) {
   await page.evaluate(`globalThis.axe || (() => { ${axe.source} })(); undefined`);
   // Without preload, axe fetches no style sheet, which the page's policy would refuse.
   const options = { preload: false, resultTypes: ['violations'], runOnly };
@@ -116,4 +116,29 @@ export async function seriousFindings(page: Page, runOnly?: string[]) {
   return violations
     .filter(({ impact }) => impact === 'serious' || impact === 'critical')
     .map(({ id, nodes }) => `${id}: ${nodes[0].target} ${nodes[0].failureSummary}`);
+}
+
+/** Gives a check that axe finds nothing serious and that the page fits: in light, and in dark on a phone. */
+export function checkingLooks(page: Page) {
+  const looks = [
+    { colorScheme: 'light', viewport: page.viewportSize() },
+    // The document is the same, so only the rules that go by colour or layout can find more.
+    {
+      colorScheme: 'dark',
+      ...PHONE,
+      rules: ['color-contrast', 'link-in-text-block', 'scrollable-region-focusable', 'button-name', 'link-name'],
+    },
+  ];
+  return async (ready: Locator) => {
+    await ready.waitFor();
+    for (const { colorScheme, viewport, rules } of looks) {
+      await page.emulateMedia({ colorScheme });
+      await page.setViewportSize(viewport);
+      // A box learns that it overflows when a frame is laid out.
+      await page.evaluate('new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))');
+      expect(await seriousFindings(page, rules)).toEqual([]);
+      expect(await page.evaluate('document.documentElement.scrollWidth - innerWidth')).toBeLessThanOrEqual(0);
+    }
+    looks.reverse();
+  };
 }

@@ -5,8 +5,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../../clients/typescript/src/index.ts';
-import { lacksBrowser, launchBrowser } from '../../support/browser.ts';
+import { lacksBrowser } from '../../support/browser.ts';
 import { button, card, eventLabels, row, signedIn } from './console-tab.ts';
+import { withBrowser } from './world.ts';
 
 function startDemo(command: string, args: string[]) {
   const temporary = mkdtempSync(join(tmpdir(), 'demo-'));
@@ -42,11 +43,11 @@ test('npm run demo runs to its end without a terminal, and leaves nothing behind
   expect({ code, databasesLeft }).toEqual({ code: 0, databasesLeft: [] });
 });
 
-test.skipIf(lacksBrowser())('the demo waits for an approval, and the console shows all that happens', async () => {
+const inBrowser = withBrowser.skipIf(lacksBrowser());
+
+inBrowser('the demo waits for an approval, and the console shows all that happens', async ({ browser }) => {
   // Optimising the embedded database's code would take longer than the demo runs.
   const demo = startDemo(process.execPath, ['--liftoff-only', '--import', 'tsx', 'infra/demo/main.ts', '--wait']);
-  const browser = await launchBrowser();
-  onTestFinished(() => browser.close());
   const [address, token] = [await demo.printed(/Console: (\S+)\n/), await demo.printed(/Token: +(\S+)\n/)];
   const page = await signedIn(browser, address, token, { acts: true });
   await card(page, 'blocked').getByRole('listitem', { name: 'cart-retries' }).waitFor();

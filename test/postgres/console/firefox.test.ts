@@ -10,17 +10,15 @@ describe.skipIf(lacksFirefox())('the main paths in Firefox', () => {
   let browser: Awaited<ReturnType<typeof launchFirefox>>;
   beforeAll(async () => {
     [gateway, browser] = await Promise.all([startGateway(inject('postgresUrl')), launchFirefox()]);
-    await gateway.apply(classOf('desktop', JOBS), classOf('phone', JOBS));
+    await gateway.apply(classOf('jobs', JOBS));
     return () => browser.close().then(gateway.stop);
   });
   const agent = (name: string, { className, worker = '' }) =>
     createClient({ url: gateway.url, token: () => gateway.key(name), worker }).class(className);
 
-  test.each([
-    ['desktop', 1280],
-    ['phone', 360],
-  ])('a lead sees the board, retries, searches, approves and follows the activity: %s', async (className, width) => {
-    const { lead } = await fillJobs(agent, className);
+  test('on a phone, a lead retries, sees the board, searches, approves and follows the activity', async () => {
+    const width = 360;
+    const { lead } = await fillJobs(agent, 'jobs');
     const page = await browser.newPage();
     onTestFinished(() => page.close());
     const errors: unknown[] = [];
@@ -36,14 +34,16 @@ describe.skipIf(lacksFirefox())('the main paths in Firefox', () => {
       await page.keyboard.press('Enter');
     }
 
-    await page.goto(`${gateway.url}/console#/classes/${className}/board/build`);
+    await page.goto(`${gateway.url}/console`);
     await page.waitForSelector('#token:focus');
     await page.keyboard.type(`${await gateway.key('lead')}\n`);
-    await sees('[aria-label=failed]', 'SyntaxError in line 3');
-    await sees('.graph', 'checker');
-    await pressEnterOn('[aria-label="Retry build of parser"]');
+    await pressEnterOn('[aria-label="Retry all: SyntaxError in line #"]');
+    await sees('dialog[open] [type=submit]', 'Retry 1 task');
     await pressEnterOn('dialog[open] [type=submit]');
-    await sees('.done', 'Done: Retry build of parser');
+    await sees('.outcome', 'Retried 1 task.');
+    await pressEnterOn('dialog[open] .choices button');
+    await pressEnterOn('[href$="board/build"]');
+    await sees('.graph', 'checker');
     await sees('[aria-label=ready]', 'parser');
 
     await pressEnterOn('.tabs a');

@@ -1,7 +1,7 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { lacksBrowser } from '../../support/browser.ts';
 import { button, card, drawnAt, eventLabels, isOnScreen, PHONE, row } from './console-tab.ts';
-import { EVERYTHING, startWorld, type World } from './world.ts';
+import { EVERYTHING, startWorld, type World, withBrowser } from './world.ts';
 
 const LARGE = Array.from({ length: 24 }, (_, index) => `large_${index}`);
 const NOTES = {
@@ -26,8 +26,8 @@ const leases = (page) => page.locator('.lease').evaluateAll((all) => all.map(({ 
 
 describe.skipIf(lacksBrowser())('awkward records stay readable', () => {
   let world: World;
-  beforeAll(async () => {
-    world = await startWorld({ notes: NOTES, heavy: HEAVY });
+  withBrowser.beforeAll(async ({ browser }) => {
+    world = await startWorld(browser, { notes: NOTES, heavy: HEAVY });
     return world.stop;
   });
   const agent = (worker = '') => world.agent('triager', { className: 'notes', worker });
@@ -65,7 +65,7 @@ describe.skipIf(lacksBrowser())('awkward records stay readable', () => {
   });
 
   test('the access grid on a phone says that it has more, and keeps the names of its rows', async () => {
-    const page = await world.view('triager', '', PHONE);
+    const page = await world.view('triager', '/classes', PHONE);
     await card(page, 'notes').getByText('Scroll sideways for more').waitFor();
     await card(page, 'notes').getByRole('columnheader', { name: 'fourth' }).scrollIntoViewIfNeeded();
     const name = card(page, 'notes').getByRole('rowheader', { name: 'text' });

@@ -1,13 +1,13 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { redact } from '../../../shared/store/admin/redact.ts';
 import { lacksBrowser } from '../../support/browser.ts';
 import { button, card, cutWaitsShort, eventLabels, openTab, pasteToken, row } from './console-tab.ts';
-import { EVERYTHING, startWorld, type World } from './world.ts';
+import { EVERYTHING, startWorld, type World, withBrowser } from './world.ts';
 
 describe.skipIf(lacksBrowser())("a record's page", () => {
   let world: World;
-  beforeAll(async () => {
-    world = await startWorld();
+  withBrowser.beforeAll(async ({ browser }) => {
+    world = await startWorld(browser);
     return world.stop;
   });
   const view = (id: string) => world.view('triager', `/classes/incidents/records/${id}`);

@@ -1,16 +1,16 @@
 import { Hono } from 'hono';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../../cli/servers/listen.ts';
 import { createKey, revokeKey } from '../../../shared/identity/api-keys.ts';
 import { lacksBrowser } from '../../support/browser.ts';
 import { startServer } from '../../support/built-cli.ts';
 import { card, eventLabels, openTab, pasteToken, row, signedIn } from './console-tab.ts';
-import { EVERYTHING, startWorld, type World } from './world.ts';
+import { EVERYTHING, startWorld, type World, withBrowser } from './world.ts';
 
 describe.skipIf(lacksBrowser())('the console', () => {
   let world: World;
-  beforeAll(async () => {
-    world = await startWorld();
+  withBrowser.beforeAll(async ({ browser }) => {
+    world = await startWorld(browser);
     return world.stop;
   });
 
@@ -63,7 +63,7 @@ describe.skipIf(lacksBrowser())('the console', () => {
     const addresses: string[] = [];
     page.on('request', (request) => addresses.push(request.url()));
     await pasteToken(page, ` Bearer ${token} `);
-    await card(page, 'incidents').waitFor();
+    await page.getByRole('link', { name: 'incidents' }).first().waitFor();
 
     expect(await page.context().storageState({ indexedDB: true })).toEqual({ cookies: [], origins: [] });
     expect(await page.evaluate('sessionStorage.length')).toBe(0);
@@ -84,7 +84,7 @@ describe.skipIf(lacksBrowser())('the console', () => {
     await page.getByText((await refused.json()).error.message).waitFor();
 
     await pasteToken(page, `  export VIEWER=${key}`);
-    await card(page, 'incidents').waitFor();
+    await page.getByRole('link', { name: 'incidents' }).first().waitFor();
     await revokeKey(world.gateway.database, id);
     await page.clock.fastForward(4000);
     await page.getByText('no longer accepts the token').waitFor();
@@ -122,7 +122,7 @@ describe.skipIf(lacksBrowser())('the console', () => {
     );
     onTestFinished(proxy.drain);
     const page = await signedIn(world.browser, `${proxy.url}/team/`, await world.gateway.key('triager'));
-    await card(page, 'incidents').waitFor();
+    await page.getByRole('link', { name: 'incidents' }).first().waitFor();
     expect(page.url()).toBe(`${proxy.url}/team/console`);
   });
 

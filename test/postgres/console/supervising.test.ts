@@ -1,17 +1,17 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { createKey, revokeKey } from '../../../shared/identity/api-keys.ts';
 import { lacksBrowser } from '../../support/browser.ts';
 import { fillJobs } from './busy-class.ts';
-import { button, card, isOnScreen, PHONE, pasteToken, row, seriousFindings, signedIn, tabTo } from './console-tab.ts';
-import { JOBS, startWorld, type World } from './world.ts';
+import { button, card, checkingLooks, isOnScreen, PHONE, pasteToken, row, signedIn, tabTo } from './console-tab.ts';
+import { JOBS, startWorld, type World, withBrowser } from './world.ts';
 
 const dialog = (page) => page.getByRole('dialog');
 const closed = (page) => dialog(page).waitFor({ state: 'detached' });
 
 describe.skipIf(lacksBrowser())('supervising agents', () => {
   let world: World;
-  beforeAll(async () => {
-    world = await startWorld({ shown: JOBS, steered: JOBS, jobs: JOBS, refunds: JOBS });
+  withBrowser.beforeAll(async ({ browser }) => {
+    world = await startWorld(browser, { shown: JOBS, steered: JOBS, jobs: JOBS, refunds: JOBS, ordered: JOBS });
     await fillJobs(world.agent, 'shown');
     return world.stop;
   });
@@ -23,7 +23,7 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
 
   test('a board says who holds what, why a task failed, and what a blocked one waits for', async () => {
     const page = await world.view('watcher', '/classes/shown/board/build');
-    await card(page, 'done').waitFor();
+    await row(page, 'schema').waitFor();
     expect(await page.locator('.column h2').allTextContents()).toEqual([
       'blocked 2',
       'ready 1',
@@ -76,6 +76,18 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
     await card(page, 'ready').getByRole('link', { name: 'cache' }).waitFor();
   });
 
+  test('a full column has what closed last, however old its record, and ready has what is claimed next', async () => {
+    const ordered = world.agent('lead', { className: 'ordered' });
+    const ids = Array.from({ length: 16 }, (_, index) => `r${index}`);
+    for (const id of ids) await ordered.create(id, { priority: id === 'r15' ? 9 : 0 });
+    for (const id of ids.slice(1, 8)) await ordered.cancel(id, 'build');
+    const page = await world.view('watcher', '/classes/ordered/board/build');
+    const column = (state: string) => card(page, state).locator('.task-card > a').allTextContents();
+    await expect.poll(() => column('ready')).toEqual(['r15', 'r0', 'r8', 'r9', 'r10', 'r11']);
+    await ordered.cancel('r0', 'build');
+    await expect.poll(() => column('cancelled')).toEqual(['r0', 'r7', 'r6', 'r5', 'r4', 'r3']);
+  });
+
   test('a board counts and lists what waits for a decision, behind any number that are decided', async () => {
     const refunds = world.agent('lead', { className: 'refunds' });
     for (let index = 10; index < 23; index++)
@@ -89,6 +101,9 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
     const waiting = card(page, 'Waiting for your approval');
     await waiting.getByText('5 records').waitFor();
     expect(await waiting.getByRole('link').allTextContents()).toEqual(['r17', 'r18', 'r19', 'r20', 'r21']);
+    // The review of r22 is still open, but it waits for a build that was cancelled.
+    await page.getByRole('link', { name: 'slateplane' }).click();
+    await card(page, 'Approvals').getByRole('listitem').filter({ hasText: 'refunds' }).getByText('5 records').waitFor();
 
     await page.evaluate(`location.hash = '#/classes/refunds/records/unpriced'`);
     await button(page, 'Approve').click();
@@ -278,7 +293,7 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
       return buttons.evaluateAll((all) => all.map((each) => each.ariaLabel ?? each.textContent));
     };
     expect(await controls('watcher')).toEqual([]);
-    expect(await controls('builder')).toEqual(['Change amount', 'Add to log', 'Retry build of parser']);
+    expect(await controls('builder')).toEqual(['Retry build of parser', 'Change amount', 'Add to log']);
     const all = await controls('lead');
     expect(all).toEqual(expect.arrayContaining(['Delete the record', 'Approve', 'Cancel review of parser']));
     expect(all.join()).not.toMatch(/result|sealed/);
@@ -291,7 +306,9 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
     await builder().claim('busy', 'build', { lease_seconds: 1 });
     await page.getByText('The lease of apikey:builder on build lapsed').waitFor();
     await lead().delete('busy');
-    await expect.poll(() => page.getByRole('listitem').first().textContent()).toContain('The record was deleted');
+    await expect
+      .poll(() => page.getByRole('listitem').first().textContent())
+      .toContain('apikey:lead deleted the record');
     expect(await page.content()).not.toContain('a secret plan');
     expect(proxy.requests.filter((url) => url.includes('/records'))).toEqual([]);
   });
@@ -313,28 +330,8 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
   });
 
   test('axe-core finds nothing serious, and every page fits: in light, and in dark on a phone', async () => {
-    const page = await world.view('lead');
-    const looks = [
-      { colorScheme: 'light', viewport: page.viewportSize() },
-      // The document is the same, so only the rules that go by colour or layout can find more.
-      {
-        colorScheme: 'dark',
-        ...PHONE,
-        rules: ['color-contrast', 'link-in-text-block', 'scrollable-region-focusable', 'button-name', 'link-name'],
-      },
-    ];
-    async function check(ready) {
-      await ready.waitFor();
-      for (const { colorScheme, viewport, rules } of looks) {
-        await page.emulateMedia({ colorScheme });
-        await page.setViewportSize(viewport);
-        // A box learns that it overflows when a frame is laid out.
-        await page.evaluate('new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)))');
-        expect(await seriousFindings(page, rules)).toEqual([]);
-        expect(await page.evaluate('document.documentElement.scrollWidth - innerWidth')).toBeLessThanOrEqual(0);
-      }
-      looks.reverse();
-    }
+    const page = await world.view('lead', '/classes');
+    const check = checkingLooks(page);
     await check(card(page, 'shown'));
     for (const [route, ready] of [
       ['?where=build:ready&where=build:held', page.getByRole('table', { name: 'Records' })],

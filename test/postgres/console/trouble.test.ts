@@ -1,10 +1,10 @@
 import { decodeJwt } from 'jose';
-import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { addIssuer } from '../../../shared/identity/issuers.ts';
 import { lacksBrowser } from '../../support/browser.ts';
 import { startOidcProvider } from '../../support/oidc-provider.ts';
 import { card, cutWaitsShort, eventLabels, isOnScreen, openTab, pasteToken, row } from './console-tab.ts';
-import { EVERYTHING, startWorld, type World } from './world.ts';
+import { EVERYTHING, startWorld, type World, withBrowser } from './world.ts';
 
 // A test that moves the page's timers on by these only spares itself the wait.
 const [RETRY_MS, HEARTBEAT_MS] = [2000, 4000];
@@ -13,8 +13,8 @@ const LOGS = { open: { type: 'append' }, closed: { type: 'append' } };
 
 describe.skipIf(lacksBrowser())('the console in trouble', () => {
   let world: World;
-  beforeAll(async () => {
-    world = await startWorld();
+  withBrowser.beforeAll(async ({ browser }) => {
+    world = await startWorld(browser);
     return world.stop;
   });
   const viewThroughProxy = (route: string) => world.viewThroughProxy('triager', route, { clock: true });

@@ -4,7 +4,7 @@ export default defineProject({
   test: {
     name: 'console',
     globalSetup: ['../../support/postgres-setup.ts'],
-    // Each file has its own database, gateway and browser, and they share the loaded code and the console's bundle.
+    // Each file has its own database and gateway, and they share a browser, the loaded code and the console's bundle.
     isolate: false,
     testTimeout: 480_000,
     hookTimeout: 240_000,

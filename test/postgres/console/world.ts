@@ -1,4 +1,5 @@
-import { inject } from 'vitest';
+import type { Browser } from 'playwright-core';
+import { test as base, inject } from 'vitest';
 import { createClient } from '../../../clients/typescript/src/index.ts';
 import { launchBrowser } from '../../support/browser.ts';
 import { classOf, exampleClasses, startGateway } from '../../support/gateway.ts';
@@ -30,9 +31,17 @@ export const JOBS = {
   },
 };
 
-/** A gateway with the example class, and a browser. */
-export async function startWorld(classes: Record<string, object> = {}) {
-  const [gateway, browser] = await Promise.all([startGateway(inject('postgresUrl')), launchBrowser()]);
+/** The files that a worker runs share one browser. Each tab has a context of its own. */
+// biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's needs from this pattern
+export const withBrowser = base.extend('browser', { scope: 'worker' }, async ({}, { onCleanup }) => {
+  const browser = await launchBrowser();
+  onCleanup(() => browser.close());
+  return browser;
+});
+
+/** A gateway with the example class. */
+export async function startWorld(browser: Browser, classes: Record<string, object> = {}) {
+  const gateway = await startGateway(inject('postgresUrl'));
   const examples = await exampleClasses();
   /** Makes these specs, by name, the only classes beside the example and those given at the start. */
   const define = (specs: Record<string, object>) =>
@@ -57,7 +66,7 @@ export async function startWorld(classes: Record<string, object> = {}) {
     endLeases: (id: string) => gateway.database`
       update slateplane.tasks set lease_until = now(), due_at = now()
       where owner is not null and record_key in (select key from slateplane.records where id = ${id})`,
-    stop: () => browser.close().then(gateway.stop),
+    stop: gateway.stop,
   };
 }
 

@@ -1,11 +1,12 @@
 import { useLayoutEffect, useState } from 'hono/jsx/dom';
-import { type BeginAct, useActs } from './acts/use-acts.tsx';
+import { type BeginIn, useActs } from './acts/use-acts.tsx';
 import { ClassPage } from './classes/class-page.tsx';
 import { ClassesPage } from './classes/classes-page.tsx';
+import { InboxPage } from './inbox/inbox-page.tsx';
 import { Clipped } from './parts/clipped.tsx';
 import type { View } from './parts/view.ts';
 import { hrefOf, parseRoute, type Route } from './route.ts';
-import { openSession, type Session } from './session.ts';
+import { CurrentSession, openSession, type Session } from './session.ts';
 import { SignIn } from './sign-in.tsx';
 
 export function App(): View {
@@ -35,7 +36,7 @@ export function App(): View {
   return (
     <div>
       {session ? (
-        <Pages session={session} route={route} begin={acts.begin} onSignOut={signOut} />
+        <Pages session={session} route={route} beginIn={acts.beginIn} onSignOut={signOut} />
       ) : (
         <SignIn farewell={farewell} onToken={async (token) => setSession(await openSession(token, askForAnother))} />
       )}
@@ -47,11 +48,11 @@ export function App(): View {
 interface PagesProps {
   session: Session;
   route: Route;
-  begin: BeginAct;
+  beginIn: BeginIn;
   onSignOut(): void;
 }
 
-function Pages({ session, route, begin, onSignOut }: PagesProps): View {
+function Pages({ session, route, beginIn, onSignOut }: PagesProps): View {
   return (
     <div>
       <header class="top-bar">
@@ -60,7 +61,12 @@ function Pages({ session, route, begin, onSignOut }: PagesProps): View {
             <img src="console/icon.svg" alt="" width="26" height="26" />
             slateplane
           </a>
-          {route.page !== 'classes' && (
+          {route.page === 'classes' && (
+            <span class="crumb" aria-current="page">
+              Classes
+            </span>
+          )}
+          {'name' in route && (
             <a class="crumb" href={hrefOf({ page: 'list', name: route.name, query: {} })}>
               <Clipped text={route.name} />
             </a>
@@ -80,11 +86,15 @@ function Pages({ session, route, begin, onSignOut }: PagesProps): View {
         </div>
       </header>
       <main>
-        {route.page === 'classes' ? (
-          <ClassesPage client={session.client} />
-        ) : (
-          <ClassPage key={route.name} session={session} route={route} begin={begin} />
-        )}
+        <CurrentSession.Provider value={session}>
+          {route.page === 'inbox' ? (
+            <InboxPage session={session} beginIn={beginIn} />
+          ) : route.page === 'classes' ? (
+            <ClassesPage client={session.client} />
+          ) : (
+            <ClassPage key={route.name} session={session} route={route} beginIn={beginIn} />
+          )}
+        </CurrentSession.Provider>
       </main>
     </div>
   );

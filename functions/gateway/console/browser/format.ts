@@ -18,6 +18,19 @@ export function spanText(seconds: number, units = 2): string {
   return parts.join(' ');
 }
 
+/** Of milliseconds, with a fraction while it is short. */
+export function lengthText(milliseconds: number): string {
+  if (milliseconds < 1000) return `${Math.max(0, Math.round(milliseconds))}ms`;
+  return milliseconds < 10_000 ? `${(milliseconds / 1000).toFixed(1)}s` : spanText(milliseconds / 1000);
+}
+
+/** In the person's own zone, which it names. */
+export function timeText(time: string): string {
+  const day = { year: 'numeric', month: 'short', day: 'numeric' } as const;
+  const clock = { hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23' } as const;
+  return new Date(time).toLocaleString(undefined, { ...day, ...clock, timeZoneName: 'short' });
+}
+
 export function clockText(time: string): string {
   return new Date(time).toLocaleTimeString(undefined, { hourCycle: 'h23' });
 }
@@ -40,8 +53,17 @@ export function inOwnDirection(text: string): string {
   return isRightToLeft(text) ? `\u2068${text}\u2069` : text;
 }
 
+export function numberText(number: number): string {
+  return number.toLocaleString('en');
+}
+
+export function sizeText(bytes: number): string {
+  if (bytes < 1024) return counted(bytes, 'byte');
+  return bytes < 2 ** 20 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+}
+
 export function counted(count: number, one: string, many = `${one}s`): string {
-  return `${count.toLocaleString('en')} ${count === 1 ? one : many}`;
+  return `${numberText(count)} ${count === 1 ? one : many}`;
 }
 
 // Unescaped, these could make one key or item appear in the place of another.

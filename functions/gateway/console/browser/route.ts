@@ -1,4 +1,4 @@
-export const OPERATORS = ['eq', 'gt', 'gte', 'lt', 'lte', 'contains', 'set'] as const;
+export const OPERATORS = ['eq', 'gt', 'gte', 'lt', 'lte', 'contains', 'set', 'at_max'] as const;
 export type Operator = (typeof OPERATORS)[number];
 
 /** `text` is the value as it was typed. */
@@ -19,41 +19,52 @@ export interface RecordQuery {
   skipped?: number;
 }
 
+export interface FeedQuery {
+  prefix?: string;
+  field?: string;
+}
+
 export type ClassRoute =
   | { page: 'list'; name: string; query: RecordQuery }
-  | { page: 'board'; name: string; task: string }
-  | { page: 'activity'; name: string }
+  | { page: 'board' | 'queue'; name: string; task: string }
+  | { page: 'activity'; name: string; query: FeedQuery }
   | { page: 'record'; name: string; id: string; archived?: boolean };
 
-export type Route = { page: 'classes' } | ClassRoute;
+export type Route = { page: 'inbox' } | { page: 'classes' } | ClassRoute;
 
 /** A route lives in the fragment, so that following a link never reloads the page, which would forget the token. */
 export function hrefOf(route: Route): string {
-  if (route.page === 'classes') return '#/';
+  if (route.page === 'inbox') return '#/';
+  if (route.page === 'classes') return '#/classes';
   const path = `#/classes/${encodeURIComponent(route.name)}`;
   switch (route.page) {
     case 'list':
       return path + searchOf(route.query);
     case 'board':
-      return `${path}/board/${encodeURIComponent(route.task)}`;
+    case 'queue':
+      return `${path}/${route.page}/${encodeURIComponent(route.task)}`;
     case 'activity':
-      return `${path}/activity`;
+      return `${path}/activity${searchOf(route.query)}`;
     case 'record':
       return `${path}/records/${encodeURIComponent(route.id)}${searchOf({ archived: route.archived })}`;
   }
 }
 
-/** An address that means nothing leads to the classes. */
+/** An address that means nothing leads to the first page. */
 export function parseRoute(hash: string): Route {
+  if (/^#\/classes\/?$/.test(hash)) return { page: 'classes' };
   const [, path = '', search] = /^#\/classes\/([^?]+)(?:\?(.*))?$/.exec(hash) ?? [];
   const [name, section, item, ...rest] = decodeSegments(path);
-  if (!name || rest.length > 0) return { page: 'classes' };
-  const query = queryOf(new URLSearchParams(search));
+  if (!name || rest.length > 0) return { page: 'inbox' };
+  const given = new URLSearchParams(search);
+  const query = queryOf(given);
   if (section === undefined) return { page: 'list', name, query };
-  if (section === 'activity' && item === undefined) return { page: 'activity', name };
-  if (section === 'board' && item) return { page: 'board', name, task: item };
+  if (section === 'activity' && item === undefined) {
+    return { page: 'activity', name, query: { prefix: query.prefix, field: given.get('field') || undefined } };
+  }
+  if ((section === 'board' || section === 'queue') && item) return { page: section, name, task: item };
   if (section === 'records' && item) return { page: 'record', name, id: item, archived: query.archived };
-  return { page: 'classes' };
+  return { page: 'inbox' };
 }
 
 function decodeSegments(path: string): string[] {
@@ -88,7 +99,7 @@ function queryOf(given: URLSearchParams): RecordQuery {
   };
 }
 
-function searchOf({ where = [], ...rest }: RecordQuery): string {
+function searchOf({ where = [], ...rest }: RecordQuery & FeedQuery): string {
   const search = new URLSearchParams(where.map(({ field, op, text }) => [keyOf(op), `${escapeName(field)}:${text}`]));
   for (const [key, value] of Object.entries(rest)) if (value) search.set(key, String(value));
   return search.size > 0 ? `?${search}` : '';

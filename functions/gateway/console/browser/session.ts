@@ -1,3 +1,4 @@
+import { createContext } from 'hono/jsx/dom';
 import { type Caller, type Client, createClient } from '../../../../clients/typescript/src/index.ts';
 import { setClockBy } from './clock.ts';
 
@@ -6,6 +7,9 @@ export interface Session {
   client: Client;
   caller: Caller;
 }
+
+/** For a part of one class's page that reads another class. */
+export const CurrentSession = createContext<Session | undefined>(undefined);
 
 /** `onRefused` hears when the gateway stops accepting the token. */
 export async function openSession(token: string, onRefused: () => void): Promise<Session> {

@@ -41,7 +41,11 @@ function Change({ name, before, now }: { name: string; before: FieldState | unde
   const hasValues = before?.value !== undefined && now.value !== undefined;
   const parts = hasValues ? differingParts(valueText(before.value), valueText(now.value)) : undefined;
   const side = (state: FieldState | undefined, part: string | undefined): View =>
-    part === undefined ? <FieldSummary state={state} /> : <Value value={state?.value} excerpt={part} />;
+    part === undefined ? (
+      <FieldSummary name={name} state={state} />
+    ) : (
+      <Value value={state?.value} field={name} excerpt={part} />
+    );
   return (
     <dl class="change">
       <dt>

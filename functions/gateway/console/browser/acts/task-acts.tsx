@@ -6,8 +6,8 @@ import { Button } from '../parts/button.tsx';
 import type { View } from '../parts/view.ts';
 import { FieldSummaries } from '../record/field-summary.tsx';
 import { isClosed } from '../task-states.ts';
-import type { Act } from './act-dialog.tsx';
-import { EvidenceInput } from './inputs.tsx';
+import { type Act, onRecord } from './act-dialog.tsx';
+import { EvidenceInput, ResumeInput } from './inputs.tsx';
 import type { BeginAct } from './use-acts.tsx';
 
 interface TaskButtonsProps {
@@ -35,7 +35,7 @@ export function TaskButtons({ view, record, task, begin }: TaskButtonsProps): Vi
   return (
     <span class="buttons task-buttons">
       {offers.map(([text, act]) => (
-        <Button key={text} label={act.title} onClick={() => begin(act, record)}>
+        <Button key={text} label={act.title} onClick={() => begin(onRecord(act, record))}>
           {text}
         </Button>
       ))}
@@ -84,9 +84,7 @@ function reopenAct(task: string, confirmLabel: string): Omit<Act, 'title'> {
         {seen.fields[task]?.state === 'done' ? (
           <p>It starts afresh, without any saved steps or children.</p>
         ) : (
-          <label>
-            <input type="checkbox" name="resume" checked /> Keep any saved steps, and resume any children
-          </label>
+          <ResumeInput />
         )}
       </div>
     ),

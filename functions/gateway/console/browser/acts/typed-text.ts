@@ -1,6 +1,6 @@
 import type { FieldDescription } from '../../../../../clients/typescript/src/index.ts';
 import { findInexact } from '../../../../../shared/records/exact-json.ts';
-import { jsonFault } from './json-fault.ts';
+import { jsonFault } from './scan-json.ts';
 
 type FieldType = FieldDescription['type'];
 
@@ -21,17 +21,22 @@ export function typedValue(name: string, type: FieldType, text: string): unknown
   if (!kind) return text;
   const json = type === 'integer' || type === 'number' ? numberAsJson(text) : text;
   const fault = jsonFault(json);
-  if (fault && /^\s*[[{]/.test(text) && (type === 'array' || type === 'object')) {
-    throw new Error(`${name} takes JSON. ${fault}`);
-  }
-  const value: unknown = fault ? undefined : JSON.parse(json);
+  const isMeantAsJson = /^\s*[[{]/.test(text) && (type === 'array' || type === 'object');
+  const value = fault && !isMeantAsJson ? undefined : jsonValue(name, json);
   if (!kind.fits(value)) {
     throw new Error(`${name} takes ${kind.words}${text.length > 40 ? '' : `, and “${text}” is not that`}.`);
   }
+  return value;
+}
+
+/** Throws, in words for a person, if the text is not JSON. */
+export function jsonValue(name: string, json: string): unknown {
+  const fault = jsonFault(json);
+  if (fault) throw new Error(`${name} takes JSON. ${fault}`);
   // JSON.parse would change some text in silence, such as a number with too many digits.
   const inexact = findInexact(json);
   if (inexact) throw new Error(`That cannot be stored as you typed it: it ${inexact.problem}`);
-  return value;
+  return JSON.parse(json);
 }
 
 /** The text from which `typedValue` gives this value. */

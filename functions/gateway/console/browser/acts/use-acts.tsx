@@ -1,21 +1,22 @@
 import { type Child, useLayoutEffect, useState } from 'hono/jsx/dom';
-import type { ContextRecord } from '../../../../../clients/typescript/src/index.ts';
+import { type ClassView, CurrentClass } from '../classes/class-view.ts';
 import type { Session } from '../session.ts';
-import { type Act, ActDialog } from './act-dialog.tsx';
+import type { Opening } from './dialog.tsx';
 
-export type BeginAct = (act: Act, record: ContextRecord) => void;
+export type BeginAct = (opening: Opening) => void;
+export type BeginIn = (view: ClassView) => BeginAct;
 
 interface Begun {
   key: number;
-  act: Act;
-  record: ContextRecord;
+  view: ClassView;
+  opening: Opening;
   identity: string | undefined;
 }
 
 let begunCount = 0;
 
 /** The console has one dialog. It keeps what was typed whatever becomes of the page under it, or of the token. */
-export function useActs(session: Session | undefined): { begin: BeginAct; forget(): void; dialog: Child } {
+export function useActs(session: Session | undefined): { beginIn: BeginIn; forget(): void; dialog: Child } {
   const [begun, setBegun] = useState<Begun | undefined>(undefined);
   const [done, setDone] = useState('');
   const identity = session?.caller.identity;
@@ -29,19 +30,27 @@ export function useActs(session: Session | undefined): { begin: BeginAct; forget
     for (const type of ['pointerdown', 'keydown']) addEventListener(type, () => setDone(''));
   }, []);
 
-  function close(isDone: boolean): void {
-    setDone(isDone ? `Done: ${begun?.act.title}` : '');
+  function onClose(what?: string): void {
+    setDone(what === undefined ? '' : `Done: ${what}`);
     setBegun(undefined);
   }
+  function draw({ key, view, opening }: Begun): Child {
+    const records = session?.client.class(view.records.name);
+    return (
+      <div key={key}>
+        <CurrentClass.Provider value={{ ...view, records: records ?? view.records }}>
+          {opening({ records, onClose })}
+        </CurrentClass.Provider>
+      </div>
+    );
+  }
   return {
-    begin: (act, record) => setBegun({ key: ++begunCount, act, record, identity }),
-    forget: () => close(false),
+    beginIn: (view) => (opening) => setBegun({ key: ++begunCount, view, opening, identity }),
+    forget: onClose,
     dialog: (
       <aside key="acts" aria-label="Your acts">
         <div aria-live="polite">{session && done && <p class="notice good floating done">{done}</p>}</div>
-        {begun && !isAnothers && (
-          <ActDialog key={begun.key} client={session?.client} act={begun.act} record={begun.record} onClose={close} />
-        )}
+        {begun && !isAnothers && draw(begun)}
       </aside>
     ),
   };

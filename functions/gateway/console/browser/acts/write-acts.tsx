@@ -1,11 +1,11 @@
 import type { ContextRecord, FieldState } from '../../../../../clients/typescript/src/index.ts';
+import { LIMITS } from '../../../../../shared/records/limits.ts';
 import { type ClassView, type NamedField, readableFields } from '../classes/class-view.ts';
-import { inOwnDirection, valueText } from '../format.ts';
+import { inOwnDirection, sizeText, valueText } from '../format.ts';
 import type { View } from '../parts/view.ts';
 import { FieldSummaries } from '../record/field-summary.tsx';
 import type { Act, PreparedAct } from './act-dialog.tsx';
-import { EvidenceInput, ValueInput } from './inputs.tsx';
-import { typedValue } from './typed-text.ts';
+import { EvidenceInput, enteredValue, ValueInput } from './inputs.tsx';
 
 const VERBS = new Map<unknown, string>([
   ['approved', 'Approve'],
@@ -19,15 +19,19 @@ export function decisionLabel(choice: unknown): string {
   return VERBS.get(choice) ?? `Set to ${inOwnDirection(valueText(choice))}`;
 }
 
-export function isAddedTo({ mode }: NamedField): boolean {
+function isAddedTo({ mode }: NamedField): boolean {
   return mode === 'append' || mode === 'counter';
+}
+
+export function editVerb(field: NamedField): string {
+  return field.type === 'file' ? 'Upload' : isAddedTo(field) ? 'Add' : 'Change';
 }
 
 export function editAct(view: ClassView, field: NamedField): Act {
   const reliant = readableFields(view).filter(({ relies_on }) => relies_on?.includes(field.name));
   return {
-    title: `${isAddedTo(field) ? 'Add to' : 'Change'} ${inOwnDirection(field.name)}`,
-    confirmLabel: isAddedTo(field) ? 'Add' : 'Save',
+    title: `${isAddedTo(field) ? 'Add to' : editVerb(field)} ${inOwnDirection(field.name)}`,
+    confirmLabel: editVerb(field) === 'Change' ? 'Save' : editVerb(field),
     body: (seen) => (
       <div class="stack">
         <Context field={field} seen={seen} />
@@ -42,7 +46,10 @@ export function editAct(view: ClassView, field: NamedField): Act {
         <EvidenceInput label="Evidence" isRequired={field.evidence === 'required'} />
       </div>
     ),
-    run: (attempt) => write(field, attempt, typedValue(field.name, field.type, attempt.entered('value'))),
+    run: (attempt) =>
+      field.type === 'file'
+        ? upload(field, attempt)
+        : write(field, attempt, enteredValue(field, attempt.entered('value'), attempt.seen.fields[field.name]?.value)),
   };
 }
 
@@ -88,15 +95,29 @@ function isUnset(state: FieldState | undefined): boolean {
   return state?.value === undefined && state?.state === undefined && !state?.count;
 }
 
-function write(field: NamedField, attempt: PreparedAct, value: unknown): Promise<unknown> {
-  const { records, seen, entered, idempotency_key } = attempt;
+/** The versions that the person saw, and their evidence. */
+function termsOf(field: NamedField, { seen, entered }: PreparedAct) {
   const versionOf = (name: string): number => seen.fields[name]?.version ?? 0;
-  const expected_version = isAddedTo(field) ? undefined : versionOf(field.name);
+  return {
+    expected_version: isAddedTo(field) ? undefined : versionOf(field.name),
+    evidence: entered('evidence').trim() || undefined,
+    premises: field.relies_on?.map((name) => ({ field: name, version: versionOf(name) })),
+  };
+}
+
+function write(field: NamedField, attempt: PreparedAct, value: unknown): Promise<unknown> {
+  const { records, seen, idempotency_key } = attempt;
+  const { premises, ...terms } = termsOf(field, attempt);
   const change = field.mode === 'counter' ? { add: Number(value) } : { value };
-  const evidence = entered('evidence').trim() || undefined;
-  const premises = field.relies_on?.map((name) => ({ field: name, version: versionOf(name) }));
-  return records.write(seen.id, [{ field: field.name, ...change, expected_version, evidence }], {
-    premises,
-    idempotency_key,
-  });
+  return records.write(seen.id, [{ field: field.name, ...change, ...terms }], { premises, idempotency_key });
+}
+
+function upload(field: NamedField, attempt: PreparedAct): Promise<unknown> {
+  const { records, seen, file, idempotency_key } = attempt;
+  if (!file) throw new Error('Choose a file.');
+  // A browser reports a refusal that comes while it is still sending as a broken connection.
+  if (file.size > LIMITS.fileBytes) {
+    throw new Error(`The file has ${sizeText(file.size)}, and a field holds at most ${sizeText(LIMITS.fileBytes)}.`);
+  }
+  return records.upload(seen.id, field.name, file, { ...termsOf(field, attempt), idempotency_key });
 }

@@ -1,23 +1,25 @@
 import type { ContextRecord } from '../../../../../clients/typescript/src/index.ts';
 import { TaskButtons } from '../acts/task-acts.tsx';
 import type { BeginAct } from '../acts/use-acts.tsx';
-import { type ClassView, viewOn } from '../classes/class-view.ts';
+import { type ClassView, titleField, viewOn } from '../classes/class-view.ts';
+import { inOwnDirection, numberText } from '../format.ts';
+import { findApprovals } from '../inbox/find-approvals.ts';
+import { FoundCount, FoundRecords, isWorthTelling } from '../inbox/found-records.tsx';
 import { isCurrent, LiveTag, LoadState } from '../live/freshness.tsx';
-import { onChanges } from '../live/sources.ts';
+import { onChanges, surveying } from '../live/sources.ts';
 import { useLive } from '../live/use-live.ts';
 import { actorOf, Identities, useFirstSeenOrder } from '../parts/agent.tsx';
-import { Fact } from '../parts/page.tsx';
+import { Card, Fact } from '../parts/page.tsx';
+import { RecordLink } from '../parts/record-link.tsx';
 import { RelativeTime } from '../parts/time.tsx';
 import { ValuePreview } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
+import { stateHref } from '../queue/state-cells.tsx';
 import { approvalFields } from '../record/approvals.tsx';
 import { StateTag, TaskDetails } from '../record/task-state.tsx';
-import { hrefOf } from '../route.ts';
 import { isClosed, STATES, type State } from '../task-states.ts';
 import { Dependencies } from './dependencies.tsx';
-import { type BoardSnapshot, CARDS_A_COLUMN, loadBoard, titleField } from './load-board.ts';
-import { type Graph, loadGraph } from './load-graph.ts';
-import { loadUndecided, type Undecided, UndecidedCard } from './undecided.tsx';
+import { type BoardSnapshot, boardLoads, CARDS_A_COLUMN } from './load-board.ts';
 
 interface BoardProps {
   view: ClassView;
@@ -26,15 +28,10 @@ interface BoardProps {
 }
 
 export function Board({ view, task, begin }: BoardProps): View {
-  async function load(signal: AbortSignal): Promise<BoardSnapshot & { graph: Graph; undecided: Undecided[] }> {
-    const [board, undecided] = await Promise.all([loadBoard(view, task, signal), loadUndecided(view, task, signal)]);
-    return { ...board, undecided, graph: await loadGraph(view.records, task, board.cards.blocked, signal) };
-  }
-  const live = useLive(
-    onChanges(view.records, load, ({ counts }) => counts.held + counts.delayed + counts.blocked > 0),
-  );
+  // A pause leaves no event, so any board may have aged.
+  const live = useLive(onChanges(view.records, boardLoads(view, task), () => true));
   const board = live.value;
-  const owners = board?.cards.held.flatMap(({ fields }) => fields[task]?.owner ?? []) ?? [];
+  const owners = board?.cards.held?.flatMap(({ fields }) => fields[task]?.owner ?? []) ?? [];
   const identities = useFirstSeenOrder(owners.map((owner) => actorOf(owner).identity));
 
   return (
@@ -55,9 +52,7 @@ export function Board({ view, task, begin }: BoardProps): View {
         <Identities.Provider value={identities}>
           <div class={isCurrent(live) ? 'stack' : 'stack outdated'}>
             <Counts view={view} task={task} board={board} />
-            {board.undecided.map((undecided) => (
-              <UndecidedCard key={undecided.field} view={view} undecided={undecided} />
-            ))}
+            <Undecided view={view} task={task} />
             <div class="board">
               {STATES.map((state) => (
                 <Column key={state} view={view} task={task} state={state} board={board} begin={begin} />
@@ -73,9 +68,24 @@ export function Board({ view, task, begin }: BoardProps): View {
   );
 }
 
-function listHref(view: ClassView, task: string, state: State): string {
-  const where = [{ field: task, op: 'eq' as const, text: state }];
-  return hrefOf({ page: 'list', name: view.records.name, query: { where, order_by: '@created' } });
+function Undecided({ view, task }: Omit<BoardProps, 'begin'>): View {
+  const live = useLive(surveying((signal) => findApprovals(view, signal, task)));
+  return (
+    <div class="stack undecided">
+      {live.value === undefined && live.error !== undefined && <LoadState live={live} />}
+      {live.value?.filter(isWorthTelling).map((found) => (
+        <Card
+          key={found.field}
+          title={`Waiting for your ${inOwnDirection(found.field)}`}
+          note={<FoundCount found={found} />}
+        >
+          <div class="padded">
+            <FoundRecords found={found} />
+          </div>
+        </Card>
+      ))}
+    </div>
+  );
 }
 
 /** For a narrow screen, on which the columns stand under each other. */
@@ -83,8 +93,8 @@ function Counts({ view, task, board }: Omit<BoardProps, 'begin'> & { board: Boar
   return (
     <nav class="counts" aria-label="Counts">
       {STATES.filter((state) => board.counts[state] > 0).map((state) => (
-        <a key={state} class={`tag chip state-${state}`} href={listHref(view, task, state)}>
-          {board.counts[state].toLocaleString('en')} {state}
+        <a key={state} class={`tag chip state-${state}`} href={stateHref(view.records.name, task, state)}>
+          {numberText(board.counts[state])} {state}
         </a>
       ))}
     </nav>
@@ -93,11 +103,11 @@ function Counts({ view, task, board }: Omit<BoardProps, 'begin'> & { board: Boar
 
 function Column({ state, board, ...rest }: BoardProps & { state: State; board: BoardSnapshot }): View {
   const { view, task } = rest;
-  const [count, cards] = [board.counts[state], board.cards[state].slice(0, CARDS_A_COLUMN)];
+  const [count, cards] = [board.counts[state], board.cards[state]?.slice(0, CARDS_A_COLUMN) ?? []];
   return (
     <section class={count === 0 ? 'column vacant' : 'column'} aria-label={state}>
       <h2>
-        <StateTag state={state} /> <span class="count">{count.toLocaleString('en')}</span>
+        <StateTag state={state} /> <span class="count">{numberText(count)}</span>
       </h2>
       <ul class="cards">
         {cards.map((record) => (
@@ -105,8 +115,8 @@ function Column({ state, board, ...rest }: BoardProps & { state: State; board: B
         ))}
       </ul>
       {count > cards.length && (
-        <a class="small" href={listHref(view, task, state)}>
-          All {count.toLocaleString('en')} {state}
+        <a class="small" href={stateHref(view.records.name, task, state)}>
+          All {numberText(count)} {state}
         </a>
       )}
     </section>
@@ -124,9 +134,7 @@ function TaskCard({ view, task, record, begin }: BoardProps & { record: ContextR
   );
   return (
     <li class="task-card" aria-label={record.id} data-item={record.id}>
-      <a href={hrefOf({ page: 'record', name: view.records.name, id: record.id })} dir="auto">
-        {record.id}
-      </a>
+      <RecordLink className={view.records.name} id={record.id} />
       {title !== undefined && (
         <p class="small">
           <ValuePreview value={title} />

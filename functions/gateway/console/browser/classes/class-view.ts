@@ -1,3 +1,4 @@
+import { createContext } from 'hono/jsx/dom';
 import type {
   ClassClient,
   ClassDescription,
@@ -7,6 +8,7 @@ import type {
 } from '../../../../../clients/typescript/src/index.ts';
 
 const STRENGTHS: Strength[] = ['shared-secret', 'issuer-declared', 'sa-bound', 'pod-bound'];
+const TITLE_FIELDS = ['title', 'subject', 'name', 'summary'];
 
 /** A class as the signed-in person has it. Every page of a class is given one. */
 export interface ClassView {
@@ -15,6 +17,9 @@ export interface ClassView {
   description?: ClassDescription;
   strength: Strength;
 }
+
+/** The class of the page, or of the dialog. */
+export const CurrentClass = createContext<ClassView | undefined>(undefined);
 
 export type NamedField = FieldDescription & { name: string };
 
@@ -48,6 +53,16 @@ export function readableFields({ description }: ClassView): NamedField[] {
   return fieldsOf(description).filter(({ name }) => description?.scopes.read.includes(name));
 }
 
+export function taskFields(view: ClassView): NamedField[] {
+  return readableFields(view).filter(({ mode }) => mode === 'task');
+}
+
+/** The field, if any, that says in words what a record is about. */
+export function titleField(view: ClassView): string | undefined {
+  const texts = readableFields(view).filter(({ type }) => type === 'string');
+  return TITLE_FIELDS.find((title) => texts.some(({ name }) => name === title));
+}
+
 /** The console holds no lease, so it cannot write a fenced field. Nor can anyone rely on what they cannot read. */
 export function writableFields(view: ClassView): NamedField[] {
   const { write = [], read = [] } = view.description?.scopes ?? {};
@@ -64,6 +79,12 @@ export function writableFields(view: ClassView): NamedField[] {
 
 export function mayCancel(view: ClassView, task: string): boolean {
   return hasTaskScope(view, 'manage', task);
+}
+
+/** A pause holds for every record, so it takes a role that does. */
+export function mayPause(view: ClassView, task: string): boolean {
+  const { roles = [], access = {} } = view.description ?? {};
+  return mayCancel(view, task) && roles.some((role) => !access[role]?.limited && access[role]?.manage?.includes(task));
 }
 
 export function mayReopen(view: ClassView, task: string): boolean {

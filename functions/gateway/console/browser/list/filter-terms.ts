@@ -11,12 +11,18 @@ export const OPERATOR_WORDS: Record<Operator, string> = {
   lte: 'is at most',
   contains: 'contains',
   set: 'is set',
+  at_max: 'is used up',
 };
+
+export const isYesOrNo = (op: Operator): boolean => op === 'set' || op === 'at_max';
 
 /** Those that the gateway takes for this field. */
 export function operatorsFor(field: NamedField, archived: boolean | undefined): Operator[] {
   if (field.mode === 'task') return ['eq'];
-  if (field.mode === 'counter') return field.index && !archived ? ['eq', 'gte', 'gt', 'lte', 'lt'] : ['eq'];
+  if (field.type === 'file') return ['set'];
+  if (field.mode === 'counter') {
+    return archived ? ['eq'] : field.index ? ['eq', 'gte', 'gt', 'lte', 'lt', 'at_max'] : ['eq', 'at_max'];
+  }
   if (!field.index || archived || field.type === 'object') return ['eq', 'set'];
   return field.type === 'array' ? ['contains', 'eq', 'set'] : ['eq', 'gte', 'gt', 'lte', 'lt', 'set'];
 }
@@ -26,7 +32,7 @@ export function termOf(
   { field, op, text }: Filter,
   fields: NamedField[],
 ): { field: string; op: Operator; value: unknown } {
-  if (op === 'set') return { field, op, value: typedValue(`“${field} is set”`, 'boolean', text) };
+  if (isYesOrNo(op)) return { field, op, value: typedValue(`“${field} ${OPERATOR_WORDS[op]}”`, 'boolean', text) };
   const type = fields.find(({ name }) => name === field)?.type;
   if (type === 'task' && !STATES.some((state) => state === text)) {
     throw new Error(`${field} is a task, and “${text}” is no state of one. Choose from: ${STATES.join(', ')}.`);

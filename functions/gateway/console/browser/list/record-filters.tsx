@@ -1,13 +1,14 @@
 import { useLayoutEffect, useRef, useState } from 'hono/jsx/dom';
 import { messageOf } from '../../../../../shared/message-of.ts';
 import { choicesOf } from '../acts/inputs.tsx';
+import { instantOf, zoneName } from '../acts/local-time.ts';
 import { textOf } from '../acts/typed-text.ts';
 import type { NamedField } from '../classes/class-view.ts';
-import { inOwnDirection } from '../format.ts';
+import { inOwnDirection, timeText } from '../format.ts';
 import type { View } from '../parts/view.ts';
 import type { Filter, Operator, RecordQuery } from '../route.ts';
 import { STATES } from '../task-states.ts';
-import { conditionsOf, OPERATOR_WORDS, operatorsFor, termOf } from './filter-terms.ts';
+import { conditionsOf, isYesOrNo, OPERATOR_WORDS, operatorsFor, termOf } from './filter-terms.ts';
 
 interface RecordFiltersProps {
   fields: NamedField[];
@@ -29,6 +30,7 @@ export function RecordFilters({ fields, query, hrefWith }: RecordFiltersProps): 
   const field = comparable.find(({ name }) => name === chosen.name) ?? comparable[0];
   const operators = field ? operatorsFor(field, query.archived) : [];
   const op = operators.find((each) => each === chosen.op) ?? operators[0] ?? 'eq';
+  const isTime = field?.type === 'time' && !isYesOrNo(op);
 
   // The boxes follow the address, but a refresh of the list must not undo what is being typed.
   useLayoutEffect(() => {
@@ -44,6 +46,7 @@ export function RecordFilters({ fields, query, hrefWith }: RecordFiltersProps): 
     if (!field || !box?.value) return [];
     const filter = { field: field.name, op, text: box.value };
     try {
+      if (isTime) filter.text = instantOf(box.value);
       termOf(filter, fields);
     } catch (error) {
       setProblem(messageOf(error));
@@ -109,7 +112,15 @@ export function RecordFilters({ fields, query, hrefWith }: RecordFiltersProps): 
               </option>
             ))}
           </select>
-          <input ref={value} type="text" dir="auto" aria-label="Value" list="suggestions" autocomplete="off" />
+          <input
+            ref={value}
+            type={isTime ? 'datetime-local' : 'text'}
+            step={isTime ? 1 : undefined}
+            dir="auto"
+            aria-label={isTime ? `Value, in ${zoneName()}` : 'Value'}
+            list={isTime ? undefined : 'suggestions'}
+            autocomplete="off"
+          />
           <datalist id="suggestions">
             {suggestionsFor(field, op).map((text) => (
               <option key={text} value={text} />
@@ -129,13 +140,13 @@ export function RecordFilters({ fields, query, hrefWith }: RecordFiltersProps): 
           {problem}
         </p>
       )}
-      {where.length > 0 && <Chips query={query} hrefWith={hrefWith} />}
+      {where.length > 0 && <Chips fields={fields} query={query} hrefWith={hrefWith} />}
     </form>
   );
 }
 
 function suggestionsFor(field: NamedField, op: Operator): readonly string[] {
-  if (op === 'set') return ['true', 'false'];
+  if (isYesOrNo(op)) return ['true', 'false'];
   return field.mode === 'task' ? STATES : (choicesOf(field) ?? []).map((choice) => textOf(field.type, choice));
 }
 
@@ -162,12 +173,17 @@ function OrderChoice(props: { fields: NamedField[]; query: RecordQuery; onChoose
   );
 }
 
-function Chips({ query, hrefWith }: Omit<RecordFiltersProps, 'fields'>): View {
+function Chips({ fields, query, hrefWith }: RecordFiltersProps): View {
   const { where = [] } = query;
   const without = (filter: Filter): string =>
     hrefWith({ ...query, cursor: undefined, skipped: undefined, where: where.filter((other) => other !== filter) });
-  const wordsOf = ({ field, op, text }: Filter): string =>
-    `${inOwnDirection(field)} ${OPERATOR_WORDS[op]} ${inOwnDirection(text)}`;
+  function wordsOf({ field, op, text }: Filter): string {
+    const name = inOwnDirection(field);
+    if (isYesOrNo(op) && text === 'true') return `${name} ${OPERATOR_WORDS[op]}`;
+    if (isYesOrNo(op) && text === 'false') return `${name} ${OPERATOR_WORDS[op].replace('is', 'is not')}`;
+    const isTime = fields.find((each) => each.name === field)?.type === 'time' && !Number.isNaN(Date.parse(text));
+    return `${name} ${OPERATOR_WORDS[op]} ${isTime ? timeText(text) : inOwnDirection(text)}`;
+  }
   return (
     <p class="chips whole-row">
       {conditionsOf(where).map((alternatives, index) => (

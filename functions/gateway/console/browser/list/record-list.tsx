@@ -1,8 +1,11 @@
-import { useRef, useState } from 'hono/jsx/dom';
+import { type Child, useRef, useState } from 'hono/jsx/dom';
 import type { RecordPage } from '../../../../../clients/typescript/src/index.ts';
+import type { BeginAct } from '../acts/use-acts.tsx';
 import { type ClassView, readableFields, scopeKey } from '../classes/class-view.ts';
+import { numberText } from '../format.ts';
+import { fillPage } from '../live/fill-page.ts';
 import { isCurrent, LoadState } from '../live/freshness.tsx';
-import { onChanges, polling } from '../live/sources.ts';
+import { onChanges, once, polling } from '../live/sources.ts';
 import { useLive } from '../live/use-live.ts';
 import { Button } from '../parts/button.tsx';
 import { Card } from '../parts/page.tsx';
@@ -11,32 +14,49 @@ import { hrefOf, type RecordQuery } from '../route.ts';
 import { termOf } from './filter-terms.ts';
 import { RecordFilters } from './record-filters.tsx';
 import { RecordTable } from './record-table.tsx';
+import { maySelect, SelectionBar } from './selection-bar.tsx';
+import { useSelection } from './use-selection.ts';
 
 const PAGE_SIZE = 25;
-// The gateway looks at a bounded number of records in a call, so a rare filter can give several empty pages in a row.
-const CALLS_A_PAGE = 10;
 
-export function RecordList({ view, query }: { view: ClassView; query: RecordQuery }): View {
+export function RecordList({ view, query, begin }: { view: ClassView; query: RecordQuery; begin: BeginAct }): View {
   const hrefWith = (query: RecordQuery): string => hrefOf({ page: 'list', name: view.records.name, query });
   const load = (signal: AbortSignal): Promise<RecordPage> => loadPage(view, query, signal);
   const hasFeed = view.description && !query.archived;
   const live = useLive(
-    hasFeed ? onChanges(view.records, load, agesUnheard) : polling(load),
+    hasFeed ? onChanges(view.records, once(load), agesUnheard) : polling(load),
     hrefWith(query) + scopeKey(view),
     // A filter that was refused may suit the fields' new rules.
     JSON.stringify(view.description?.fields),
   );
   const page = live.value;
+  const selection = useSelection(hrefWith({ ...query, cursor: undefined, skipped: undefined }), page?.records ?? []);
+  const mayAct = !query.archived && maySelect(view);
   const isFiltered = query.prefix || query.search || query.where?.length || query.cursor;
 
   return (
     <Card title="Records">
       <RecordFilters fields={readableFields(view)} query={query} hrefWith={hrefWith} />
-      <Pager page={page} query={query} hrefWith={hrefWith} />
+      <Pager page={page} query={query} hrefWith={hrefWith}>
+        {mayAct && page && (page.records.length > 0 || selection.records.length > 0) && (
+          <SelectionBar
+            view={view}
+            query={query}
+            selected={selection.records}
+            onClear={selection.clear}
+            begin={begin}
+          />
+        )}
+      </Pager>
       <LoadState live={live} />
       {page && page.records.length > 0 && (
         <div class={isCurrent(live) ? undefined : 'outdated'}>
-          <RecordTable records={page.records} archived={query.archived} />
+          <RecordTable
+            records={page.records}
+            archived={query.archived}
+            first={query.where?.map(({ field }) => field) ?? []}
+            selection={mayAct ? selection : undefined}
+          />
         </div>
       )}
       {page?.records.length === 0 && (
@@ -57,27 +77,21 @@ function agesUnheard({ records }: RecordPage): boolean {
 }
 
 async function loadPage(view: ClassView, query: RecordQuery, signal: AbortSignal): Promise<RecordPage> {
-  const { prefix, search, order_by, archived } = query;
+  const { prefix, search, order_by, archived, cursor } = query;
   const where = query.where?.map((filter) => termOf(filter, readableFields(view)));
-  const options = { prefix, search, order_by, archived, where, signal };
-  const page = await view.records.list({ ...options, cursor: query.cursor, limit: PAGE_SIZE });
-  for (let calls = 1; page.next_cursor && page.records.length < PAGE_SIZE && calls < CALLS_A_PAGE; calls++) {
-    const limit = PAGE_SIZE - page.records.length;
-    const more = await view.records.list({ ...options, cursor: page.next_cursor, limit });
-    page.records.push(...more.records);
-    page.next_cursor = more.next_cursor;
-  }
-  return page;
+  return fillPage(view.records, { prefix, search, order_by, archived, cursor, where, limit: PAGE_SIZE, signal });
 }
 
 interface PagerProps {
   page: RecordPage | undefined;
   query: RecordQuery;
   hrefWith(query: RecordQuery): string;
+  /** It stays in view with the pager. */
+  children?: Child;
 }
 
 /** It is there while a page loads too, so that the focus stays on the button that was pressed. */
-function Pager({ page, query, hrefWith }: PagerProps): View {
+function Pager({ page, query, hrefWith, children }: PagerProps): View {
   const bar = useRef<HTMLElement>(null);
   // A cursor only leads forward, so the way back is remembered. Whoever came by a shared address goes back to the start.
   const [previousOf] = useState(new Map<string, string>());
@@ -99,8 +113,9 @@ function Pager({ page, query, hrefWith }: PagerProps): View {
   const back = (): void => turnTo(known ?? hrefWith({ ...query, cursor: undefined, skipped: undefined }));
   return (
     <nav ref={bar} class="pages" aria-label="Pages">
+      <span class="lead">{children}</span>
       <span class="muted" role="status">
-        {count > 0 && `${(skipped + 1).toLocaleString('en')} to ${(skipped + count).toLocaleString('en')}`}
+        {count > 0 && `${numberText(skipped + 1)} to ${numberText(skipped + count)}`}
       </span>
       <Button onClick={query.cursor ? back : undefined}>
         {query.cursor && !known ? 'First page' : 'Previous page'}

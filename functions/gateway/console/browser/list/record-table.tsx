@@ -1,22 +1,41 @@
+import { useRef } from 'hono/jsx/dom';
 import type { FieldState, RecordPage } from '../../../../../clients/typescript/src/index.ts';
-import { counted, inOwnDirection } from '../format.ts';
+import { causeLine, counted, inOwnDirection } from '../format.ts';
+import { Agent, actorOf } from '../parts/agent.tsx';
 import { Scroller } from '../parts/scroller.tsx';
 import { RelativeTime } from '../parts/time.tsx';
+import { useDrawn } from '../parts/use-drawn.ts';
 import { Counter, ValuePreview } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
 import { TaskTag } from '../record/task-state.tsx';
 import { hrefOf } from '../route.ts';
+import type { Selection } from './use-selection.ts';
 
-export function RecordTable({ records, archived }: { records: RecordPage['records']; archived?: boolean }): View {
+interface RecordTableProps {
+  records: RecordPage['records'];
+  archived?: boolean;
+  /** The fields whose columns come first, since the person has asked about them. */
+  first: string[];
+  /** Absent where the person can do nothing with one. */
+  selection?: Selection;
+}
+
+export function RecordTable({ records, archived, first, selection }: RecordTableProps): View {
   // Roles that are limited to some records may read other fields on each.
-  const names = [...new Set(records.flatMap(({ fields }) => Object.keys(fields)))];
+  const names = [...new Set(records.flatMap(({ fields }) => Object.keys(fields)))].sort(
+    (one, other) => Number(first.includes(other)) - Number(first.includes(one)),
+  );
   const isSearch = records.some(({ snippet }) => snippet !== undefined);
   return (
     <Scroller label="Columns">
       <table class="records" aria-label="Records">
         <thead>
           <tr>
-            <th scope="col">Id</th>
+            <th scope="col">
+              <span class="named">
+                {selection && <Tick selection={selection} records={records} label="Select this page" />} Id
+              </span>
+            </th>
             {isSearch && <th scope="col">Match</th>}
             {names.map((name) => (
               <th key={name} scope="col">
@@ -29,10 +48,13 @@ export function RecordTable({ records, archived }: { records: RecordPage['record
         <tbody>
           {records.map((record) => (
             <tr key={record.id}>
-              <th scope="row">
-                <a href={hrefOf({ page: 'record', name: record.class, id: record.id, archived })} dir="auto">
-                  {record.id}
-                </a>
+              <th scope="row" aria-label={record.id}>
+                <span class="named">
+                  {selection && <Tick selection={selection} records={[record]} label={`Select ${record.id}`} />}
+                  <a href={hrefOf({ page: 'record', name: record.class, id: record.id, archived })} dir="auto">
+                    {record.id}
+                  </a>
+                </span>
               </th>
               {isSearch && (
                 <td class="snippet">
@@ -40,8 +62,9 @@ export function RecordTable({ records, archived }: { records: RecordPage['record
                 </td>
               )}
               {names.map((name) => (
-                <td key={name}>
+                <td key={name} class={record.fields[name]?.state === undefined ? undefined : 'wide'}>
                   <Cell
+                    name={name}
                     state={Object.hasOwn(record.fields, name) ? record.fields[name] : undefined}
                     archived={archived}
                   />
@@ -58,7 +81,25 @@ export function RecordTable({ records, archived }: { records: RecordPage['record
   );
 }
 
-function Cell({ state, archived }: { state: FieldState | undefined; archived?: boolean }): View {
+function Tick({
+  selection,
+  records,
+  label,
+}: {
+  selection: Selection;
+  records: RecordPage['records'];
+  label: string;
+}): View {
+  const box = useRef<HTMLInputElement>(null);
+  const isTicked = records.every(({ id }) => selection.has(id));
+  // The attribute stops counting once the person has used the box.
+  useDrawn(() => {
+    if (box.current) box.current.checked = isTicked;
+  }, [isTicked]);
+  return <input ref={box} type="checkbox" aria-label={label} onClick={() => selection.set(records, !isTicked)} />;
+}
+
+function Cell({ name, state, archived }: { name: string; state: FieldState | undefined; archived?: boolean }): View {
   if (!state) return <span class="muted">You may not read it</span>;
   if (state.counter) return <Counter state={state} />;
   if (state.state !== undefined) {
@@ -69,6 +110,10 @@ function Cell({ state, archived }: { state: FieldState | undefined; archived?: b
     return (
       <span>
         <TaskTag task={state} /> {awaited && awaited.length > 0 && <ValuePreview value={`by ${awaited.join(', ')}`} />}
+        {state.owner && <Agent {...actorOf(state.owner)} />}
+        {state.last_error && !state.owner && state.state !== 'done' && (
+          <ValuePreview value={causeLine(state.last_error)} />
+        )}
       </span>
     );
   }
@@ -77,7 +122,7 @@ function Cell({ state, archived }: { state: FieldState | undefined; archived?: b
   if (state.value === undefined) return <span class="muted">–</span>;
   return (
     <span>
-      {state.stale_premises && <span class="tag warn">stale</span>} <ValuePreview value={state.value} />
+      {state.stale_premises && <span class="tag warn">stale</span>} <ValuePreview value={state.value} field={name} />
     </span>
   );
 }

@@ -1,7 +1,10 @@
-import { type Child, useState } from 'hono/jsx/dom';
+import { type Child, useContext, useState } from 'hono/jsx/dom';
 import type { ValueState } from '../../../../../clients/typescript/src/index.ts';
-import { counted, valueText } from '../format.ts';
+import { CurrentClass } from '../classes/class-view.ts';
+import { counted, numberText, valueText } from '../format.ts';
 import { Button } from './button.tsx';
+import { FileFacts, useFileValue } from './file.tsx';
+import { LocalTime } from './time.tsx';
 import type { View } from './view.ts';
 
 const FOLDED_LINES = 12;
@@ -9,6 +12,8 @@ const FOLDED_LENGTH = 1200;
 
 interface ValueProps {
   value: unknown;
+  /** The field whose value it is, if it is one's. */
+  field?: string;
   /** For a value that the person is about to vouch for. */
   isWhole?: boolean;
   /** The part of its text to show while it is folded, in place of its start. */
@@ -16,8 +21,10 @@ interface ValueProps {
 }
 
 /** A long value is folded, and says so. */
-export function Value({ value, isWhole, excerpt }: ValueProps): View {
+export function Value({ value, field, isWhole, excerpt }: ValueProps): View {
   const [isOpen, setOpen] = useState(false);
+  const typed = useTyped(field, value);
+  if (typed) return <div>{typed}</div>;
   if (value === '') return <div class="value muted">Empty text</div>;
   const text = valueText(value);
   const lines = text.split('\n');
@@ -34,18 +41,30 @@ export function Value({ value, isWhole, excerpt }: ValueProps): View {
   );
 }
 
+/** For the types that are not shown as their text. A value from before its field had the type is. */
+function useTyped(field: string | undefined, value: unknown): View | undefined {
+  const view = useContext(CurrentClass);
+  const file = useFileValue(field, value);
+  if (file) return <FileFacts file={file} />;
+  const type = field === undefined ? undefined : view?.description?.fields[field]?.type;
+  const isTime = type === 'time' && typeof value === 'string' && /^\d{4}-\d\d-\d\dT[\d:.]+Z$/.test(value);
+  return isTime ? <LocalTime time={value} /> : undefined;
+}
+
 export function Counter({ state: { value, max } }: { state: ValueState }): View {
   return (
     <span class="count">
-      {Number(value).toLocaleString('en')}
-      {max !== undefined && <span class="muted"> of {max.toLocaleString('en')}</span>}{' '}
+      {numberText(Number(value))}
+      {max !== undefined && <span class="muted"> of {numberText(max)}</span>}{' '}
       {max !== undefined && Number(value) >= max && <span class="tag bad">used up</span>}
     </span>
   );
 }
 
 /** The start of a value, on one line. */
-export function ValuePreview({ value }: { value: unknown }): View {
+export function ValuePreview({ value, field }: Pick<ValueProps, 'value' | 'field'>): View {
+  const typed = useTyped(field, value);
+  if (typed) return typed;
   const text = valueText(value).replace(/\s+/g, ' ');
   const start = text.length > 200 ? `${text.slice(0, 200)}…` : text;
   if (typeof value === 'string') return <bdi title={start}>{start}</bdi>;

@@ -1,4 +1,5 @@
 import type { ContextRecord } from '../../../../../clients/typescript/src/index.ts';
+import { onRecord } from '../acts/act-dialog.tsx';
 import { choicesOf } from '../acts/inputs.tsx';
 import type { BeginAct } from '../acts/use-acts.tsx';
 import { decideAct, decisionLabel } from '../acts/write-acts.tsx';
@@ -39,7 +40,7 @@ export function Approval({ record, field, begin }: ApprovalProps): View {
             <Button
               key={JSON.stringify(choice)}
               look={index === 0 && decided === undefined ? 'primary' : ''}
-              onClick={() => begin(decideAct(field, choice), record)}
+              onClick={() => begin(onRecord(decideAct(field, choice), record))}
             >
               {decisionLabel(choice)}
             </Button>

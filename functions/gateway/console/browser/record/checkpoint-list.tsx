@@ -10,11 +10,12 @@ interface CheckpointListProps {
   rules: ClassDescription['checkpoint'] | undefined;
 }
 
-export function CheckpointList({ saved, rules }: CheckpointListProps): View {
+export function CheckpointList({ saved, rules }: CheckpointListProps): View | null {
   const byRole = new Map(Object.entries(saved));
   const roles = [...new Set([...byRole.keys(), ...(rules?.required ?? [])])];
+  if (roles.length === 0) return null;
   return (
-    <Card title="Checkpoints" note={roles.length === 0 && 'None saved'}>
+    <Card title="Checkpoints">
       <ul class="rows">
         {roles.map((role) => {
           const checkpoint = byRole.get(role);

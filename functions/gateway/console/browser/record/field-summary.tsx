@@ -1,11 +1,20 @@
 import type { ContextRecord, FieldState } from '../../../../../clients/typescript/src/index.ts';
 import { counted } from '../format.ts';
+import { Download } from '../parts/file.tsx';
 import { Counter, Value } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
 import { TaskDetails, TaskTag } from './task-state.tsx';
 
 /** What a field of any mode holds. A field that the person may not read has no state, or only a version. */
-export function FieldSummary({ state, isWhole }: { state: FieldState | undefined; isWhole?: boolean }): View {
+export function FieldSummary({
+  name,
+  state,
+  isWhole,
+}: {
+  name: string;
+  state: FieldState | undefined;
+  isWhole?: boolean;
+}): View {
   if (state?.state !== undefined) {
     return (
       <div>
@@ -15,7 +24,7 @@ export function FieldSummary({ state, isWhole }: { state: FieldState | undefined
     );
   }
   if (state?.counter) return <Counter state={state} />;
-  if (state?.value !== undefined) return <Value value={state.value} isWhole={isWhole} />;
+  if (state?.value !== undefined) return <Value value={state.value} field={name} isWhole={isWhole} />;
   const last = state?.entries?.at(-1);
   if (!last) return <span class="muted">{state ? 'Not set' : 'You may not read it'}</span>;
   return (
@@ -44,7 +53,8 @@ export function FieldSummaries({ heading, record, names, isWhole }: FieldSummari
               <code>{name}</code>
             </dt>
             <dd>
-              <FieldSummary state={record.fields[name]} isWhole={isWhole} />
+              <FieldSummary name={name} state={record.fields[name]} isWhole={isWhole} />
+              <Download id={record.id} field={name} value={record.fields[name]?.value} />
             </dd>
           </div>
         ))}

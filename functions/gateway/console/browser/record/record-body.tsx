@@ -1,6 +1,7 @@
 import { type Child, useState } from 'hono/jsx/dom';
+import { onRecord } from '../acts/act-dialog.tsx';
 import type { BeginAct } from '../acts/use-acts.tsx';
-import { editAct, isAddedTo } from '../acts/write-acts.tsx';
+import { editAct, editVerb } from '../acts/write-acts.tsx';
 import { type ClassView, writableFields } from '../classes/class-view.ts';
 import { Identities, useFirstSeenOrder } from '../parts/agent.tsx';
 import { Button } from '../parts/button.tsx';
@@ -32,8 +33,8 @@ export function RecordBody({ view, address, snapshot, begin }: RecordBodyProps):
     if (!field) return null;
     const act = editAct(view, field);
     return (
-      <Button label={act.title} onClick={() => begin?.(act, record)}>
-        {isAddedTo(field) ? 'Add' : 'Change'}
+      <Button label={act.title} onClick={() => begin?.(onRecord(act, record))}>
+        {editVerb(field)}
       </Button>
     );
   }
@@ -51,6 +52,7 @@ export function RecordBody({ view, address, snapshot, begin }: RecordBodyProps):
           approvalFields(view).map((field) => (
             <Approval key={field.name} record={record} field={field} begin={begin} />
           ))}
+        <TaskList view={view} address={address} snapshot={snapshot} begin={begin} />
         <Timeline address={address} snapshot={snapshot} selection={selection} onSelect={select} />
         <div class="columns">
           <div class="stack">
@@ -73,10 +75,7 @@ export function RecordBody({ view, address, snapshot, begin }: RecordBodyProps):
               />
             ))}
           </div>
-          <div class="stack">
-            <TaskList view={view} address={address} snapshot={snapshot} begin={begin} />
-            <CheckpointList saved={record.checkpoints} rules={view.description?.checkpoint} />
-          </div>
+          <CheckpointList saved={record.checkpoints} rules={view.description?.checkpoint} />
         </div>
       </div>
     </Identities.Provider>

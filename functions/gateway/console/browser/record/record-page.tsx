@@ -1,5 +1,6 @@
 import { useRef } from 'hono/jsx/dom';
 import type { ContextRecord } from '../../../../../clients/typescript/src/index.ts';
+import { onRecord } from '../acts/act-dialog.tsx';
 import { deleteAct } from '../acts/delete-act.tsx';
 import type { BeginAct } from '../acts/use-acts.tsx';
 import { type ClassView, mayDelete, viewOn } from '../classes/class-view.ts';
@@ -8,6 +9,7 @@ import { isCurrent, LiveTag, LoadState } from '../live/freshness.tsx';
 import { useLive } from '../live/use-live.ts';
 import { Button } from '../parts/button.tsx';
 import { Fact, PageHeading } from '../parts/page.tsx';
+import { RecordLink } from '../parts/record-link.tsx';
 import { RelativeTime } from '../parts/time.tsx';
 import type { View } from '../parts/view.ts';
 import { hrefOf } from '../route.ts';
@@ -45,10 +47,7 @@ export function RecordPage({ view: classView, id, archived, begin }: RecordPageP
           <div class="facts">
             {record.parent && (
               <Fact label="Child of">
-                <a href={hrefOf({ page: 'record', name: record.parent.class, id: record.parent.id })} dir="auto">
-                  {record.parent.id}
-                </a>{' '}
-                <code>{record.parent.task}</code>
+                <RecordLink className={record.parent.class} id={record.parent.id} /> <code>{record.parent.task}</code>
               </Fact>
             )}
             <Fact label="Created">
@@ -60,7 +59,7 @@ export function RecordPage({ view: classView, id, archived, begin }: RecordPageP
               </Fact>
             )}
             {mayDelete(view) && (
-              <Button onClick={() => begin(deleteAct(id, archived), record)}>Delete the record</Button>
+              <Button onClick={() => begin(onRecord(deleteAct(id, archived), record))}>Delete the record</Button>
             )}
           </div>
         )}

@@ -2,10 +2,11 @@ import { TaskButtons } from '../acts/task-acts.tsx';
 import type { BeginAct } from '../acts/use-acts.tsx';
 import { type ClassView, maySeeSteps } from '../classes/class-view.ts';
 import { counted } from '../format.ts';
+import { Gauge } from '../parts/gauge.tsx';
 import { Card } from '../parts/page.tsx';
 import type { View } from '../parts/view.ts';
+import { Story } from '../story/story.tsx';
 import { isClosed } from '../task-states.ts';
-import { Children, Steps } from './job-parts.tsx';
 import { TaskDetails, TaskTag } from './task-state.tsx';
 import type { RecordAddress, RecordSnapshot } from './watch-record.ts';
 
@@ -17,14 +18,26 @@ interface TaskListProps {
   begin?: BeginAct;
 }
 
-export function TaskList({ view, address, snapshot: { record, reading }, begin }: TaskListProps): View | null {
+export function TaskList({ view, address, snapshot, begin }: TaskListProps): View | null {
   const { archived } = address;
-  const mayHaveParts = ({ version }: { version: number }): boolean => !archived && version > 0;
+  const { record } = snapshot;
   const tasks = Object.entries(record.fields).filter(([, { state }]) => state !== undefined);
   if (tasks.length === 0) return null;
+  const budgets = Object.entries(record.fields).flatMap(([name, { value, max }]) =>
+    max === undefined ? [] : { name, value: Number(value), max },
+  );
   return (
     <Card title="Tasks">
-      <ul class="rows">
+      {budgets.length > 0 && (
+        <div key="budgets" class="budgets padded">
+          {budgets.map(({ name, value, max }) => (
+            <Gauge key={name} value={value} max={max}>
+              <span class="muted">Budget</span> <code>{name}</code>
+            </Gauge>
+          ))}
+        </div>
+      )}
+      <ul key="tasks" class="rows">
         {tasks.map(([name, task]) => (
           <li key={name} class="task" aria-label={name}>
             <div class="spread">
@@ -37,8 +50,9 @@ export function TaskList({ view, address, snapshot: { record, reading }, begin }
               </span>
             </div>
             {(!archived || isClosed(task.state)) && <TaskDetails task={task} />}
-            {mayHaveParts(task) && maySeeSteps(view, name) && <Steps {...{ address, name, task, reading }} />}
-            {mayHaveParts(task) && <Children {...{ address, name, task, reading }} />}
+            {Boolean(task.attempts) && (
+              <Story {...{ address, snapshot, name, task }} hasSteps={!archived && maySeeSteps(view, name)} />
+            )}
           </li>
         ))}
       </ul>

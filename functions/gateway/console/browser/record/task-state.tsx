@@ -1,10 +1,12 @@
+import { useContext } from 'hono/jsx/dom';
 import type { Dependency, TaskState } from '../../../../../clients/typescript/src/index.ts';
-import { causeLine, counted, listed, spanText } from '../format.ts';
+import { CurrentClass } from '../classes/class-view.ts';
+import { causeLine, counted, listed, spanText, timeText } from '../format.ts';
 import { Agent, actorOf } from '../parts/agent.tsx';
-import { RelativeTime, useSecondsUntil } from '../parts/time.tsx';
+import { RecordLink } from '../parts/record-link.tsx';
+import { LocalTime, RelativeTime, useSecondsUntil } from '../parts/time.tsx';
 import { Evidence, Value } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
-import { hrefOf, parseRoute } from '../route.ts';
 import { isClosed } from '../task-states.ts';
 
 const SHOWN_WAITS = 5;
@@ -92,6 +94,8 @@ function Until({ until: { children, fields = [], at } }: { until: NonNullable<Ta
     <p class="muted small">
       {causes.length > 0 ? `Waits until ${causes.join(', or ')}${at ? '. Goes on anyway ' : ''}` : 'Goes on '}
       {at && <RelativeTime time={at} />}
+      {at && ', on '}
+      {at && <LocalTime time={at} />}
     </p>
   );
 }
@@ -104,7 +108,7 @@ function Countdown({ owner, since, until }: { owner: string; since?: string; unt
       <Agent {...actorOf(owner)} />
       <div class="spread small">
         <span class="muted">{since !== undefined && `Held for ${spanText(held)}`}</span>
-        <b role="timer" title={until}>
+        <b role="timer" title={timeText(until)}>
           {spanText(Math.ceil(left))} left
         </b>
       </div>
@@ -113,21 +117,14 @@ function Countdown({ owner, since, until }: { owner: string; since?: string; unt
 }
 
 function Waits({ waits }: { waits: Dependency[] }): View {
-  const route = parseRoute(location.hash);
-  const name = route.page === 'classes' ? '' : route.name;
+  const name = useContext(CurrentClass)?.records.name ?? '';
   if (waits.length === 0) return <p class="muted small">Waits for something that you may not read</p>;
   return (
     <div class="waits small">
       <span class="label muted">Waits for</span>
       {waits.slice(0, SHOWN_WAITS).map(({ id, field, task = field, state }) => (
         <span key={JSON.stringify([id, task])}>
-          {id === undefined ? (
-            <code>{task}</code>
-          ) : (
-            <a href={hrefOf({ page: 'record', name, id })} dir="auto">
-              {id}
-            </a>
-          )}{' '}
+          {id === undefined ? <code>{task}</code> : <RecordLink className={name} id={id} />}{' '}
           {state && <StateTag state={state} />}
         </span>
       ))}

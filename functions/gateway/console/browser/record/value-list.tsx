@@ -5,6 +5,7 @@ import { once } from '../live/sources.ts';
 import { useLive } from '../live/use-live.ts';
 import { Agent } from '../parts/agent.tsx';
 import { Button } from '../parts/button.tsx';
+import { Download } from '../parts/file.tsx';
 import { Card } from '../parts/page.tsx';
 import { RelativeTime } from '../parts/time.tsx';
 import { Counter, Evidence, Value } from '../parts/value.tsx';
@@ -38,8 +39,9 @@ export function ValueList({ address, reading, values, onShow }: ValueListProps):
               ) : state.counter ? (
                 <Counter state={state} />
               ) : (
-                <Value value={state.value} />
+                <Value value={state.value} field={name} />
               )}
+              <Download id={address.id} field={name} value={state?.value} archived={address.archived} />
               <Evidence text={state?.evidence} />
               {state?.stale_premises?.map((premise) => (
                 <StaleNote

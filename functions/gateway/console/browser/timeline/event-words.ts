@@ -56,7 +56,7 @@ export function eventWords(event: HistoryEvent | FeedEvent): EventWords {
     case 'expire':
       return { label: 'expired', phrase: 'The record expired' };
     case 'delete':
-      return { label: 'deleted', phrase: 'The record was deleted' };
+      return { label: 'deleted', phrase: event.by === undefined ? 'The record was deleted' : 'deleted the record' };
   }
 }
 

@@ -102,7 +102,7 @@ function spansOn(events: HistoryEvent[], known: HistoryEvent[], record: ContextR
 }
 
 /** Of the first event after a claim. A task that is held can be neither claimed nor reopened. */
-function followsLapse({ action, former_owner }: HistoryEvent): boolean {
+export function followsLapse({ action, former_owner }: HistoryEvent): boolean {
   return action === 'claim' || action === 'reopen' || former_owner !== undefined;
 }
 

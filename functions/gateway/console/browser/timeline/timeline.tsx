@@ -1,9 +1,10 @@
 import { useRef, useState } from 'hono/jsx/dom';
 import type { HistoryEvent } from '../../../../../clients/typescript/src/index.ts';
-import { clockText, counted, dayText, listed } from '../format.ts';
+import { counted, listed } from '../format.ts';
 import { LoadState } from '../live/freshness.tsx';
 import { Agent, useFirstSeenOrder } from '../parts/agent.tsx';
 import { Card } from '../parts/page.tsx';
+import { LocalTime } from '../parts/time.tsx';
 import { useDrawn } from '../parts/use-drawn.ts';
 import { Sections, Value } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
@@ -113,15 +114,16 @@ function EventDetail({ event, selection }: { event: HistoryEvent; selection: Sel
           <Agent identity={by} worker={worker} /> {eventWords(event).phrase}
         </span>
         <span class="muted small">
-          v{version} · {strength} ·{' '}
-          <time datetime={at} title={at}>
-            {dayText(at)}, {clockText(at)}
-          </time>
+          v{version} · {strength} · <LocalTime time={at} />
         </span>
       </div>
       {event.add !== undefined && <p class="label muted">Which makes</p>}
       {value !== undefined &&
-        (action === 'checkpoint' ? <Sections sections={value as object} /> : <Value key={version} value={value} />)}
+        (action === 'checkpoint' ? (
+          <Sections sections={value as object} />
+        ) : (
+          <Value key={version} value={value} field={event.field} />
+        ))}
       <EventEvidence event={event} />
       {premises && (
         <p class="evidence">
