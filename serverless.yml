@@ -59,16 +59,21 @@ functions:
       # Under other names, so that a key which merely happens to be in the shell is not deployed.
       ANTHROPIC_API_KEY: ${env:SLATEPLANE_ANTHROPIC_API_KEY, ''}
       OPENAI_API_KEY: ${env:SLATEPLANE_OPENAI_API_KEY, ''}
+      OTEL_EXPORTER_OTLP_ENDPOINT: ${env:SLATEPLANE_OTLP_ENDPOINT, ''}
     # Open to all: callers bring bearer tokens, which the gateway checks.
     url: true
 
   sweep:
-    description: Archives or deletes expired records
+    description: Archives or deletes expired records, and sends webhooks
     handler: dist/lambda/sweep/index.handler
-    package: { patterns: [dist/lambda/sweep/**] }
+    package: { patterns: [dist/lambda/sweep/**, infra/aws/upstreams/**] }
     role: !Sub ${SweepRole.Arn}
     timeout: 55
     reservedConcurrency: 1
+    environment:
+      # A file of its own with the upstreams that take webhooks, so that it needs none of the gateway's secrets.
+      SLATEPLANE_UPSTREAMS: ${env:SLATEPLANE_WEBHOOK_UPSTREAMS, ''}
+      WEBHOOK_SECRET: ${env:SLATEPLANE_WEBHOOK_SECRET, ''}
     # The next run is the retry.
     maximumRetryAttempts: 0
     maximumEventAge: 60

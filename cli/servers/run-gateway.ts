@@ -1,10 +1,15 @@
 import { once } from 'node:events';
 import { createGatewayApp } from '../../functions/gateway/http/app.ts';
+import { tracerFromEnvironment } from '../../functions/gateway/tracing/load-tracer.ts';
 import { runSweepLoop } from '../../functions/sweep/sweep-loop.ts';
+import { deliverWebhooks } from '../../functions/webhooks/deliver-webhooks.ts';
 import { createLogger, type Logger } from '../../shared/log.ts';
 import { applyFileClasses } from '../../shared/store/classes/apply-file-classes.ts';
 import { type Database, switchFromEnvironment } from '../../shared/store/database.ts';
 import { readDatabaseUrl } from '../../shared/store/database-url.ts';
+import { readBacklogs } from '../../shared/store/webhooks/deliveries.ts';
+import type { Upstreams } from '../../shared/upstreams/upstream.ts';
+import { upstreamsIn } from '../../shared/upstreams/upstreams-in.ts';
 import { loadPolicy } from '../admin/apply.ts';
 import { type DataDirOptions, DEFAULT_DATA_DIR, migrateForServer, openDatabase } from '../open-database.ts';
 import { exampleKeys, welcome } from './example-keys.ts';
@@ -18,12 +23,12 @@ export interface ServerOptions extends DataDirOptions {
   metricsPort?: number;
   /** In seconds. */
   sweepInterval: number;
+  upstreams?: string;
 }
 
 export interface ServeOptions extends ServerOptions {
   policy?: string[];
   prune?: boolean;
-  upstreams?: string;
   rateLimit: number;
   audience: string;
   allowedOrigins?: string[];
@@ -35,9 +40,8 @@ export async function runGateway(options: ServeOptions, signal: AbortSignal): Pr
   const log = createBufferedLogger();
   if (options.prune && !options.policy?.length) throw new Error('--prune needs --policy.');
   const policy = options.policy?.length ? await loadPolicy(options.policy) : undefined;
-  const upstreams = options.upstreams
-    ? await (await import('../../shared/upstreams/load-upstreams.ts')).loadUpstreams(options.upstreams)
-    : new Map();
+  const upstreams = await upstreamsIn(options.upstreams);
+  const tracer = await tracerFromEnvironment(log);
   if (options.exampleKeys && process.env.DATABASE_URL?.trim()) {
     // A trial must not put its example classes into a database that the shell happens to name.
     log.warn('--example-keys uses the embedded database, so DATABASE_URL is ignored');
@@ -51,7 +55,9 @@ export async function runGateway(options: ServeOptions, signal: AbortSignal): Pr
       if (change === 'left out') log.info('class is not in --policy, and stays (--prune deletes it)', { class: name });
       else log.info('class applied', { class: name, change, effects: effects?.join('. ') });
     }
-    for (const { name, url, classes } of upstreams.values()) log.info('upstream', { name, url: url.href, classes });
+    for (const { name, url, classes } of upstreams.values())
+      log.info('upstream', { name, url: url.href, classes: classes.join(', ') });
+    await warnOfUnsentWebhooks(database, upstreams, log);
     const metrics = metricsPort === undefined ? undefined : await startMetrics(host, metricsPort, database, log);
     const app = createGatewayApp({
       database,
@@ -63,6 +69,8 @@ export async function runGateway(options: ServeOptions, signal: AbortSignal): Pr
       listen: !isEmbedded && wantsListen(),
       stopping: signal,
       observe: metrics?.observeRequest,
+      observeTask: metrics?.observeTask,
+      tracer,
     });
     const dataDir = options.dataDir || DEFAULT_DATA_DIR;
     const keys = options.exampleKeys && (await exampleKeys(database, dataDir, policy?.classes ?? []));
@@ -72,11 +80,27 @@ export async function runGateway(options: ServeOptions, signal: AbortSignal): Pr
 
     const observe = metrics?.observeSweep;
     const sweeping = intervalSeconds > 0 && runSweepLoop({ database, log, intervalSeconds, signal, observe });
+    const delivering = deliverWebhooks({ database, log, upstreams, consoleUrl: `${url}/console`, signal });
     if (!signal.aborted) await once(signal, 'abort');
     log.info('stopping');
-    await Promise.all([drain(), sweeping]);
+    await Promise.all([drain(), sweeping, delivering]);
+    await tracer?.flush();
   } finally {
     await close();
+  }
+}
+
+/** A worker may have the upstream, so this is no error. */
+async function warnOfUnsentWebhooks(database: Database, upstreams: Upstreams, log: Logger): Promise<void> {
+  for (const backlog of await readBacklogs(database)) {
+    if (upstreams.get(backlog.upstream)?.signingKey) continue;
+    log.warn(
+      'this gateway sends no webhooks for a class: --upstreams lacks its upstream, or that has no signingSecret',
+      {
+        class: backlog.class,
+        upstream: backlog.upstream,
+      },
+    );
   }
 }
 

@@ -17,6 +17,7 @@ export function withServerOptions(command: Command, port: number): Command {
         .argParser(durationSeconds)
         .default(60, '1m'),
     )
+    .addOption(serverOption('--upstreams <file>', 'the outside APIs that tasks may call, and that take webhooks'))
     .addOption(dataDirOption());
 }
 
@@ -29,7 +30,6 @@ export function addServeCommand(program: Command): void {
       ),
     )
     .addOption(serverOption('--prune', 'delete the file-loaded classes that --policy leaves out'))
-    .addOption(serverOption('--upstreams <file>', 'the outside APIs that holders of tasks may call through it'))
     .addOption(
       serverOption('--rate-limit <count>', 'a quota of calls a second for each identity; 0 means none')
         .argParser(wholeNumber())

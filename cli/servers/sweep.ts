@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { createLogger } from '../../shared/log.ts';
+import { upstreamsIn } from '../../shared/upstreams/upstreams-in.ts';
 import { type DataDirOptions, dataDirOption, migrateForServer, openDatabase, withDatabase } from '../open-database.ts';
 import { durationSeconds } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
@@ -24,7 +25,7 @@ export function addSweepCommands(program: Command): void {
     });
 
   withServerOptions(program.command('worker'), 8082)
-    .description('Sweep on a timer, and serve /healthz and /readyz')
+    .description('Sweep on a timer, send webhooks, and serve /healthz and /readyz')
     .action((options: ServerOptions) => runWorker(options, stopSignal()));
 }
 
@@ -38,6 +39,8 @@ async function runWorker(options: ServerOptions, signal: AbortSignal): Promise<v
     import('../../shared/metrics.ts'),
     import('./listen.ts'),
   ]);
+  const { deliverWebhooks } = await import('../../functions/webhooks/deliver-webhooks.ts');
+  const upstreams = await upstreamsIn(options.upstreams);
   const log = createLogger();
   const { database, close, isEmbedded } = await openDatabase(options, 'command', WORKER_STATEMENT_SECONDS);
   try {
@@ -45,7 +48,10 @@ async function runWorker(options: ServerOptions, signal: AbortSignal): Promise<v
     if (metricsPort !== undefined) await serveMetrics(host, metricsPort);
     const { url, drain } = await listen(healthRoutes(database, log), host, port);
     log.info('listening', { url });
-    await runSweepLoop({ database, log, intervalSeconds, signal, observe: observeSweep });
+    await Promise.all([
+      runSweepLoop({ database, log, intervalSeconds, signal, observe: observeSweep }),
+      deliverWebhooks({ database, log, upstreams, signal }),
+    ]);
     await drain();
   } finally {
     await close();

@@ -21,9 +21,12 @@ import { checkInput } from './calls/check-input.ts';
 import { noteRoles } from './calls/plan-within-roles.ts';
 import { fromDatabase } from './calls/unavailable.ts';
 import { type AnyOperation, isChange, type Plan } from './operations/operation.ts';
+import { reportTaskTimes, type TaskTimeOptions } from './tracing/task-times.ts';
+import { traceCalls } from './tracing/trace-calls.ts';
+import type { Tracer } from './tracing/tracer.ts';
 import { createWaiting, type RunOnce } from './waiting/waiting.ts';
 
-export interface GatewayOptions {
+export interface GatewayOptions extends TaskTimeOptions {
   database: Database;
   log: Logger;
   /** A quota of calls a second for each identity. 0, the default, means none. */
@@ -64,14 +67,15 @@ interface CheckedCall {
 }
 
 export function createGateway(options: GatewayOptions): Gateway {
-  const { database, log, audience, rateLimit = 0 } = options;
+  const { database, log, audience, rateLimit = 0, tracer, observeTask } = options;
   const callers = createCallerCache({ database, audience, log });
   const quota = createQuota(rateLimit);
   const shares = createFairShares(loadOf(database));
   const traffic = createTraffic();
   const runner = createCallRunner(database);
   const waiting = createWaiting(options, execute);
-  const attempts = createAttempts(callers, runner, waiting.announce);
+  const onChange = (tracer ?? observeTask) && reportTaskTimes.bind(undefined, options);
+  const attempts = createAttempts(callers, runner, waiting.announce, onChange);
   const batches = createBatchRunner(attempts, runner);
 
   function execute(plan: Plan | undefined, envelope: Envelope): Promise<Outcome> {
@@ -133,6 +137,7 @@ export function createGateway(options: GatewayOptions): Gateway {
   async function inTurn<Reply>(
     checked: CheckedCall,
     encode: (answer: unknown) => [Reply, bytes: number],
+    tracer?: Tracer,
   ): Promise<Reply> {
     const { principal, set } = checked;
     const { identity, lease } = principal;
@@ -143,7 +148,8 @@ export function createGateway(options: GatewayOptions): Gateway {
       calls: set.calls.length,
     });
     try {
-      const answer = await carryOut(checked, running);
+      const run = (): Promise<unknown> => carryOut(checked, running);
+      const answer = await (tracer ? traceCalls(tracer, checked.request, set, identity, run) : run());
       const [reply, bytes] = encode(answer);
       const results = checked.request.operation.unpack ? (answer as { results: { error?: object }[] }).results : [];
       running.end(results.some(({ error }) => isTooLarge(error)) ? LIMITS.replyBytes : bytes);
@@ -166,10 +172,11 @@ export function createGateway(options: GatewayOptions): Gateway {
       const { identity, lease } = principal;
       shed(set, traffic.checkUnread(identity, lease?.version), isChange);
       shed(set, quota(identity, set.calls.length, lease?.version), (one) => isUrgent(one, principal));
-      return inTurn(checked, (answer) => {
+      function encode(answer: unknown): [string, number] {
         const json = replyJson(answer, call.overMcp ? 2 : 1, operation.shorten);
         return [json, json.length + (call.bodyBytes ?? 0)];
-      });
+      }
+      return inTurn(checked, encode, tracer);
     },
     answer,
     reserveWait: waiting.reserve,

@@ -8,6 +8,7 @@ import { listClasses } from '../../shared/store/classes/classes.ts';
 import type { Database } from '../../shared/store/database.ts';
 import type { StoredCounts } from '../../shared/store/tasks/counts.ts';
 import { countTasks } from '../../shared/store/tasks/demand.ts';
+import { type Backlog, readBacklogs } from '../../shared/store/webhooks/deliveries.ts';
 
 /** The process's other metrics matter most when the database is slow, so a scrape does not wait for it longer. */
 const LONGEST_WAIT_MS = 3000;
@@ -27,34 +28,38 @@ async function readQueues(database: Database): Promise<Queue[]> {
   return queues;
 }
 
-/** Each scrape reads the queues from the database. If that is slow, it gets those that were read last. */
-export function registerQueueMetrics(database: Database, log: Logger): void {
-  let queues: Queue[] = [];
+/** Gives the function that declares gauges on what `read` gives. If that is slow, a scrape gets what was read last. */
+function gaugesOn<Row>(read: () => Promise<Row[]>, commonLabels: string[], log: Logger) {
+  let rows: Row[] = [];
   let reading: Promise<void> | undefined;
 
-  async function read(): Promise<void> {
-    queues = await readQueues(database).catch((error) => {
+  async function refresh(): Promise<void> {
+    rows = await read().catch((error) => {
       log.warn('the queues could not be counted for the metrics', { error: messageOf(error) });
       return [];
     });
     reading = undefined;
   }
 
-  function gauge(name: string, help: string, labelNames: string[], set: (gauge: Gauge, queue: Queue) => void): void {
+  return (name: string, help: string, labelNames: string[], set: (gauge: Gauge, row: Row) => void): void => {
     new Gauge({
       name,
       help,
-      labelNames: ['class', 'task', ...labelNames],
+      labelNames: [...commonLabels, ...labelNames],
       registers: [registry],
       async collect() {
-        reading ??= read();
+        reading ??= refresh();
         await Promise.race([reading, delay(LONGEST_WAIT_MS, undefined, { ref: false })]);
         this.reset();
-        for (const queue of queues) set(this, queue);
+        for (const row of rows) set(this, row);
       },
     });
-  }
+  };
+}
 
+/** Each scrape reads the queues of tasks and of webhooks from the database. */
+export function registerQueueMetrics(database: Database, log: Logger): void {
+  const gauge = gaugesOn(() => readQueues(database), ['class', 'task'], log);
   gauge('slateplane_tasks', 'Tasks, by state.', ['state'], (tasks, { labels, counts }) => {
     for (const state of TASK_STATES) tasks.set({ ...labels, state }, counts[state] ?? 0);
   });
@@ -64,5 +69,17 @@ export function registerQueueMetrics(database: Database, log: Logger): void {
   });
   gauge('slateplane_tasks_claimable', 'Ready tasks that no pause or limit holds back.', [], (claimable, queue) =>
     claimable.set(queue.labels, queue.claimable),
+  );
+
+  const webhookGauge = gaugesOn(() => readBacklogs(database), ['class', 'upstream', 'path'], log);
+  const endpointOf = ({ class: name, upstream, path }: Backlog) => ({ class: name, upstream, path });
+  webhookGauge(
+    'slateplane_webhooks_pending',
+    'Webhooks that an endpoint has yet to accept, up to 10,000.',
+    [],
+    (pending, backlog) => pending.set(endpointOf(backlog), backlog.pending),
+  );
+  webhookGauge('slateplane_webhook_age_seconds', 'How long the oldest of those has waited.', [], (age, backlog) =>
+    age.set(endpointOf(backlog), backlog.age_seconds),
   );
 }

@@ -36,6 +36,7 @@ export async function runSweepLoop({
       nextTickAt = (await millisecondsToNextTick(database)) + performance.now();
       report = await sweep(database, { signal, deadline: Date.now() + LONGEST_RUN_MS });
       log[report.archived + report.deleted + report.replies > 0 ? 'info' : 'debug']('swept', { ...report });
+      if (report.abandoned_webhooks) log.error('webhooks were given up', { count: report.abandoned_webhooks });
     } catch (error) {
       log.error('the sweep failed', { error: messageOf(error) });
     }

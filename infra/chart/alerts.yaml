@@ -16,6 +16,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Tasks are failing for good. Run: slateplane task errors {{ $labels.class }} {{ $labels.task }}"
+      - alert: SlateplaneWebhooksStuck
+        expr: max by (class, upstream, path) (slateplane_webhook_age_seconds) > 600
+        labels: { severity: warning }
+        annotations:
+          summary: "A webhook for {{ $labels.upstream }} {{ $labels.path }} has waited over 10 minutes. The gateway's log says why."
       - alert: SlateplaneLeasesLost
         expr: sum(rate(slateplane_lease_losses_total[15m])) > 0.1
         for: 5m

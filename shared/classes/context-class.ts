@@ -119,6 +119,14 @@ export interface Schedule {
   values: { field: string; value: unknown }[];
 }
 
+/** A webhook goes to this path of the upstream whenever the task enters one of the states. */
+export interface Notification {
+  upstream: string;
+  path: string;
+  task: string;
+  states: string[];
+}
+
 /**
  * A valid class with its defaults filled in, as the store keeps it in JSON. Fields and roles are lists, which keeps
  * their order and makes `__proto__` an ordinary name.
@@ -136,5 +144,6 @@ export interface ContextClass {
   /** `after` is the duration as written. */
   ttl?: { after: string; seconds: number; archive: boolean; from?: 'lastChange'; keepArchiveSeconds?: number };
   schedules?: Schedule[];
+  notify?: Notification[];
   checkpoint: { required: string[]; sections: string[] };
 }

@@ -5,6 +5,7 @@ import { idPatternProblem } from './id-pattern.ts';
 import { describe, type Findings, quote, SpecValue } from './spec-value.ts';
 import { validateFields, validateStrength } from './validate-fields.ts';
 import { validateSearchLanguage } from './validate-indexes.ts';
+import { validateNotify } from './validate-notify.ts';
 import { validateRoles } from './validate-roles.ts';
 import type { DeclaredFields } from './validate-rules.ts';
 import { validateSchedules } from './validate-schedules.ts';
@@ -33,6 +34,7 @@ const SPEC_KEYS = [
   'roles',
   'ttl',
   'schedules',
+  'notify',
   'checkpoint',
 ];
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
@@ -65,6 +67,7 @@ function readClass(root: SpecValue): ContextClass | undefined {
   const searchLanguage = validateSearchLanguage(spec.at('searchLanguage'), declared);
   const ttl = validateTtl(spec.at('ttl'));
   const checkpoint = validateCheckpoint(spec.at('checkpoint'), roles, declared);
+  const notify = validateNotify(spec.at('notify'), declared);
   const described = spec.description();
   if (name === undefined) return undefined;
   const fields = [...declared.values()].filter((field) => field !== undefined);
@@ -73,6 +76,7 @@ function readClass(root: SpecValue): ContextClass | undefined {
     ...(idPattern && { idPattern }),
     ...(searchLanguage && { searchLanguage }),
     ...(ttl && { ttl }),
+    ...(notify.length > 0 && { notify }),
   };
   const contextClass = { name, namespace, minIdentityStrength, fields, roles, checkpoint, ...optional };
   const schedules = validateSchedules(spec.at('schedules'), contextClass, declared);

@@ -136,6 +136,10 @@ export interface StoredLease {
   ends_in_seconds?: number;
   /** Of a claim, if its task has any. */
   steps?: Record<string, unknown>;
+  /** Of a claim: the trace of its record. */
+  traceparent?: string;
+  /** Of a claim that is no retry: how long the task had been ready. */
+  ready_seconds?: number;
   /** The gateway adds it. The store has only its hash. */
   token?: string;
 }

@@ -117,6 +117,24 @@ create table slateplane.clusters (
   constraint clusters_pkey primary key (prefix)
 );
 
+create table slateplane.deliveries (
+  key uuid not null default gen_random_uuid(),
+  class_key integer not null,
+  upstream text collate "C" not null,
+  path text collate "C" not null,
+  id text collate "C" not null,
+  field text collate "C" not null,
+  state text not null,
+  at timestamp with time zone not null,
+  xact xid8 not null,
+  attempts integer not null default 0,
+  due_at timestamp with time zone not null,
+  constraint deliveries_pkey primary key (key)
+);
+create index deliveries_by_age on slateplane.deliveries using btree (at);
+create index deliveries_by_transaction on slateplane.deliveries using btree (xact, id);
+create index deliveries_due on slateplane.deliveries using btree (class_key, upstream, path, due_at);
+
 create table slateplane.depended_tasks (
   class_key integer not null,
   field text collate "C" not null,
@@ -338,6 +356,7 @@ create table slateplane.records (
   archives boolean not null,
   created_at timestamp with time zone not null,
   expires_at timestamp with time zone,
+  traceparent text,
   constraint records_pkey primary key (key),
   constraint records_state_check check (state = any (array['live'::text, 'archived'::text, 'dropped'::text]))
 );
@@ -476,6 +495,7 @@ create table slateplane.task_rules (
   timeout_seconds double precision,
   conditions jsonb,
   budget_slots text[] collate "C",
+  notify jsonb,
   constraint task_rules_pkey primary key (class_key, field)
 );
 create trigger group_rule_added after insert on slateplane.task_rules for each row when (new.group_slot is not null) execute function slateplane.group_rule_added();
@@ -511,6 +531,8 @@ create table slateplane.tasks (
   is_child boolean,
   is_stranded boolean,
   is_stale boolean,
+  claimed_at timestamp with time zone,
+  is_gated boolean,
   constraint tasks_pkey primary key (record_key, field)
 ) with (autovacuum_vacuum_scale_factor=0.02);
 create index tasks_by_ready_time on slateplane.tasks using btree (class_key, field, ready_at nulls first, record_key) where due_at is null and stopped is null and not done and not archived and record_key > 0;

@@ -31,10 +31,12 @@ export interface OutgoingHeaders {
 export async function outgoingHeaders(
   upstream: Upstream,
   given: Record<string, string>,
-  leaseToken: string,
+  leaseToken?: string,
 ): Promise<OutgoingHeaders> {
   const passes = ([name, value]: [string, string]): boolean =>
-    (USUAL.test(name) || upstream.passHeaders.includes(name)) && !TRANSPORT.test(name) && !value.includes(leaseToken);
+    (USUAL.test(name) || upstream.passHeaders.includes(name)) &&
+    !TRANSPORT.test(name) &&
+    !(leaseToken && value.includes(leaseToken));
   const headers = Object.fromEntries(Object.entries(given).filter(passes));
   const secrets: string[] = [];
   for (const header of upstream.headers) {

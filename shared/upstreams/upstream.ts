@@ -1,3 +1,5 @@
+import { quote, Refusal } from '../records/refusal.ts';
+
 /** An outside API that the gateway calls for the holders of tasks, as the operator has declared it. */
 export interface Upstream {
   name: string;
@@ -12,6 +14,10 @@ export interface Upstream {
   bodyChecks: BodyCheck[];
   /** Without it, each call costs 1. */
   usage?: Usage;
+  /** With it, the upstream takes webhooks, and no task's calls. It gives the current key. */
+  signingKey?(): Promise<Buffer>;
+  /** Where the links in its webhooks lead. */
+  consoleUrl?: string;
 }
 
 export type AddedHeader =
@@ -36,8 +42,10 @@ export interface Usage {
 
 export type Upstreams = ReadonlyMap<string, Upstream>;
 
-export function servesClass({ classes }: Upstream, { namespace, name }: { namespace: string; name: string }): boolean {
-  return classes.includes(`${namespace}/${name}`) || classes.includes(`${namespace}/*`);
+export function checkServesClass(upstream: Upstream, { namespace, name }: { namespace: string; name: string }): void {
+  if (upstream.classes.includes(`${namespace}/${name}`) || upstream.classes.includes(`${namespace}/*`)) return;
+  const problem = `The upstream ${quote(upstream.name)} is not for the class ${quote(`${namespace}/${name}`)}.`;
+  throw new Refusal('FORBIDDEN', `${problem} Ask the operator to add it to "classes".`);
 }
 
 /** What a call holds of its budget while it is under way. */

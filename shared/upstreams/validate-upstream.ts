@@ -9,14 +9,18 @@ import { messageOf } from '../message-of.ts';
 import { keysOf } from '../schemas/pointers.ts';
 import { compileBodySchema } from './body-schema.ts';
 import { pathProblem } from './paths.ts';
+import { type Surroundings, validateSigningSecret } from './secrets.ts';
 import { anthropic } from './shipped/anthropic.ts';
 import { openai } from './shipped/openai.ts';
 import type { Preset } from './shipped/schema-parts.ts';
 import type { AllowedCall, BodyCheck, Upstream, Usage } from './upstream.ts';
-import { type Surroundings, validateHeaderName, validateHeaders } from './validate-headers.ts';
+import { validateHeaderName, validateHeaders } from './validate-headers.ts';
 
 const PRESETS = { anthropic, openai };
-const KEYS = ['preset', 'url', 'insecure', 'headers', 'passHeaders', 'classes', 'allow', 'requestSchema', 'usage'];
+const KEYS = [
+  ...['preset', 'url', 'insecure', 'headers', 'passHeaders', 'classes', 'allow', 'requestSchema', 'usage'],
+  ...['signingSecret', 'consoleUrl'],
+];
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'];
 const HIGHEST_RESERVE = 1e12;
 
@@ -48,6 +52,8 @@ export async function validateUpstream(
     allow: someOf(spec.at('allow'), 'the calls that may go out, such as "POST /v1/messages"', validateAllowed),
     bodyChecks: [preset && compileBodySchema(name, preset.schema), ownCheck].filter((check) => check !== undefined),
     usage: validateUsage(spec.at('usage')),
+    signingKey: await validateSigningSecret(spec.at('signingSecret'), surroundings),
+    consoleUrl: validateConsoleUrl(spec.at('consoleUrl')),
   };
   return url && { ...upstream, url };
 }
@@ -84,6 +90,14 @@ function validateUrl(spec: SpecValue, insecure: boolean | undefined): URL | unde
   }
   if (isTrustedTransport(url) || insecure) return url;
   return spec.error('would send the secret unencrypted. Use https://, or add "insecure: true"');
+}
+
+function validateConsoleUrl(spec: SpecValue): string | undefined {
+  const text = spec.text();
+  if (text === undefined || (/^https?:\/\/[^#\s]+$/i.test(text) && URL.canParse(text))) return text;
+  return spec.error(
+    'must be the address at which people open the console, such as https://gateway.example.com/console',
+  );
 }
 
 function validateClassPattern(spec: SpecValue): string | undefined {

@@ -36,7 +36,7 @@ export function jobVariables(
   { connection, sharesOwnToken, upstreams }: Handover,
   className: string,
   task: string,
-  { id, version, token = '' }: Pick<Claim, 'id' | 'version' | 'token'>,
+  { id, version, token = '', traceparent }: Pick<Claim, 'id' | 'version' | 'token' | 'traceparent'>,
 ): Record<string, string> {
   const { url } = resolveSettings(clientOptions(connection));
   const forUpstreams = upstreams.flatMap(({ name, prefix }) => [
@@ -46,6 +46,7 @@ export function jobVariables(
   return {
     ...(!sharesOwnToken && { SLATEPLANE_TOKEN: token }),
     ...Object.fromEntries(forUpstreams),
+    ...(traceparent && { TRACEPARENT: traceparent }),
     SLATEPLANE_URL: connection.url ?? url,
     SLATEPLANE_WORKER: connection.worker ?? '',
     SLATEPLANE_TASK: task,

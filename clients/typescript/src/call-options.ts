@@ -25,4 +25,6 @@ export interface SendOptions extends ChangeOptions {
   isUrgent?: boolean;
   /** It shares its request with no other call. */
   isAlone?: boolean;
+  /** Default: that of the active span. With null, it has none. */
+  traceparent?: string | null;
 }

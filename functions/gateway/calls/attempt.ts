@@ -91,6 +91,7 @@ export function createAttempts(
   callers: CallerCache,
   runner: CallRunner,
   announce: (classKey: number, id: string) => void,
+  onChange?: (judged: Judged, outcome: Success) => void,
 ): Attempts {
   /** The leases of a caller that has gone would keep their tasks from everyone until they lapsed. */
   async function freeIfGone({ operation, input, options, context, envelope }: Judged, stored: unknown) {
@@ -113,6 +114,7 @@ export function createAttempts(
   async function followUp(judged: Judged, plan: Plan, outcome: Success): Promise<void> {
     const { key } = plan.access;
     const stored = outcome.ok;
+    onChange?.(judged, outcome);
     if (judged.operation.claims) await freeIfGone(judged, stored);
     // The change has committed whatever happens here, and claim-next and the sweep do what is left.
     if (outcome.has_follow_ups && plan.id !== undefined) {

@@ -11,6 +11,8 @@ export interface CallOptions {
   /** Tells apart workers that share an identity. */
   worker?: string;
   idempotencyKey?: string;
+  /** A valid one. */
+  traceparent?: string;
   /** Over MCP: strings are parsed for fields of other types, and the reply is encoded once more. */
   overMcp?: boolean;
   /** Asked for only by a call that waits or claims. It aborts when the client has gone. */
@@ -66,6 +68,7 @@ export function envelopeOf(
     retry_key: isKeyed ? sha256(JSON.stringify(lease ? [owner, key, lease.version] : [owner, key])) : undefined,
     request: isKeyed ? sha256(canonicalJson([operation.name, input])) : undefined,
     gives_leases: isKeyed ? operation.givesLeases : undefined,
+    traceparent: operation.keepsTrace && options.traceparent,
     room,
   };
 }

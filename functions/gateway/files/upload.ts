@@ -26,7 +26,7 @@ export async function serveUpload(server: FileServer, call: FileCall): Promise<R
   // The bytes of a write that will be refused are not stored. They are still read, since this may be a retry of one that
   // has passed, and only the whole request can tell.
   const isWanted = await gateway
-    .perform(checkWrite, writeOfUpload(input, {}), { ...options, idempotencyKey: undefined })
+    .answer(checkWrite, writeOfUpload(input, {}), { ...options, idempotencyKey: undefined })
     .then(() => true, unlessTransient);
 
   async function receive(): Promise<Omit<FileInfo, 'version'>> {

@@ -7,6 +7,7 @@ import { LIMITS } from '../../../shared/records/limits.ts';
 import { quote, Refusal } from '../../../shared/records/refusal.ts';
 import { FREE_BYTES } from '../callers/traffic.ts';
 import { type AnyOperation, takesBody } from '../operations/operation.ts';
+import { validTraceparent } from '../tracing/tracer.ts';
 
 /** A large body holds memory while it comes. The server itself allows more, for files. */
 const LONGEST_BODY_MS = 60_000;
@@ -22,6 +23,10 @@ export function bearerToken(request: HonoRequest): string {
   const token = /^bearer +([!-~]+)$/i.exec(request.header('authorization')?.trim() ?? '')?.[1];
   if (token) return token;
   throw new Refusal('UNAUTHENTICATED', 'Send an API key or a token in the header "Authorization: Bearer TOKEN".');
+}
+
+export function traceparentOf(request: HonoRequest): string | undefined {
+  return validTraceparent(request.header('traceparent'));
 }
 
 /** A header arrives as one character a byte. Most clients send UTF-8; one that does not means Latin-1. */

@@ -3,7 +3,7 @@ import type { CallOptions } from '../calls/call-context.ts';
 import type { Gateway } from '../gateway.ts';
 import { classHistory, type FeedInput } from '../operations/feed.ts';
 import type { AnyOperation } from '../operations/operation.ts';
-import { bearerToken, headerText, requestDecoder } from './decode-request.ts';
+import { bearerToken, headerText, requestDecoder, traceparentOf } from './decode-request.ts';
 import { asksForStream, type StreamOptions, streamFeed } from './event-stream.ts';
 import { type Handler, jsonReply, type RequestReport } from './respond.ts';
 
@@ -49,6 +49,7 @@ export function callOptionsOf(
     token,
     worker: headerText(request, 'slateplane-worker') || undefined,
     idempotencyKey: headerText(request, 'idempotency-key'),
+    traceparent: traceparentOf(request),
     signal: () => request.raw.signal,
   };
 }

@@ -23,6 +23,7 @@ import type { Toolset } from './tools.ts';
 
 /** What the request says beside a tool's arguments. Its `worker` and `idempotencyKey` are from its headers. */
 export interface ToolOptions extends CallOptions {
+  traceparent?: string;
   identity: string;
   fence: Fence | undefined;
   /** It has a lease token, and so no leases of its own to look after. */
@@ -67,7 +68,7 @@ function inClass(className: string, { accepted }: GatewayTool, input: Input): In
 
 async function perform(
   gateway: Gateway,
-  { token, identity, signal, fence, isHolder, worker: hostWorker, idempotencyKey: hostKey }: ToolOptions,
+  { token, identity, signal, traceparent, fence, isHolder, worker: hostWorker, idempotencyKey: hostKey }: ToolOptions,
   declared: AnyOperation,
   call: ToolCall,
   notes: Set<string>,
@@ -87,7 +88,7 @@ async function perform(
   else if (record && name !== 'create_record' && name !== 'release') {
     await confirmLeases(host, record, notes).catch(ignoreRefusal);
   }
-  const options = { token, signal, overMcp: true };
+  const options = { token, signal, traceparent, overMcp: true };
   // An agent that was told to name itself in every call does so in reads too.
   if (!isChange(operation)) return { json: await gateway.perform(operation, input, options), leases: [] };
 

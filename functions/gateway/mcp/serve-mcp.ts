@@ -7,7 +7,7 @@ import { quote, Refusal } from '../../../shared/records/refusal.ts';
 import { LEASES_KEY } from '../../../shared/records/views/lease-report.ts';
 import type { Caller } from '../callers/caller.ts';
 import type { Gateway } from '../gateway.ts';
-import { bearerToken, headerText, readBody } from '../http/decode-request.ts';
+import { bearerToken, headerText, readBody, traceparentOf } from '../http/decode-request.ts';
 import { jsonReply, type RequestReport, reportError } from '../http/respond.ts';
 import { otherRecord } from '../lease-tokens/confinement.ts';
 import { whoami } from '../operations/classes.ts';
@@ -97,6 +97,7 @@ export async function serveMcp(
       const idempotencyKey = headerText(request, 'idempotency-key') || undefined;
       const options = {
         token,
+        traceparent: traceparentOf(request),
         identity: report.identity ?? '',
         worker,
         idempotencyKey,

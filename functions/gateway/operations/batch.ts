@@ -16,6 +16,7 @@ export function batchOf(operations: readonly AnyOperation[]): AnyOperation {
       operation: v.picklist([...byName.keys()]),
       idempotency_key: v.optional(described(v.string(), 'Its own, in a batch that is not atomic.')),
       worker: v.optional(v.string()),
+      traceparent: v.optional(v.string()),
     },
     v.unknown(),
   );
@@ -45,14 +46,16 @@ export function batchOf(operations: readonly AnyOperation[]): AnyOperation {
     answer: () => ({ results: [] }),
     unpack: ({ class: className, calls, atomic = false }) => ({
       isAtomic: atomic,
-      calls: calls.flatMap(({ operation: name, idempotency_key: idempotencyKey, worker, ...args }): BatchedCall[] => {
-        const operation = byName.get(name);
-        if (!operation) return [];
-        const refusal =
-          checkMember(operation, args) ?? (atomic ? checkAtomic(operation, args, idempotencyKey) : undefined);
-        args.class = className;
-        return [{ operation, input: args, idempotencyKey, worker, refusal }];
-      }),
+      calls: calls.flatMap(
+        ({ operation: name, idempotency_key: idempotencyKey, worker, traceparent, ...args }): BatchedCall[] => {
+          const operation = byName.get(name);
+          if (!operation) return [];
+          const refusal =
+            checkMember(operation, args) ?? (atomic ? checkAtomic(operation, args, idempotencyKey) : undefined);
+          args.class = className;
+          return [{ operation, input: args, idempotencyKey, worker, traceparent, refusal }];
+        },
+      ),
     }),
   });
 }

@@ -101,6 +101,7 @@ export const createChildrenOperation: AnyOperation = defineOperation({
   method: 'POST',
   path: CHILDREN_PATH,
   status: 201,
+  keepsTrace: true,
   isBatched: false,
   description:
     'Splits the task that you hold into new records, all or none, and saves their ids as a step, so a repeat creates ' +

@@ -77,6 +77,8 @@ export interface Operation<Input = never, Answer = unknown, Stored = never> {
   leaseToken?: LeaseTokenRule<NoInfer<Input>>;
   /** How many of the leases that it may take are to come with a token. */
   tokensWanted?(input: Input): number;
+  /** The database needs its `traceparent`, for the records or the spans that it makes. */
+  keepsTrace?: true;
   /** Its answer has leases, which a retry gets only while they are live. */
   givesLeases?: true;
   /** The leases that it has taken, to be freed if the caller has gone. */
@@ -108,6 +110,7 @@ export interface BatchedCall {
   input: unknown;
   idempotencyKey?: string;
   worker?: string;
+  traceparent?: string;
   /** Why it cannot be in this batch. */
   refusal?: Refusal;
 }

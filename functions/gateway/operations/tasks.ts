@@ -63,8 +63,8 @@ export function viewLease({ owner, expires_at: until, version, ends_in_seconds, 
   return { owner, expires_at: until && utc(until), version, ends_in_seconds, token };
 }
 
-export function viewClaim(claim: StoredLease): LeaseView & Pick<ClaimView, 'steps'> {
-  return { ...viewLease(claim), steps: claim.steps };
+export function viewClaim(claim: StoredLease): LeaseView & Pick<ClaimView, 'steps' | 'traceparent'> {
+  return { ...viewLease(claim), steps: claim.steps, traceparent: claim.traceparent };
 }
 
 export function claimArgs(

@@ -71,6 +71,7 @@ export const createRecord: AnyOperation = defineOperation({
     'that record and work on it.',
   input: v.strictObject({ class: className, id: recordId, writes: v.optional(writes) }),
   output: recordSchema,
+  keepsTrace: true,
   async plan({ id, ...input }, context) {
     const { access, args } = await planCreation(context.caller.live(input.class), context, id, input.writes);
     const readable = fieldsFor(access, 'read');

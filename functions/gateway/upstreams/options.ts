@@ -8,4 +8,4 @@ export interface UpstreamOptions {
   longestCallMs?: number;
 }
 
-export type RelayOptions = UpstreamOptions & Pick<GatewayOptions, 'database' | 'log' | 'stopping'>;
+export type RelayOptions = UpstreamOptions & Pick<GatewayOptions, 'database' | 'log' | 'stopping' | 'tracer'>;

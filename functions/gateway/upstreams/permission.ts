@@ -9,7 +9,7 @@ import {
   type Shortfall,
   type StoredCall,
 } from '../../../shared/store/upstreams/upstream-calls.ts';
-import { reserveOf, servesClass, type Upstreams } from '../../../shared/upstreams/upstream.ts';
+import { checkServesClass, reserveOf, type Upstreams } from '../../../shared/upstreams/upstream.ts';
 import type { Gateway } from '../gateway.ts';
 import { type Context, defineOperation } from '../operations/operation.ts';
 
@@ -18,6 +18,7 @@ export interface Applicant {
   token: string;
   lease: Lease;
   upstream: string;
+  traceparent?: string;
 }
 
 export interface Permission {
@@ -46,13 +47,9 @@ export function createPermission(gateway: Gateway, upstreams: Upstreams): Permis
     }
     const upstream = upstreams.get(input.upstream);
     if (!upstream) throw unknownUpstream(input.upstream);
-    if (!servesClass(upstream, access.spec)) {
-      const name = quote(`${access.spec.namespace}/${access.spec.name}`);
-      throw new Refusal(
-        'FORBIDDEN',
-        `The ${which} is not for the class ${name}. Ask the operator to add it to "classes".`,
-      );
-    }
+    checkServesClass(upstream, access.spec);
+    if (upstream.signingKey)
+      throw new Refusal('FORBIDDEN', `The ${which} takes only webhooks, so no task may call it.`);
     return { access, task, upstream, counter: use.counter };
   }
 
@@ -74,6 +71,7 @@ export function createPermission(gateway: Gateway, upstreams: Upstreams): Permis
     method: 'POST',
     input: v.strictObject({ ...claim, method: v.string(), path: v.string() }),
     leaseToken: { reach: 'record' },
+    keepsTrace: true,
     plan(input, context) {
       const { access, task, upstream, counter } = grantOf(input, context);
       const { method, path, id } = input;
@@ -96,9 +94,11 @@ export function createPermission(gateway: Gateway, upstreams: Upstreams): Permis
   return {
     check: (applicant) => gateway.answer(check, inputOf(applicant), { token: applicant.token }) as Promise<Admission>,
     open: (applicant, method, path) =>
-      gateway.answer(open, { ...inputOf(applicant), method, path }, { token: applicant.token }) as ReturnType<
-        Permission['open']
-      >,
+      gateway.answer(
+        open,
+        { ...inputOf(applicant), method, path },
+        { token: applicant.token, traceparent: applicant.traceparent },
+      ) as ReturnType<Permission['open']>,
   };
 }
 

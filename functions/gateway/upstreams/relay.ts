@@ -9,7 +9,9 @@ import { costOf } from '../../../shared/upstreams/cost.ts';
 import type { Upstream, Upstreams } from '../../../shared/upstreams/upstream.ts';
 import { createTraffic } from '../callers/traffic.ts';
 import type { Gateway } from '../gateway.ts';
+import { traceparentOf } from '../http/decode-request.ts';
 import { type Handler, jsonReply, reportError } from '../http/respond.ts';
+import { attributesOf } from '../tracing/trace-calls.ts';
 import { deliver, followCaller, type Underway } from './deliver.ts';
 import { startExchange } from './exchange.ts';
 import { createLeaseWatch } from './lease-watch.ts';
@@ -46,7 +48,7 @@ export async function createRelay(gateway: Gateway, options: RelayOptions): Prom
 }
 
 function relayTo(upstreams: Upstreams, gateway: Gateway, options: RelayOptions): Handler {
-  const { database, log, stopping, longestCallMs } = options;
+  const { database, log, stopping, longestCallMs, tracer } = options;
   const permission = createPermission(gateway, upstreams);
   const watch = createLeaseWatch(database, permission);
   const settle = createSettler(database);
@@ -102,7 +104,14 @@ function relayTo(upstreams: Upstreams, gateway: Gateway, options: RelayOptions):
   ): Promise<Underway> {
     const startedAt = performance.now();
     const call = await readCall(request, upstream, applicant.token).catch((error) => refuse(applicant, error));
-    const { admission, ...stored } = await permission.open(applicant, call.method, addressOf(request).path);
+    const { admission, traceparent, ...stored } = await permission.open(
+      applicant,
+      call.method,
+      addressOf(request).path,
+    );
+    const span = tracer?.start(`upstream ${upstream.name}`, { kind: 'client', parent: traceparent });
+    // Only a caller that has sent one shows its trace to the upstream.
+    if (span && call.headers.traceparent) call.headers.traceparent = span.traceparent;
     // A frozen function would not notice that an idle connection has closed.
     const exchange = startExchange(call, { keepsConnection: outgoing !== undefined });
     const unwatch = watch(applicant, admission, { key: stored.key, progress: exchange.progress, cut: exchange.cut });
@@ -115,11 +124,17 @@ function relayTo(upstreams: Upstreams, gateway: Gateway, options: RelayOptions):
       clearTimeout(deadline);
       cuts.delete(exchange.cut);
       const { status, seen } = exchange.progress();
-      const unstored = await commit(stored, {
-        cost: costOf(upstream.usage, ending, seen),
-        status,
-        is_cut: ending === 'cut',
-      });
+      const cost = costOf(upstream.usage, ending, seen);
+      const { className, id, field } = applicant.lease;
+      span?.end(
+        () => ({
+          ...attributesOf({ class: className, id, field }),
+          'http.response.status_code': status,
+          'slateplane.cost': cost,
+        }),
+        failure?.code ?? (ending === 'failed' ? String(status) : undefined),
+      );
+      const unstored = await commit(stored, { cost, status, is_cut: ending === 'cut' });
       unwatch();
       return failure ?? unstored;
     });
@@ -161,7 +176,8 @@ function relayTo(upstreams: Upstreams, gateway: Gateway, options: RelayOptions):
     if (overQuota) throw overQuota;
 
     const uncount = count(lease.version);
-    const underway = await sendInTurn(request, { token, lease, upstream: name }, identity, outgoing).catch((error) => {
+    const applicant = { token, lease, upstream: name, traceparent: traceparentOf(request) };
+    const underway = await sendInTurn(request, applicant, identity, outgoing).catch((error) => {
       uncount();
       throw error;
     });

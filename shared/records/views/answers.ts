@@ -57,6 +57,7 @@ export const claimSchema = v.object({
   steps: v.optional(
     v.pipe(v.record(v.string(), v.unknown()), v.description('What earlier claims have saved, if any.')),
   ),
+  traceparent: v.optional(v.pipe(v.string(), v.description('The W3C trace context in which the record was created.'))),
 });
 export const TASK_STATES = ['ready', 'blocked', 'held', 'delayed', 'waiting', 'done', 'failed', 'cancelled'] as const;
 const taskStateName = v.picklist(TASK_STATES);

@@ -65,7 +65,8 @@ export function forgetFormerIds(
     const candidates = await sql<{ class_key: number; id: string }[]>`
       select * from (
         select class_key, body::json->>'id' collate "C" as id from slateplane.events where record_key = 0
-        union select class_key, id from slateplane.finished_tasks) former
+        union select class_key, id from slateplane.finished_tasks
+        union select class_key, id from slateplane.deliveries) former
       where id ~ ${idPattern} ${classKey === undefined ? sql`` : sql`and class_key = ${classKey}`} and not exists (
         select from slateplane.records where class_key = former.class_key and id = former.id and state = 'live')`;
     const matches = candidates.filter(({ id }) => id.search(pattern) >= 0);
@@ -80,6 +81,7 @@ export function forgetFormerIds(
       unmarked as (delete from slateplane.gone_marks where version in (select version from removed))
       insert into slateplane.feed_resets (class_key) select distinct class_key from removed
       on conflict (class_key) do update set epoch = default`;
+    await sql`delete from slateplane.deliveries where (class_key, id) in ${former()}`;
     // These belong to records that have expired and are yet to be swept.
     await sql`
       delete from slateplane.dependencies

@@ -18,6 +18,8 @@ export interface Envelope {
   token_hashes?: string[];
   /** The JSON of who those tokens act for. */
   claimer?: string;
+  /** For what the call creates. It is no part of `request`, since a retry may come in another trace. */
+  traceparent?: string;
   /** The bytes that a conflict may spend on present values. */
   room?: number;
 }

@@ -48,6 +48,8 @@ export interface Success {
   ok: unknown;
   /** The change has left work for after its commit. See upkeep/follow-ups.sql. */
   has_follow_ups?: true;
+  /** For a release that is no retry: how long the task was held. */
+  held_seconds?: number;
 }
 
 /**
@@ -63,7 +65,7 @@ type StaleRow = [slot: string, version: number, body: EventBody | null];
 export type WireOutcome = Exclude<Outcome, { refused: 'conflict' }> | { refused: 'conflict'; stale: StaleRow[] };
 
 export function decodeOutcome(call: RoutineCall, outcome: WireOutcome): Outcome {
-  if (outcome.refused === undefined) return { ok: call.decode(outcome.ok), has_follow_ups: outcome.has_follow_ups };
+  if (outcome.refused === undefined) return { ...outcome, ok: call.decode(outcome.ok) };
   if (outcome.refused !== 'conflict') return outcome;
   return { ...outcome, stale: outcome.stale.map(([slot, version, body]) => ({ slot, version, body })) };
 }

@@ -52,6 +52,8 @@ begin
     leases := leases
       || slateplane.lease_json(claim.id, claim.task, case when with_records then concat(
         '"record":' || claim.record || ',',
+        '"traceparent":"' || claim.traceparent || '",',
+        '"ready_seconds":' || date_part('epoch', (claim.task).claimed_at - (claim.task).ready_at)::text || ',',
         case when (claim.task).step_bytes is not null then '"steps":' || slateplane.steps_json(claim.task) || ',' end) end);
   end loop;
   return case when is_list then '[' || array_to_string(leases, ',') || ']' else leases[1] end;
@@ -171,8 +173,10 @@ end $$;
 create or replace function slateplane.outcome_json(call slateplane.call, outcome slateplane.outcome, answer text)
 returns text language sql stable as $$
   select case when answer is null then slateplane.refusal_json(call, outcome)
-    when slateplane.has_left_follow_ups(call.class, call.id) then '{"ok":' || answer || ',"has_follow_ups":true}'
-    else '{"ok":' || answer || '}' end
+    else concat('{"ok":', answer,
+      case when slateplane.has_left_follow_ups(call.class, call.id) then ',"has_follow_ups":true' end,
+      case when call.routine = 'release_tasks' then
+        ',"held_seconds":' || date_part('epoch', outcome.at - (outcome.task).claimed_at)::text end, '}') end
 $$;
 
 create or replace function slateplane.results_json(results text[]) returns text language sql stable as $$

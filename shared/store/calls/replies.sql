@@ -28,9 +28,9 @@ declare
   wanted_class int := coalesce((select class_key from slateplane.records where key = earlier.record_key), call.class);
   leases json := case when starts_with(earlier.reply, '[') then earlier.reply else '[' || earlier.reply || ']' end;
   claims slateplane.claim[] := array(
-    select row(holder.id, task, slateplane.record_json(call.content, holder.key))::slateplane.claim
+    select row(holder.id, task, slateplane.record_json(call.content, holder.key), holder.traceparent)::slateplane.claim
     from json_array_elements(leases) lease,
-      lateral (select key, id from slateplane.records
+      lateral (select key, id, traceparent from slateplane.records
                where class_key = wanted_class and id = lease->>'id' and state = 'live'
                  and (expires_at <= clock_timestamp()) is not true and slateplane.sees(key, call.grants) limit 1) holder,
       lateral (select held as task from slateplane.tasks held

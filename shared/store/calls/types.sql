@@ -13,6 +13,8 @@ create type slateplane.call as (
   place int, round int, routine text, lock text, may_wait boolean,
   -- Who calls, and by which rules the gateway has judged it.
   owner text, rules text, proof text,
+  -- The trace that a record which it creates is to keep.
+  traceparent text,
   -- For a caller with a limited role: see records/grants.sql.
   grants jsonb, assumed_roles jsonb, needed_roles jsonb, reach jsonb,
   -- Digests of the idempotency key and of the request.
@@ -40,7 +42,7 @@ create type slateplane.call as (
   content jsonb, room int
 );
 
-create type slateplane.claim as (id text, task slateplane.tasks, record text);
+create type slateplane.claim as (id text, task slateplane.tasks, record text, traceparent text);
 
 -- How a call ended. outcomes.sql lists the codes, and the columns that each uses.
 create type slateplane.outcome as (

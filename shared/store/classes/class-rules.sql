@@ -20,12 +20,15 @@ language sql immutable as $$
         'timeout_seconds', field->'timeoutSeconds',
         'budget_slots', (
           select jsonb_agg(distinct 'value:' || (one->>'counter')) from jsonb_array_elements(field->'upstreams') one),
+        'notify', (
+          select jsonb_agg(entry) from jsonb_array_elements(spec->'notify') entry where entry->'task' = field->'name'),
         'conditions', (
           select jsonb_agg(jsonb_build_object('slot', 'value:' || (one->>'field'), 'values', one->'values'))
           from jsonb_array_elements(field->'when') one)))
       from jsonb_array_elements(spec->'fields') field
       where field ?| array['priorityBy', 'dependsOn', 'after', 'maxAttempts', 'backoffSeconds', 'groupBy', 'limits',
-                           'notBeforeBy', 'deadlineBy', 'timeoutSeconds', 'when', 'upstreams']),
+                           'notBeforeBy', 'deadlineBy', 'timeoutSeconds', 'when', 'upstreams']
+         or spec->'notify' @> jsonb_build_array(jsonb_build_object('task', field->'name'))),
     'values', (
       select jsonb_agg(jsonb_build_object(
         'slot', 'value:' || (field->>'name'),
@@ -69,6 +72,9 @@ begin
   insert into slateplane.value_rules (class_key, relied_slot, slot)
   select new.key, relied_slot, slot
   from jsonb_populate_recordset(null::slateplane.value_rules, wanted->'values');
+
+  delete from slateplane.deliveries
+  where class_key = new.key and (class_key, upstream, path) not in (select * from slateplane.endpoints());
 
   if tg_op = 'UPDATE' and coalesce(wanted, '{}') - unqueued <> coalesce(stored, '{}') - unqueued then
     update slateplane.classes set unqueued_after = 0 where key = new.key;

@@ -112,6 +112,7 @@ begin
   update slateplane.upstream_calls set counter_slot = new_slot where holder_class = wanted_class and counter_slot = old_slot;
   if old_task is null then return; end if;
   update slateplane.upstream_calls set field = new_task where class_key = wanted_class and field = old_task;
+  update slateplane.deliveries set field = new_task where class_key = wanted_class and field = old_task;
   update slateplane.follow_ups set field = new_task where class_key = wanted_class and field = old_task;
   delete from slateplane.paused_queues where class_key = wanted_class and field = new_task;
   update slateplane.paused_queues set field = new_task where class_key = wanted_class and field = old_task;

@@ -58,6 +58,7 @@ declare
   round slateplane.call[] := '{}';
   outcome slateplane.outcome;
 begin
+  call.traceparent := slateplane.traceparent_within(call);
   foreach child in array children loop
     inheriting := slateplane.with_inherited(child, call.record_key);
     if inheriting.clash is not null then
@@ -65,6 +66,7 @@ begin
     end if;
     child := inheriting.call;
     child.link := link;
+    child.traceparent := call.traceparent;
     child.owner := call.owner;
     child.rules := call.rules;
     child.may_wait := call.may_wait;

@@ -15,6 +15,8 @@ import { recordRoleIndexes, recordRoles } from './022-record-roles.ts';
 import { leaseTokens } from './023-lease-tokens.ts';
 import { upstreams } from './024-upstreams.ts';
 import { files } from './025-files.ts';
+import { traces } from './026-traces.ts';
+import { webhooks } from './027-webhooks.ts';
 import type { Migration } from './migration.ts';
 
 /** Forward only, and a released one is never edited. They hold tables, indexes and backfills, and no function. */
@@ -36,4 +38,6 @@ export const MIGRATIONS: Migration[] = [
   { number: 23, name: 'lease-tokens', sql: leaseTokens },
   { number: 24, name: 'upstreams', sql: upstreams },
   { number: 25, name: 'files', sql: files },
+  { number: 26, name: 'traces', sql: traces },
+  { number: 27, name: 'webhooks', sql: webhooks },
 ];

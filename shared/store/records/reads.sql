@@ -171,3 +171,17 @@ begin
   call := slateplane.await_expired_record(call);
   return coalesce(slateplane.admit(call), slateplane.get_record(call));
 end $$;
+
+create or replace function slateplane.traceparent_of(target bigint) returns text language plpgsql stable as $$
+begin
+  return (select traceparent from slateplane.records where key = target);
+end $$;
+
+-- The parent for what a call does for its record. That stays in the record's trace, under the call if that is in it too.
+create or replace function slateplane.traceparent_within(call slateplane.call) returns text language plpgsql stable as $$
+declare
+  stored text := slateplane.traceparent_of(call.record_key);
+begin
+  return case when left(call.traceparent, 35) = left(stored, 35) then call.traceparent
+              else coalesce(stored, call.traceparent) end;
+end $$;

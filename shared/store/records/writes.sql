@@ -74,8 +74,9 @@ declare
   task_keys slateplane.task_key[] := '{}';
 begin
   with inserted as (
-    insert into slateplane.records (class_key, id, archives, created_at, expires_at)
-    select class, id, archives, moment, moment + make_interval(secs => ttl) from unnest(calls) where record_key is null
+    insert into slateplane.records (class_key, id, archives, created_at, expires_at, traceparent)
+    select class, id, archives, moment, moment + make_interval(secs => ttl), traceparent
+    from unnest(calls) where record_key is null
     returning key)
   select array_agg(key order by key) into keys from inserted;
 

@@ -1,14 +1,16 @@
--- What follows from a saved change to a task of a locked record, for its steps, its tree and the tasks after it.
+-- What follows from a saved change to a task of a locked record, for its webhooks, its steps, its tree and the tasks
+-- after it.
 
 -- False for a plain task, which so pays nothing for this file.
 create or replace function slateplane.has_consequences(before slateplane.tasks, task slateplane.tasks) returns boolean
 language sql immutable as $$
-  select num_nonnulls(task.is_child, before.step_bytes, before.stopped, task.stopped) > 0
+  select num_nonnulls(task.is_child, before.step_bytes, before.stopped, task.stopped, task.is_gated) > 0
 $$;
 
 create or replace function slateplane.follow_task_change(before slateplane.tasks, task slateplane.tasks) returns void
 language plpgsql as $$
 begin
+  if task.is_gated is not null then perform slateplane.add_deliveries(before, task); end if;
   if before.step_bytes is not null and task.step_bytes is null then
     delete from slateplane.events where record_key = task.record_key and slateplane.is_step_of(slot, task.field);
   end if;

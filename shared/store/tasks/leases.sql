@@ -23,6 +23,7 @@ begin
     task.version := event.version;
     task.owner := call.owner;
     task.attempts := task.attempts + 1;
+    task.claimed_at := moment;
     task.timeout_at := moment + make_interval(secs => rule.timeout_seconds);
     added := added || event;
     if task.wait ? 'name' and slateplane.step_body(task.record_key, task.field, task.wait->>'name') is null then
@@ -35,6 +36,9 @@ begin
   end loop;
   perform slateplane.add_events(added);
   perform slateplane.save_tasks(held);
+  if rule.notify is not null then
+    perform slateplane.add_deliveries(free[i], held[i]) from generate_subscripts(held, 1) i;
+  end if;
   if rule.limits ? 'rate' or rule.group_limits ? 'rate' then perform slateplane.log_claims(held, rule, moment); end if;
   perform slateplane.apply_rules(calls);
   return held;

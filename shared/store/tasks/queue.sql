@@ -34,7 +34,7 @@ declare
   locked slateplane.records[] := slateplane.try_lock_records(targets);
   moment timestamptz := clock_timestamp();
   candidate slateplane.records;
-  ids text[] := '{}';
+  live slateplane.records[] := '{}';
   keys slateplane.task_key[] := '{}';
   tasks slateplane.tasks[];
   task slateplane.tasks;
@@ -50,7 +50,7 @@ begin
       perform slateplane.retire_records(array[candidate.key]);
       delete from slateplane.queue_entries where record_key = candidate.key;
     else
-      ids := ids || candidate.id;
+      live := live || candidate;
       keys := keys || row(candidate.key, call.class, call.field)::slateplane.task_key;
     end if;
   end loop;
@@ -58,7 +58,7 @@ begin
   for i in 1 .. cardinality(tasks) loop
     task := tasks[i];
     if slateplane.stage_of(task) = 'ready' and slateplane.matches_call(task, call) then
-      claims := claims || row(ids[i], task, null)::slateplane.claim;
+      claims := claims || row(live[i].id, task, null, live[i].traceparent)::slateplane.claim;
     else
       perform slateplane.update_queue_entries(task, is_ready => slateplane.stage_of(task) = 'ready');
       if task.is_child and task.stopped = 'cancelled' then orphan_groups := orphan_groups || task.group_key; end if;

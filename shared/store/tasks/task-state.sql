@@ -46,6 +46,7 @@ begin
   end if;
   task.is_stranded := case when task.stopped = 'blocked' and (task.is_child or rule.depends_slot is not null)
                            then slateplane.is_stranded(task, rule) end;
+  task.is_gated := case when rule.notify is not null then slateplane.is_gated(task, rule) end;
   return task;
 end $$;
 
@@ -69,7 +70,7 @@ begin
       group_key = task.group_key, not_before = task.not_before, deadline = task.deadline,
       asked_until = task.asked_until, timeout_at = task.timeout_at, failure_cause = task.failure_cause,
       step_bytes = task.step_bytes, first_child = task.first_child, wait = task.wait,
-      is_stranded = task.is_stranded, is_stale = task.is_stale,
+      is_stranded = task.is_stranded, is_stale = task.is_stale, is_gated = task.is_gated, claimed_at = task.claimed_at,
       ready_at = case when slateplane.stage_of(task) <> 'ready' then null
                       when slateplane.stage_of(stored) = 'ready' then stored.ready_at
                       else coalesce(task.ready_at, clock_timestamp()) end
@@ -175,6 +176,7 @@ begin
       task.ready_at := case when slateplane.stage_of(task) = 'ready' then moment end;
       added := added || task;
       if task.is_child and slateplane.has_ended(task) then perform slateplane.tell_parent(task); end if;
+      if task.is_gated is not null then perform slateplane.add_deliveries(stored, task); end if;
     elsif task operator(pg_catalog.*<>) stored then
       changed := changed || task;
       lapses := lapses || slateplane.lapse_event(stored, task, moment);

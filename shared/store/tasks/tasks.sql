@@ -64,7 +64,7 @@ begin
   tasks := slateplane.grant_leases(calls, free, terms.rule);
   return refused || array(
     select slateplane.outcome_of(calls[i].place, 'ok', calls[i].record_key,
-      claims => array[row(calls[i].id, tasks[i], null)::slateplane.claim])
+      claims => array[row(calls[i].id, tasks[i], null, slateplane.traceparent_of(calls[i].record_key))::slateplane.claim])
     from generate_subscripts(calls, 1) i);
 end $$;
 

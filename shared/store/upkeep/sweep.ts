@@ -20,6 +20,8 @@ export interface SweepReport {
   deleted: number;
   /** Stored answers whose idempotency keys had lapsed. */
   replies: number;
+  /** Those that no endpoint has accepted in a week, if any. */
+  abandoned_webhooks?: number;
   /** False if it stopped early. The next sweep goes on from there. */
   finished: boolean;
   /** How long the oldest expired record that is left has been waiting. */
@@ -73,6 +75,11 @@ export async function sweep(
     return count === REPLIES_A_BATCH;
   });
   await repeat((sql) => sql`select slateplane.sweep_files() as more`);
+  await inBatches(async (sql) => {
+    const [batch] = await sql`select slateplane.sweep_deliveries(${REPLIES_A_BATCH}::int) as count`;
+    if (batch?.count) report.abandoned_webhooks = (report.abandoned_webhooks ?? 0) + batch.count;
+    return batch?.count === REPLIES_A_BATCH;
+  });
   await inBatches(forgetOldAuditEntries);
   await repeat((sql) => sql`select slateplane.sweep_queues() as more`);
   // Again, for the parents and children of what has just expired or lapsed.

@@ -49,7 +49,8 @@ begin
       returning key into call_key;
     end if;
     outcomes := outcomes || slateplane.outcome_of(call.place, 'ok', reply => json_strip_nulls(
-      json_build_object('shortfall', shortfall, 'key', call_key, 'holder', budget.holder_key))::text);
+      json_build_object('shortfall', shortfall, 'key', call_key, 'holder', budget.holder_key,
+        'traceparent', slateplane.traceparent_within(call)))::text);
   end loop;
   return outcomes;
 end $$;

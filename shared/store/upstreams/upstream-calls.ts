@@ -21,6 +21,8 @@ export interface StoredCall {
   key: number;
   /** The record whose counter pays. */
   holder: number;
+  /** The parent of its span. */
+  traceparent?: string;
 }
 
 export const openUpstreamCall: Routine<OpenArgs, StoredCall | { shortfall: Shortfall }> = defineRoutine(

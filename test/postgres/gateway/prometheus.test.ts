@@ -8,6 +8,7 @@ import { startServer } from '../../support/built-cli.ts';
 import { projectRoot } from '../../support/cluster/tools.ts';
 import { eventually } from '../../support/eventually.ts';
 import { classOf, startGateway } from '../../support/gateway.ts';
+import { httpCaller } from '../../support/http-caller.ts';
 import { condaProgram, freePort } from '../../support/programs.ts';
 import { ok } from '../records/support/deployments.ts';
 
@@ -44,7 +45,8 @@ test.skipIf(!prometheus)(
     onTestFinished(() => gateway.stop());
     const task = { type: 'task', maxAttempts: 1, lease: '1h' };
     const roles = { lead: { identities: ['apikey:lead'], read: ['*'], claim: ['*'], manage: ['*'] } };
-    await gateway.apply(classOf('jobs', { fields: { stuck: task, paused: task, busy: task }, roles }));
+    const notify = [{ upstream: 'chat', path: '/hook', task: 'busy', states: ['failed'] }];
+    await gateway.apply(classOf('jobs', { fields: { stuck: task, paused: task, busy: task }, roles, notify }));
     const post = async (path: string, body = {}) =>
       (await gateway.as('lead').post(`/v1/classes/jobs${path}`, body)).body;
     for (const id of ['a', 'b', 'c']) await post('/records', { id });
@@ -58,15 +60,25 @@ test.skipIf(!prometheus)(
     onTestFinished(async () => void (await server.stop()));
     const query = await startPrometheus(`127.0.0.1:${port}`);
     const firing = async () =>
-      (await query('ALERTS{alertstate="firing"}')).map(({ metric }) => `${metric.alertname} ${metric.task}`).sort();
+      (await query('ALERTS{alertstate="firing"}'))
+        .map(({ metric }) => `${metric.alertname} ${metric.task ?? metric.upstream}`)
+        .sort();
 
     await eventually(async () => expect(await firing()).toEqual(['SlateplaneQueueStuck stuck']), PATIENTLY);
     const states = await query('slateplane_tasks{class="jobs",task="busy"} > 0');
     expect(states.map(({ metric, value }) => `${metric.state} ${value[1]}`).sort()).toEqual(['held 1', 'ready 2']);
 
-    const { version } = await post('/records/b/tasks/busy/claim');
-    ok(await gateway.as('lead').post('/v1/classes/jobs/records/b/tasks/busy/release', { version, failed: true }));
+    const scraped = httpCaller(`${server.url}/v1/classes/jobs/records/b/tasks/busy`, gateway.key('lead'));
+    const { version } = ok(await scraped.post('/claim', {}));
+    for (const _try of [1, 2])
+      ok(await scraped.post('/release', { version, failed: true }, { 'idempotency-key': 'once' }));
+    await gateway.database`update slateplane.deliveries set at = now() - interval '1 hour'`;
     await post('/records/a/tasks/stuck/claim');
-    await eventually(async () => expect(await firing()).toEqual(['SlateplaneTasksFailing busy']), PATIENTLY);
+    const expected = ['SlateplaneTasksFailing busy', 'SlateplaneWebhooksStuck chat'];
+    await eventually(async () => expect(await firing()).toEqual(expected), PATIENTLY);
+    const number = async (name: string) => Number((await query(`slateplane_task_${name}{task="busy"}`))[0].value[1]);
+    expect([await number('waiting_seconds_count'), await number('running_seconds_count')]).toEqual([1, 1]);
+    expect(await number('waiting_seconds_sum')).toBeGreaterThan(3600);
+    expect(await number('running_seconds_sum')).toBeLessThan(3600);
   },
 );

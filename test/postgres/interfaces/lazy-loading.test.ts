@@ -1,7 +1,7 @@
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 
-test('the gateway starts without the libraries of MCP, OpenAPI and upstreams', async () => {
+test('the gateway starts without the libraries of MCP, OpenAPI, upstreams and traces', async () => {
   const entry = 'functions/gateway/lambda.ts';
   const { metafile } = await build({
     entryPoints: [entry],
@@ -18,12 +18,15 @@ test('the gateway starts without the libraries of MCP, OpenAPI and upstreams', a
       for (const each of metafile.inputs[path]?.imports ?? []) if (kinds.includes(each.kind)) paths.add(each.path);
     }
     return [...paths]
-      .filter((path) => /^@modelcontextprotocol|^@valibot|^ajv$|^yaml|^eventsource|^@streamparser/.test(path))
+      .filter((path) =>
+        /^@modelcontextprotocol|^@opentelemetry\/api|^@valibot|^ajv$|^yaml|^eventsource|^@streamparser/.test(path),
+      )
       .sort();
   }
   expect(reached(['import-statement'])).toEqual([]);
   expect(reached(['import-statement', 'dynamic-import'])).toEqual([
     '@modelcontextprotocol/server',
+    '@opentelemetry/api',
     '@streamparser/json',
     '@valibot/to-json-schema',
     'ajv',

@@ -25,6 +25,7 @@ from ._pool import WorkOptions
 from ._records import AsyncRecords
 from ._settings import ClientOptions
 from ._steps import StepOptions
+from ._tracing import step_span
 from ._update import UpdateOptions
 from .types import Record, Writes, Written
 
@@ -54,6 +55,7 @@ class Claim(Blocking[AsyncClaim]):
         self.owner = twin.owner
         self.version = twin.version
         self.token = twin.token
+        self.traceparent = twin.traceparent
         self.record = twin.record
         self.lost = twin.lost
 
@@ -77,7 +79,8 @@ class Claim(Blocking[AsyncClaim]):
                 return twin._saved[name]
             if into := options.get("into"):
                 run(twin._check_can_write(into))
-            return run(twin._save_result(name, action(), options))
+            with step_span(name):
+                return run(twin._save_result(name, action(), options))
 
     def update(self, updater: Updater, **options: Unpack[UpdateOptions]) -> Written:
         return run(self._twin.update(functools.partial(in_thread, updater), **options))
@@ -119,13 +122,14 @@ class Records(ClassRoutes[AsyncRecords]):
         The task is done when the block ends, unless `done` is false, and fails if the block raises.
         """
         claim = run(self._twin._take(id, task, lease_seconds, evidence, token, retry_after_seconds))
-        try:
-            run(claim._start())
-            yield Claim(claim)
-        except BaseException as error:
-            run(claim._fail(error, False, retry_after_seconds))
-            raise
-        run(claim._succeed(done, retry_after_seconds))
+        with claim._span():
+            try:
+                run(claim._start())
+                yield Claim(claim)
+            except BaseException as error:
+                run(claim._fail(error, False, retry_after_seconds))
+                raise
+            run(claim._succeed(done, retry_after_seconds))
 
     def work(
         self,
@@ -172,7 +176,8 @@ class Client(GatewayRoutes[AsyncClient]):
         """
         claim = run(self._twin._borrow())
         try:
-            yield Claim(claim)
+            with claim._span():
+                yield Claim(claim)
         finally:
             run(claim._hand_back())
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast, get_args
 from urllib.parse import quote, urlencode
 
 from ._generated.routes import ROUTES, Route
+from ._tracing import current_traceparent
 from ._values import UNSET, Add, properties_of, serialize, to_json
 from .errors import SlateplaneError
 from .types import Operator, Premises, Term, Where, Write, Writes
@@ -36,6 +37,7 @@ class Call(NamedTuple):
     inputs: dict[str, Any]
     key: str | None
     """The idempotency key, which stays the same through all attempts."""
+    traceparent: str | None = None
     content: bytes | None = None
     """Of an upload, whose inputs then go in the query."""
     headers: Mapping[str, str] | None = None
@@ -57,7 +59,8 @@ class Call(NamedTuple):
 
     def as_batch_member(self) -> str:
         keyed = {"idempotency_key": self.key} if self.key else {}
-        return serialize({"operation": self.operation, **self.inputs, **keyed})
+        traced = {"traceparent": self.traceparent} if self.traceparent else {}
+        return serialize({"operation": self.operation, **self.inputs, **keyed, **traced})
 
 
 def make_call(class_name: str | None, operation: str, given: Mapping[str, Any]) -> Call:
@@ -72,7 +75,9 @@ def make_call(class_name: str | None, operation: str, given: Mapping[str, Any]) 
             class_name = checked_name(class_name)
         else:
             inputs[name] = checked_name(inputs[name])
-    return Call(class_name, operation, _encode(operation, inputs), key)
+    # A pool claims from wherever its last job ended, and that is no part of that job.
+    traceparent = None if operation == "claim_next" else current_traceparent()
+    return Call(class_name, operation, _encode(operation, inputs), key, traceparent)
 
 
 def checked_name(name: object) -> str:

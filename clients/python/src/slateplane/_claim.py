@@ -13,6 +13,7 @@ from ._generated.routes import ROUTES, CheckpointOptions, GetOptions, ReleaseOpt
 from ._lease import Exchange, LeaseKeeper
 from ._loop import Exit, despite_cancellation, spawn
 from ._steps import AsyncSteps
+from ._tracing import job_span
 from ._transport import Transport
 from ._update import UpdateOptions, Updater, update
 from .errors import LeaseLost, SlateplaneError, Waiting
@@ -85,6 +86,8 @@ class AsyncClaim(AsyncSteps):
         """The fence. It grows with each claim, so other systems can refuse a former holder too."""
         self.token = lease.get("token")
         """If it was claimed with `token=True`: a bearer token for this claim alone."""
+        self.traceparent = lease.get("traceparent")
+        """The W3C trace context in which the record was created, if it had one."""
         self.record = lease.get("record")
         """The `fields` that `work` was asked for, as they were at the claim."""
         held = {"id": self.id, "field": task, "version": self.version}
@@ -182,6 +185,9 @@ class AsyncClaim(AsyncSteps):
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
         return f"{self._settings.url}/mcp/classes/{quote(self._class_name, safe='')}", headers
+
+    def _span(self) -> contextlib.AbstractContextManager[None]:
+        return job_span(self._class_name, self.task, self.id, self.traceparent)
 
     def _with_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         call = dict(given)

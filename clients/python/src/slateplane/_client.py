@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import os
 from collections.abc import AsyncIterator
 from typing import Self, Unpack, cast
 
@@ -32,6 +33,9 @@ class AsyncClient(AsyncGatewayRoutes):
         seconds = await records._lease_seconds(task)
         steps = (await records.list_steps(lease["id"], task))["steps"]
         held = cast("NextTask", {**lease, "steps": {step["name"]: step["value"] for step in steps}})
+        # `task run` sets it.
+        if traceparent := os.environ.get("TRACEPARENT"):
+            held["traceparent"] = traceparent
         claim = AsyncClaim(self._transport, records.name, task, held, seconds, now(), True)
         await claim._start()
         return claim
@@ -44,8 +48,9 @@ class AsyncClient(AsyncGatewayRoutes):
         """
         claim = await self._borrow()
         try:
-            async with claim._interruptible():
-                yield claim
+            with claim._span():
+                async with claim._interruptible():
+                    yield claim
         finally:
             await claim._hand_back()
 

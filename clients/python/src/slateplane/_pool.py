@@ -282,14 +282,15 @@ class Pool:
             if self._is_stopping:
                 await claim._give_back()
                 return
-            try:
-                await self._run_interruptibly(claim)
-            except BaseException as error:
-                await claim._fail(error, self._is_cancelled(), self._retry_after_seconds)
-                raise
-            wants_more = self._has_backlog and not self._is_stopping
-            exchange = self._finished.add if wants_more else None
-            await claim._succeed(True, self._retry_after_seconds, exchange)
+            with claim._span():
+                try:
+                    await self._run_interruptibly(claim)
+                except BaseException as error:
+                    await claim._fail(error, self._is_cancelled(), self._retry_after_seconds)
+                    raise
+                wants_more = self._has_backlog and not self._is_stopping
+                exchange = self._finished.add if wants_more else None
+                await claim._succeed(True, self._retry_after_seconds, exchange)
         except Exception as error:
             await self._report(error, claim.id)
         except BaseException as error:

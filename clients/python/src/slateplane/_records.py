@@ -189,14 +189,15 @@ class AsyncRecords(AsyncClassRoutes):
         """
         is_cancelled = cancellation_watch()
         claim = await self._take(id, task, lease_seconds, evidence, token, retry_after_seconds)
-        await claim._start()
-        try:
-            async with claim._interruptible():
-                yield claim
-        except BaseException as error:
-            await claim._fail(error, is_cancelled(), retry_after_seconds)
-            raise
-        await claim._succeed(done, retry_after_seconds)
+        with claim._span():
+            await claim._start()
+            try:
+                async with claim._interruptible():
+                    yield claim
+            except BaseException as error:
+                await claim._fail(error, is_cancelled(), retry_after_seconds)
+                raise
+            await claim._succeed(done, retry_after_seconds)
 
     async def work(
         self,

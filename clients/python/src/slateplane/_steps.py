@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypedDict, Unpack
 
 from ._calls import checked_name, invalid_request, write_list
+from ._tracing import step_span
 from ._values import Duration, serialize, to_json, to_seconds
 from .errors import ChildFailed, Conflict
 from .types import Child, Premises, Writes
@@ -68,9 +69,10 @@ class AsyncSteps(abc.ABC):
                 return self._saved[name]
             if into := options.get("into"):
                 await self._check_can_write(into)
-            result = action()
-            result = await result if inspect.isawaitable(result) else result
-            return await self._save_result(name, result, options)
+            with step_span(name):
+                result = action()
+                result = await result if inspect.isawaitable(result) else result
+                return await self._save_result(name, result, options)
 
     async def children(
         self,

@@ -105,6 +105,8 @@ class Transport:
                 return answer
         if call.key:
             headers = headers | {"Idempotency-Key": call.key}
+        if call.traceparent:
+            headers = headers | {"traceparent": call.traceparent}
         path, body = call.as_request()
         wait = call.inputs.get("wait")
         seconds = min(seconds, self.settings.timeout)

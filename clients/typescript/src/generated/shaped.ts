@@ -48,6 +48,8 @@ export interface NextTask<Shape extends ClassShape = ClassShape> {
   token?: string;
   /** What earlier claims have saved, if any. */
   steps?: Record<string, unknown>;
+  /** The W3C trace context in which the record was created. */
+  traceparent?: string;
   record?: ContextRecord<Shape>;
 }
 

@@ -1,7 +1,7 @@
 import type { SendOptions } from '../call-options.ts';
 import { hasCode, isTransient, refusalOf } from '../error.ts';
 import { afterThisTurn } from '../pause.ts';
-import { type Call, httpRequestOf } from './http-request.ts';
+import { type Call, type Envelope, httpRequestOf } from './http-request.ts';
 import { pauseBeforeRetry, send } from './send.ts';
 import type { Settings } from './settings.ts';
 
@@ -43,7 +43,7 @@ export function createCoalescer(
   settings: Settings,
   className: string | undefined,
   isUrgent: boolean,
-): (change: Call, key: string | undefined, options: SendOptions) => Promise<unknown> {
+): (change: Call, envelope: Envelope, options: SendOptions) => Promise<unknown> {
   let gathered: Waiting[] = [];
 
   function gather(call: Waiting): void {
@@ -93,11 +93,11 @@ export function createCoalescer(
     });
   }
 
-  return async (change, idempotency_key, options) => {
+  return async (change, envelope, options) => {
     const { signal, retries = settings.retries } = options;
     const alone = (own: Settings, left: number): Promise<unknown> =>
-      send(own, httpRequestOf(change, className, idempotency_key), { signal, retries: left, isUrgent });
-    const json = JSON.stringify({ ...change, idempotency_key });
+      send(own, httpRequestOf(change, className, envelope), { signal, retries: left, isUrgent });
+    const json = JSON.stringify({ ...change, ...envelope });
     if (json.length > LONGEST_CALL) return alone(settings, retries);
 
     for (let retried = 0; ; retried++) {

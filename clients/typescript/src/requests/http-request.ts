@@ -9,8 +9,18 @@ export interface Call {
   [input: string]: unknown;
 }
 
+/** What a call has beside its inputs: in a batch as keys, and on its own route as headers. */
+export interface Envelope {
+  idempotency_key?: string;
+  traceparent?: string;
+}
+
 /** The request for a call on its own route. */
-export function httpRequestOf({ operation, ...inputs }: Call, className?: string, key?: string): HttpRequest {
+export function httpRequestOf(
+  { operation, ...inputs }: Call,
+  className?: string,
+  { idempotency_key: key, traceparent }: Envelope = {},
+): HttpRequest {
   const { method, path: template } = ROUTES[operation];
   const path = template.replace(/\{(\w+)\}/g, (_, name: string) => {
     const value = name === 'class' ? className : inputs[name];
@@ -18,6 +28,7 @@ export function httpRequestOf({ operation, ...inputs }: Call, className?: string
     return encodedPath`${value as string}`;
   });
   const headers: Record<string, string> = key === undefined ? {} : { 'idempotency-key': key };
+  if (traceparent) headers.traceparent = traceparent;
   if (method === 'GET' || method === 'DELETE') return { method, path: path + queryString(queryOf(inputs)), headers };
   return { method, path, headers: { ...headers, 'content-type': 'application/json' }, body: JSON.stringify(inputs) };
 }

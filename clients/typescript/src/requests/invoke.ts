@@ -1,5 +1,6 @@
 import type { SendOptions } from '../call-options.ts';
 import { type Invoke, type OperationName, ROUTES } from '../generated/routes.ts';
+import { currentTraceparent } from '../tracing.ts';
 import { checkedName, type Premises, toPremises, toWrites } from '../values/encode.ts';
 import { toJson } from '../values/json.ts';
 import { toTerms } from '../values/where.ts';
@@ -23,12 +24,18 @@ export function createInvoker(settings: Settings, className?: string): Invoke {
     const isRenewal = operation === 'renew';
     const key =
       ROUTES[operation].method === 'GET' || SAFE_TO_REPEAT.has(operation) ? undefined : idempotencyKey(options);
+    const envelope = { idempotency_key: key, traceparent: traceparentFor(operation, options) };
     if (settings.batching && mayShareRequest(call, options)) {
-      return (options.isUrgent ? urgent : ordinary)(call, key, options) as Promise<Answer>;
+      return (options.isUrgent ? urgent : ordinary)(call, envelope, options) as Promise<Answer>;
     }
-    const request = httpRequestOf(call, className, key);
+    const request = httpRequestOf(call, className, envelope);
     return send<Answer>(settings, request, isRenewal ? { ...options, isUrgent: true } : options);
   };
+}
+
+/** A pool claims from wherever its last job ended, and that is no part of that job. */
+function traceparentFor(operation: OperationName, { traceparent }: SendOptions): string | undefined {
+  return operation === 'claim_next' || traceparent === null ? undefined : (traceparent ?? currentTraceparent());
 }
 
 /** Options that the operation does not take are left out, since programs hand on objects of their own. */

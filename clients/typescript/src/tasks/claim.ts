@@ -19,6 +19,7 @@ import { createInvoker } from '../requests/invoke.ts';
 import { idempotencyKey, pauseBeforeRetry } from '../requests/send.ts';
 import type { Settings } from '../requests/settings.ts';
 import type { ClassShape, ValueName, Writes } from '../shape.ts';
+import { currentTraceparent } from '../tracing.ts';
 import { invalidRequest, type Premises, toPremises } from '../values/encode.ts';
 import { type ClaimBatchCall, fenceCalls } from './claim-batch.ts';
 import type { Attempt } from './insist.ts';
@@ -37,6 +38,8 @@ export interface Claim<Shape extends ClassShape = ClassShape> extends Steps<Shap
   readonly version: number;
   /** If it was claimed with `token: true`: a bearer token for this claim alone, to give to an agent. */
   readonly token?: string;
+  /** The W3C trace context in which the record was created, if it had one. */
+  readonly traceparent?: string;
   /** Aborts when the lease is lost, or could not be renewed in time. */
   readonly signal: AbortSignal;
   /** If `work` was given `fields`: the record with those fields, as it was when it was claimed. */
@@ -95,7 +98,7 @@ const LONGEST_PAUSE_MS = 5000;
 export function createHolder<Shape extends ClassShape>(
   { invoke, settings, className, hasLeaseToken = false }: Connection,
   task: Shape['tasks'],
-  { id, owner, version, token, record, steps: saved }: Omit<NextTask<Shape>, 'expires_at'>,
+  { id, owner, version, token, traceparent, record, steps: saved }: Omit<NextTask<Shape>, 'expires_at'>,
   keeper: LeaseKeeper,
 ): Holder<Shape> {
   const fence = { id, field: task, version };
@@ -195,7 +198,7 @@ export function createHolder<Shape extends ClassShape>(
   }
 
   function release(options: ReleaseOptions<Shape>, carrier?: Carrier): Promise<unknown> {
-    const terms = { ...options, idempotency_key: idempotencyKey(options) };
+    const terms = { ...options, idempotency_key: idempotencyKey(options), traceparent: currentTraceparent() };
     return giveUp(options, (sending, isFirst) => {
       const alone = (): Promise<unknown> => invoke('release', fence, { ...terms, ...sending() });
       return carrier && isFirst ? carrier({ operation: 'release', ...fence, ...terms }, alone) : alone();
@@ -236,6 +239,7 @@ export function createHolder<Shape extends ClassShape>(
     owner,
     version,
     token,
+    traceparent,
     record,
     signal: keeper.signal,
     get: (options = {}) => whileLive(options, (own) => invoke('get_record', { id }, own)),

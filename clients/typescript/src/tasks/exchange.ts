@@ -31,7 +31,7 @@ export function createExchange(invoke: Invoke, pool: Pool): Carrier {
     return async (claim, options) => {
       const calls = [...jobs.map(({ release }) => release), claim];
       try {
-        const results = await sendBatch(invoke, calls, { ...options, isUrgent: true });
+        const results = await sendBatch(invoke, calls, { ...options, isUrgent: true, traceparent: null });
         for (const [index, job] of jobs.entries()) {
           const { ok, error } = results[index] ?? {};
           if (ok) job.resolve(ok);

@@ -4,6 +4,7 @@ import type { Caller } from '../generated/answers.ts';
 import { createInvoker } from '../requests/invoke.ts';
 import type { Settings } from '../requests/settings.ts';
 import type { ClassShape } from '../shape.ts';
+import { inJobSpan } from '../tracing.ts';
 import { connectToClass, createHolder } from './claim.ts';
 import { keepLease } from './keep-lease.ts';
 import { describeTask, type Job } from './run-job.ts';
@@ -33,10 +34,12 @@ export async function withOwnClaim<Shape extends ClassShape, Result>(
     renew: (sending) => gateway('whoami', {}, sending),
   });
   const saved = Object.fromEntries(steps.map(({ name, value }) => [name, value]));
-  const holder = createHolder<Shape>(connection, field, { id, owner, version, steps: saved }, keeper);
+  // `task run` sets it.
+  const traceparent = globalThis.process?.env.TRACEPARENT || undefined;
+  const holder = createHolder<Shape>(connection, field, { id, owner, version, traceparent, steps: saved }, keeper);
   try {
     try {
-      return await job(holder.claim);
+      return await inJobSpan({ className: lease.class, task: field, id, traceparent }, async () => job(holder.claim));
     } finally {
       await holder.throwIfWaiting();
       await holder.released();

@@ -4,6 +4,7 @@ import type { ClassDescription, HistoryPage, Lease } from '../generated/answers.
 import type { LeaseOptions, NextTask, ReleaseOptions } from '../generated/shaped.ts';
 import { checkOptions } from '../requests/check-options.ts';
 import type { ClassShape } from '../shape.ts';
+import { inJobSpan } from '../tracing.ts';
 import { type Carrier, type Claim, type Connection, createHolder } from './claim.ts';
 import { endOfClaim, isHoldersRelease } from './end-of-claim.ts';
 import { failureText } from './failure-text.ts';
@@ -122,10 +123,15 @@ export async function runJob<Shape extends ClassShape, Result>(
     }
   }
 
-  try {
+  async function attemptAndRelease(): Promise<Result> {
     const result = await attempt();
     await (released() ?? release({ done }, carrier));
     return result;
+  }
+
+  try {
+    const { id, traceparent } = lease;
+    return await inJobSpan({ className: connection.className, task, id, traceparent }, attemptAndRelease);
   } catch (error) {
     if (returned && (await wasReleasedWithToken(error))) return returned.result;
     throw error;

@@ -4,6 +4,7 @@ import type { OperationName } from '../generated/routes.ts';
 import type { Child, ChildPage, ContextRecord, ReleaseOptions, WriteOptions } from '../generated/shaped.ts';
 import { pause } from '../pause.ts';
 import type { ClassShape, FieldState, Writes } from '../shape.ts';
+import { inSpan } from '../tracing.ts';
 import { type Duration, toSeconds } from '../values/duration.ts';
 import { checkedName, invalidRequest, toWrites } from '../values/encode.ts';
 import { toJson } from '../values/json.ts';
@@ -242,7 +243,9 @@ export function createSteps<Shape extends ClassShape>(
   const steps = {
     step: (name: string, action: () => unknown, options: StepOptions = {}) =>
       underName(name, async () =>
-        saved.has(name) ? saved.get(name) : whileRunning(runAndSave(name, action, options)),
+        saved.has(name)
+          ? saved.get(name)
+          : whileRunning(inSpan(`step ${name}`, {}, () => runAndSave(name, action, options))),
       ),
 
     children: (name: string, className: string, values: readonly Writes[], options: ChildrenOptions = {}) =>

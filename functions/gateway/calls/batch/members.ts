@@ -1,6 +1,7 @@
 import { MOST_CALLS } from '../../../../shared/store/calls/batcher.ts';
 import type { Caller } from '../../callers/caller.ts';
 import { type BatchedCall, isChange } from '../../operations/operation.ts';
+import { validTraceparent } from '../../tracing/tracer.ts';
 import { type Judged, judge } from '../attempt.ts';
 import { type CallOptions, checkCallOptions, type OperationCall } from '../call-context.ts';
 import { checkInput } from '../check-input.ts';
@@ -30,7 +31,8 @@ export function memberOf(batch: CallOptions, call: BatchedCall, index: number, r
   checkInput(operation, input);
   // No caller's own key has a line break.
   const idempotencyKey = call.idempotencyKey ?? (batch.idempotencyKey && `${batch.idempotencyKey}\n${index}`);
-  return { operation, input, index, room, options: { token, worker, idempotencyKey, overMcp, signal } };
+  const traceparent = validTraceparent(call.traceparent) ?? batch.traceparent;
+  return { operation, input, index, room, options: { token, worker, idempotencyKey, traceparent, overMcp, signal } };
 }
 
 /**

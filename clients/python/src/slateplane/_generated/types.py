@@ -444,6 +444,8 @@ class NextTask(TypedDict):
     """A bearer token for this claim alone, if you asked for one."""
     steps: NotRequired[dict[str, Any]]
     """What earlier claims have saved, if any."""
+    traceparent: NotRequired[str]
+    """The W3C trace context in which the record was created."""
     record: NotRequired[Record]
 
 
