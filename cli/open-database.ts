@@ -41,6 +41,13 @@ export async function openDatabase(
   return { database, close: () => database.end({ timeout: 2 }), isEmbedded: false };
 }
 
+/** For a command whose result on a new, empty database could be taken for that of the real one. */
+export function refuseMissingDatabase({ dataDir }: DataDirOptions): void {
+  const folder = resolve(dataDir || DEFAULT_DATA_DIR);
+  if (process.env.DATABASE_URL?.trim() || existsSync(folder)) return;
+  throw new Error(`there is no database in ${folder}. Give --data-dir or DATABASE_URL.`);
+}
+
 /** Runs a command on the migrated database. `use` also gets the names of the migrations that this applied. */
 export async function withDatabase<Result>(
   options: DataDirOptions & { dryRun?: boolean },

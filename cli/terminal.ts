@@ -44,14 +44,22 @@ export async function toYaml(value: unknown): Promise<string> {
 
 const BAR_WIDTH = 30;
 
-/** On standard error, if that is a terminal. The work may end before `most`. */
+/** A line on standard error that each call replaces, if that is a terminal. An empty one clears it. */
+export function showProgress(line: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${line}`);
+}
+
+/** The work may end before `most`. */
 export function progressBar(most: number): { show(done: number): void; clear(): void } {
-  const draw = (line: string): void => void (process.stderr.isTTY && process.stderr.write(`\r\x1b[K${line}`));
   return {
     show(done) {
       const filled = Math.round((BAR_WIDTH * done) / Math.max(most, done, 1));
-      draw(`[${'#'.repeat(filled).padEnd(BAR_WIDTH)}] ${done} of at most ${Math.max(most, done)}`);
+      showProgress(`[${'#'.repeat(filled).padEnd(BAR_WIDTH)}] ${done} of at most ${Math.max(most, done)}`);
     },
-    clear: () => draw(''),
+    clear: () => showProgress(''),
   };
+}
+
+export function megabytes(bytes: number): string {
+  return `${(bytes / 1e6).toFixed(1)} MB`;
 }

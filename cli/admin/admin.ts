@@ -10,6 +10,7 @@ import { forgetCluster, switchCluster } from '../../shared/store/host-cluster.ts
 import { type DataDirOptions, dataDirOption, withDatabase } from '../open-database.ts';
 import { wholeNumber } from '../server-option.ts';
 import { escapeLine, printOut } from '../terminal.ts';
+import { addExportCommands } from './export.ts';
 import { withOperatorOptions } from './operator-options.ts';
 
 type AdminOptions = DataDirOptions & Operator & { namespace?: string; archived?: boolean };
@@ -22,7 +23,9 @@ async function readPiped(): Promise<string> {
 }
 
 export function addAdminCommand(program: Command): void {
-  const admin = program.command('admin').description('Repair records, with database access. Each act is audited');
+  const admin = program
+    .command('admin')
+    .description('Repair, export and import records, with database access. Each act is audited');
   const audited = (name: string, description: string): Command =>
     withOperatorOptions(admin.command(name)).description(description).addOption(dataDirOption());
 
@@ -86,6 +89,8 @@ export function addAdminCommand(program: Command): void {
       printOut(`the database now serves the cluster ${uid}`);
     },
   );
+
+  addExportCommands(audited);
 
   admin
     .command('audit')

@@ -6,6 +6,7 @@ import { type GatewayFlags, gatewayCommand, withClient } from './gateway-command
 import { addMcpCommand } from './mcp/command.ts';
 import { print, showList, table } from './output.ts';
 import { addRecordChanges } from './record-changes.ts';
+import { addRecordImport } from './record-import.ts';
 import { addRecordReads } from './record-reads.ts';
 import { addTaskCommands } from './task-commands.ts';
 
@@ -16,6 +17,7 @@ export function addClientCommands(program: Command): void {
   addRecordReads(record);
   addRecordChanges(record);
   addFileCommands(record);
+  addRecordImport(record);
   addTaskCommands(program);
   addCheckpointCommands(program);
 

@@ -12,9 +12,9 @@ export interface Gateway {
 
 const SLATEPLANE = join(import.meta.dirname, '../../dist/cli/main.js');
 
-/** Runs `use` against `slateplane serve` on a throwaway embedded database. It never uses DATABASE_URL. */
-export async function withGateway(use: (gateway: Gateway) => Promise<void>): Promise<void> {
-  const folder = await mkdtemp(join(tmpdir(), 'coding-swarm-'));
+/** Runs `use` against `slateplane serve` on an embedded database, which is thrown away unless it is `kept`. */
+export async function withGateway(use: (gateway: Gateway) => Promise<void>, kept?: string): Promise<void> {
+  const folder = kept ?? (await mkdtemp(join(tmpdir(), 'coding-swarm-')));
   const policy = join(import.meta.dirname, 'changes.yaml');
   const args = [SLATEPLANE, 'serve', '--port=0', '--policy', policy, '--data-dir', folder, '--example-keys'];
   const server = spawn(process.execPath, args, { env: { ...process.env, DATABASE_URL: '' } });
@@ -35,6 +35,6 @@ export async function withGateway(use: (gateway: Gateway) => Promise<void>): Pro
   } finally {
     server.kill();
     await exited;
-    await rm(folder, { recursive: true, force: true });
+    if (!kept) await rm(folder, { recursive: true, force: true });
   }
 }

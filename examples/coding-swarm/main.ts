@@ -12,7 +12,8 @@ const stop = new AbortController();
 const { signal } = stop;
 for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stop.abort());
 
-console.log('Starting a gateway on a throwaway database...');
+const [kept] = process.argv.slice(2);
+console.log(`Starting a gateway on ${kept ?? 'a throwaway database'}...`);
 await withGateway(async ({ url, keys }) => {
   const as = (name: keyof Gateway['keys']): ClassClient<Changes> =>
     createClient({ url, token: keys[name] }).class('changes');
@@ -29,4 +30,4 @@ await withGateway(async ({ url, keys }) => {
   } finally {
     stop.abort();
   }
-});
+}, kept);

@@ -10,6 +10,7 @@ import { childCost, treeCancel, waitScale } from './contexts/jobs.ts';
 import { leaseTokenJobs } from './contexts/lease-tokens.ts';
 import { groupScale, limitedJobs, newGroup, placeLatency } from './contexts/limits.ts';
 import { neighbour } from './contexts/neighbour.ts';
+import { bulkReopen, exportScale, recordImport, tracedJobs, uploads } from './contexts/operating.ts';
 import { ownRecords } from './contexts/own-records.ts';
 import { coldStart, wake } from './contexts/responsiveness.ts';
 import { scale, sweep } from './contexts/scale.ts';
@@ -51,6 +52,11 @@ const ROWS = {
   'wait-scale': waitScale,
   'child-cost': childCost,
   'tree-cancel': treeCancel,
+  'bulk-reopen': bulkReopen,
+  'export-scale': exportScale,
+  'record-import': recordImport,
+  uploads,
+  'traced-jobs': tracedJobs,
   'cold-start': coldStart,
   etcd3: peerRow('etcd3'),
   'graphile-worker': peerRow('graphile-worker'),

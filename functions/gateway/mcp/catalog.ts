@@ -34,7 +34,7 @@ export const reopenableTasks = ({ claim, manage }: Access): string[] => [...new 
 const CATALOG: Record<string, Entry> = {
   list_classes: { description: 'Lists your classes, with their fields.' },
   describe_class: { description: "Gives a class's fields, checkpoint sections and your roles." },
-  create_record: { description: 'Creates a record.', needs: works },
+  create_record: { description: 'Creates a record.', needs: works, omits: ['done'] },
   get_record: { description: "Reads a record, with each field's version." },
   list_records: { description: 'Finds records. There are more until next_cursor is null.' },
   write: {

@@ -1,8 +1,10 @@
 import * as v from 'valibot';
 import { checkStrength, fieldsFor } from '../../../shared/records/access.ts';
 import { checkId, checkNewId } from '../../../shared/records/ids.ts';
+import { LIMITS } from '../../../shared/records/limits.ts';
 import { quote, Refusal } from '../../../shared/records/refusal.ts';
-import { type StoredStale, utc } from '../../../shared/records/slots.ts';
+import { type EventBody, type StoredStale, utc } from '../../../shared/records/slots.ts';
+import { scopedTask } from '../../../shared/records/tasks.ts';
 import { checkpointSchema, recordSchema, versionsSchema } from '../../../shared/records/views/answers.ts';
 import { viewRecord, wantedContent } from '../../../shared/records/views/record-view.ts';
 import { emptyRecordBytes, shortenRecord } from '../../../shared/records/views/reply-size.ts';
@@ -61,6 +63,21 @@ export async function planCreation(
   return { access, args: creationArgs(spec, context.author, plan, slots) };
 }
 
+/** For work that was finished before its record came here. */
+function withDone(args: CreationArgs, access: ClassAccess, { author }: Context, names: string[] = []): CreationArgs {
+  if (names.length === 0) return args;
+  const tasks = names.map((name, index) => scopedTask(access, 'manage', name, ['done', index]));
+  for (const task of tasks) checkStrength(access, author.strength, task);
+  const event: EventBody = {
+    action: 'release',
+    ...author,
+    done: true,
+    evidence: 'It was done before its record was created.',
+  };
+  const content = { ...args.content, with_tasks: true };
+  return { ...args, content, done: [...new Set(names)], done_event: JSON.stringify(event) };
+}
+
 export const createRecord: AnyOperation = defineOperation({
   name: 'create_record',
   method: 'POST',
@@ -69,13 +86,29 @@ export const createRecord: AnyOperation = defineOperation({
   description:
     'Creates a record, with its first values if you give any. ALREADY_EXISTS means that someone was first: read ' +
     'that record and work on it.',
-  input: v.strictObject({ class: className, id: recordId, writes: v.optional(writes) }),
+  input: v.strictObject({
+    class: className,
+    id: recordId,
+    writes: v.optional(writes),
+    done: v.optional(
+      v.pipe(
+        v.array(v.string()),
+        v.maxLength(LIMITS.writes),
+        v.description('Tasks that start as done. It needs manage.'),
+      ),
+    ),
+  }),
   output: recordSchema,
   keepsTrace: true,
   async plan({ id, ...input }, context) {
     const { access, args } = await planCreation(context.caller.live(input.class), context, id, input.writes);
     const readable = fieldsFor(access, 'read');
-    return { call: addRecord(args), access, id, leastAnswerBytes: emptyRecordBytes(readable) };
+    return {
+      call: addRecord(withDone(args, access, context, input.done)),
+      access,
+      id,
+      leastAnswerBytes: emptyRecordBytes(readable),
+    };
   },
   answer(row: RecordRow, input, { caller }) {
     const access = caller.forReading(input.class);

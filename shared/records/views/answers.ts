@@ -307,6 +307,9 @@ export const errorSchema = v.object({
     by: v.optional(v.string()),
     evidence: v.optional(v.string()),
     index: v.optional(v.pipe(count, v.description('Of the call that an atomic batch was refused for.'))),
+    was_made: v.optional(
+      v.pipe(v.boolean(), v.description("The change was made, but its batch's reply has no room for it.")),
+    ),
   }),
 });
 export const batchSchema = v.object({

@@ -37,7 +37,7 @@ create type slateplane.call as (
   -- For a queue.
   filters jsonb, max_attempts int, most int, is_last_try boolean, is_paused boolean,
   -- For a creation, for a deletion, and for the audit log.
-  tasks text[], ttl float8, archives boolean, slots text[], operator text, audit jsonb,
+  tasks text[], done text[], done_event text, ttl float8, archives boolean, slots text[], operator text, audit jsonb,
   -- What its answer is to show of a record, and the bytes that a conflict may spend on present values.
   content jsonb, room int
 );

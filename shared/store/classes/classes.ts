@@ -28,15 +28,24 @@ export async function listClasses(sql: Queryable): Promise<StoredClass[]> {
 /** Runs class edits one at a time and all or nothing. Follow it with `fillQueues`. */
 export async function editClasses<T>(database: Database, edit: (sql: Queryable) => Promise<T>): Promise<T> {
   return inTransaction(database, async (sql) => {
-    // Not the row of `rules`: revoking a key needs that, and must not wait while an edit counts records.
-    await sql`select pg_advisory_xact_lock(${CLASS_EDITS_LOCK}::int, 0)`;
+    await lockClassEdits(sql);
     return edit(sql);
   });
 }
 
+/** Not the row of `rules`: revoking a key needs that, and must not wait while an edit counts records. */
+export async function lockClassEdits(sql: Queryable): Promise<void> {
+  await sql`select pg_advisory_xact_lock(${CLASS_EDITS_LOCK}::int, 0)`;
+}
+
+/** The JSON of the column `tasks`. */
+export function taskNamesOf({ fields }: ContextClass): string {
+  return JSON.stringify(fields.filter(({ mode }) => mode === 'task').map(({ name }) => name));
+}
+
 /** Stores a spec, and does nothing about the records. Edits go through `saveClasses`. An unchanged one writes nothing. */
 export async function putClass(sql: Queryable, spec: ContextClass, source: ClassSource, uid?: string): Promise<void> {
-  const tasks = JSON.stringify(spec.fields.filter(({ mode }) => mode === 'task').map(({ name }) => name));
+  const tasks = taskNamesOf(spec);
   await sql`
     insert into slateplane.classes as old (name, namespace, source, uid, spec, archives, tasks)
     values (${spec.name}, ${spec.namespace}, ${source}, ${uid ?? null}, ${JSON.stringify(spec)},

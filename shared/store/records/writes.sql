@@ -72,6 +72,7 @@ declare
   added slateplane.event[] := '{}';
   task_field text;
   task_keys slateplane.task_key[] := '{}';
+  ends slateplane.lease_end[];
 begin
   with inserted as (
     insert into slateplane.records (class_key, id, archives, created_at, expires_at, traceparent)
@@ -90,6 +91,9 @@ begin
     added := added || slateplane.next_event(call.record_key, call.class, 'record', call.event, moment);
     foreach task_field in array call.tasks loop
       task_keys := task_keys || row(call.record_key, call.class, task_field)::slateplane.task_key;
+      if task_field = any(call.done) then
+        ends := ends || row(call.record_key, call.class, task_field, 'done', call.done_event, null, null)::slateplane.lease_end;
+      end if;
     end loop;
   end loop;
   if keys is null then return outcomes; end if;
@@ -100,6 +104,7 @@ begin
   if cardinality(task_keys) > 0 then
     perform slateplane.refresh_tasks(task_keys, moment, are_children => (calls[1].link).parent_key is not null);
     perform slateplane.join_dependencies(created);
+    if ends is not null then perform slateplane.end_leases(ends, moment); end if;
   end if;
   perform slateplane.apply_rules(created);
   return outcomes;

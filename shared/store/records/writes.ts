@@ -18,6 +18,9 @@ export interface CreationArgs
   event: string;
   /** The class's task fields. */
   tasks: string[];
+  /** Those of them that start as done, and the JSON of their event. */
+  done?: string[];
+  done_event?: string;
   /** Seconds. */
   ttl: number | undefined;
   archives: boolean;

@@ -120,7 +120,8 @@ begin
       tokens := tokens || slateplane.tokens_of(call, outcome);
     elsif outcome.code = 'ok' then
       update slateplane.lease_tokens set claimer = call.claimer
-      where version = (outcome.task).version and is_renewable and claimer <> call.claimer;
+      where version = (outcome.task).version and is_renewable and record_key = (outcome.task).record_key
+        and claimer <> call.claimer;
     end if;
   end loop;
   if cardinality(tokens) > 0 then insert into slateplane.lease_tokens select * from unnest(tokens); end if;

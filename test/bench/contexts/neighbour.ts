@@ -1,5 +1,4 @@
 import { once, setMaxListeners } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { createKey } from '../../../shared/identity/api-keys.ts';
@@ -9,6 +8,7 @@ import { classOf } from '../../support/gateway.ts';
 import { JOBS } from '../../support/seed-records.ts';
 import { median, percentile, report, rounded } from '../support/figures.ts';
 import { type Connection, openConnection } from '../support/load.ts';
+import { peakMemoryOf } from '../support/spawn-server.ts';
 import { CLASS, newNote, type Site, startSite } from './site.ts';
 
 const WIDE = '/v1/classes/wide/records';
@@ -186,7 +186,7 @@ async function fill(send: Connection['send'], id: string, values: number) {
 }
 
 /** A quiet caller: a read and a write of one record, every 10 ms. Gives the milliseconds of each pair. */
-async function quietLatencies({ send }: Connection, milliseconds: number) {
+export async function quietLatencies({ send }: Connection, milliseconds: number) {
   const latencies: number[] = [];
   for (const end = performance.now() + milliseconds; performance.now() < end; await delay(10)) {
     const before = performance.now();
@@ -231,10 +231,9 @@ export async function neighbour() {
       target: { atMost: 3 },
       detail,
     });
-    const peak = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${gateway.pid}/status`, 'utf8'))?.[1]) / 1024;
     report({
       measure: "  The gateway's memory",
-      value: peak,
+      value: peakMemoryOf(gateway.pid),
       unit: 'MiB',
       target: { atMost: 512 },
       detail: 'At its peak',

@@ -22,9 +22,9 @@ const SCHEDULED = {
 export const CLAIM_NEXT = `${CLASS}/tasks/work/claim-next`;
 
 /** A Postgres and a gateway, set up by the commands of `build` alone, so that it may be an earlier release. */
-export async function startBuild(build: string, fields: object) {
+export async function startBuild(build: string, fields: object, variables = {}) {
   const postgres = await startPostgres({ fsync: true, settings: { shared_buffers: '2GB', max_wal_size: '8GB' } });
-  const env = { DATABASE_URL: postgres.url };
+  const env = { DATABASE_URL: postgres.url, ...variables };
   const folder = mkdtempSync(join(tmpdir(), 'slateplane-bench-'));
   const roles = { agent: { identities: ['apikey:agent'], read: ['*'], write: ['*'], claim: ['*'], manage: ['*'] } };
   const object = { apiVersion: 'kslate.dev/v1alpha1', kind: 'SharedContext', metadata: { name: 'jobs' } };

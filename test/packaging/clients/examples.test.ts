@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { describe, inject, test } from 'vitest';
 import { loadClassFiles } from '../../../shared/classes/load-class-files.ts';
 import { projectRoot } from '../../support/cluster/tools.ts';
+import { expectSameAfterImport } from '../../support/exports.ts';
 import { startGateway } from '../../support/gateway.ts';
 import { createDatabase, postgresBin } from '../../support/postgres.ts';
 import { run } from '../../support/programs.ts';
@@ -32,6 +33,7 @@ describe.concurrent('examples', () => {
     expect(dump).toMatch(/okonkwo.*crushed|crushed.*okonkwo/s);
     // The stems too, which a search index would hold.
     expect(dump.match(/lindqvist|quaysid|wynd|07700900461|charged twice|three kettles/gi)).toBeNull();
+    await expectSameAfterImport(database.url, 'supervisor');
   });
 
   for (const [recipe, script] of [
@@ -62,6 +64,7 @@ describe.concurrent('examples', () => {
         { action: 'release', done: true },
       ]);
       expect(Date.parse(write.at) - Date.parse(claim.at)).toBeGreaterThan(LEASE_SECONDS * 1000);
+      await expectSameAfterImport(gateway.databaseUrl, 'router');
     });
   }
 });

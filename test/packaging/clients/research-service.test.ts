@@ -3,6 +3,7 @@ import postgres from 'postgres';
 import { expect, inject, onTestFinished, test } from 'vitest';
 import { projectRoot } from '../../support/cluster/tools.ts';
 import { eventually } from '../../support/eventually.ts';
+import { expectSameAfterImport } from '../../support/exports.ts';
 import { createDatabase } from '../../support/postgres.ts';
 import { runInProject } from './world.ts';
 
@@ -58,4 +59,5 @@ test('the research service tells its story', async () => {
     expect.stringMatching(/^\d+ calls, of which [1-9]\d* were cut off or refused/),
     expect.stringMatching(/^[1-9]\d+ replies were saved, and 0 of those paid for twice$/),
   ]);
+  await expectSameAfterImport(database.url, 'admin', 'customers/acme');
 });

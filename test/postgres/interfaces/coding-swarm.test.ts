@@ -1,15 +1,19 @@
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { PLAN } from '../../../examples/coding-swarm/planner.ts';
 import { runCli } from '../../support/built-cli.ts';
 import { projectRoot } from '../../support/cluster/tools.ts';
+import { expectSameAfterImport } from '../../support/exports.ts';
 import { run } from '../../support/programs.ts';
 
 const example = (name) => join(projectRoot, 'examples/coding-swarm', name);
 
 test('the coding swarm finishes its plan through kills, reviews, a cancellation and a poison task', async () => {
-  const { stdout } = await run('npm', ['run', '-s', 'swarm'], { cwd: projectRoot, timeout: 280_000 });
+  const folder = mkdtempSync(join(tmpdir(), 'slateplane-swarm-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const { stdout } = await run('npm', ['run', '-s', 'swarm', '--', folder], { cwd: projectRoot, timeout: 280_000 });
   const lines = stdout.split('\n');
   const count = (start) => lines.filter((line) => line.startsWith(start)).length;
   const first = (start) => lines.findIndex((line) => line.startsWith(start));
@@ -28,7 +32,8 @@ test('the coding swarm finishes its plan through kills, reviews, a cancellation 
 
   const [, report] = /```text\n(.*?)```/s.exec(readFileSync(example('README.md'), 'utf8'));
   expect(stdout).toContain(report);
-}, 300_000);
+  await expectSameAfterImport(folder, 'lead');
+}, 400_000);
 
 test("the swarm's types are those of its class", async () => {
   const { stdout } = await runCli(['class', 'types', '-f', example('changes.yaml')]);

@@ -21,7 +21,7 @@ export function useGateway(options = {}, classFile = CLASS_FILE) {
     folder: '',
     keys: { agent: '', viewer: '', stranger: '' },
     client: (more = {}) => createClient({ url: fixture.url, token: fixture.keys.agent, ...more }),
-    apply: (spec) => running.apply(spec),
+    apply: (...specs) => running.apply(...specs),
     env: () => ({ SLATEPLANE_URL: fixture.url, SLATEPLANE_TOKEN: fixture.keys.agent }),
     startCli: (args: string[], { env, input }: CliOptions = {}) =>
       spawnCli(args, { input, env: { ...fixture.env(), ...env } }),

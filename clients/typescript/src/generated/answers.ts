@@ -538,6 +538,8 @@ export interface Refusal {
   evidence?: string;
   /** Of the call that an atomic batch was refused for. */
   index?: number;
+  /** The change was made, but its batch's reply has no room for it. */
+  was_made?: boolean;
 }
 
 export interface SaveStepAnswer {
@@ -633,6 +635,8 @@ export interface BatchAnswerResultsItem1Error {
   evidence?: string;
   /** Of the call that an atomic batch was refused for. */
   index?: number;
+  /** The change was made, but its batch's reply has no room for it. */
+  was_made?: boolean;
   status: number;
 }
 

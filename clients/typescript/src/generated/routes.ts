@@ -61,7 +61,7 @@ export const ROUTES = {
   create_record: {
     method: 'POST',
     path: '/v1/classes/{class}/records',
-    options: ['evidence'],
+    options: ['done', 'evidence'],
     evidenceIsForWrites: true,
   },
   get_record: {

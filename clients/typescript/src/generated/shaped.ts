@@ -89,6 +89,8 @@ export type ClassesOptions = CallOptions;
 export type DescribeOptions = CallOptions;
 
 export interface CreateOptions extends ChangeOptions {
+  /** Tasks that start as done. It needs manage. */
+  done?: string[];
   /** For each write that has none of its own. */
   evidence?: string;
 }

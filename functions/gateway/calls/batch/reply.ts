@@ -54,5 +54,7 @@ export function createReply(length: number, layers: number): BatchReply {
 
 export function noRoom(wasCarriedOut: boolean): Refusal {
   const advice = wasCarriedOut ? 'The change was made: read the record to see it.' : 'Send the call alone.';
-  return new Refusal('TOO_LARGE', `The batch's reply has no room for this answer. ${advice}`);
+  return new Refusal('TOO_LARGE', `The batch's reply has no room for this answer. ${advice}`, {
+    was_made: wasCarriedOut || undefined,
+  });
 }

@@ -49,7 +49,7 @@ ROUTES = {
         method="POST",
         path="/v1/classes/{class}/records",
         arguments=frozenset(["id"]),
-        options=frozenset(["writes", "evidence", "idempotency_key"]),
+        options=frozenset(["writes", "done", "evidence", "idempotency_key"]),
         is_batchable=True,
         lends_evidence=True,
     ),
@@ -249,6 +249,8 @@ ROUTES = {
 
 
 class CreateOptions(TypedDict):
+    done: NotRequired[Sequence[str] | None]
+    """Tasks that start as done. It needs manage."""
     evidence: NotRequired[str | None]
     """For each write that has none of its own."""
     idempotency_key: NotRequired[str | None]

@@ -561,6 +561,8 @@ class Refusal(TypedDict):
     evidence: NotRequired[str]
     index: NotRequired[int]
     """Of the call that an atomic batch was refused for."""
+    was_made: NotRequired[bool]
+    """The change was made, but its batch's reply has no room for it."""
 
 
 class SaveStepAnswer(TypedDict):
@@ -617,6 +619,8 @@ class BatchAnswerResultsItem1Error(TypedDict):
     evidence: NotRequired[str]
     index: NotRequired[int]
     """Of the call that an atomic batch was refused for."""
+    was_made: NotRequired[bool]
+    """The change was made, but its batch's reply has no room for it."""
     status: int
 
 
