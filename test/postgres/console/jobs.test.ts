@@ -20,6 +20,20 @@ const QUESTIONS = {
   roles: { lead },
 };
 
+const decision = (...reliesOn: string[]) => ({ type: 'boolean', mode: 'versioned', reliesOn });
+const PAYMENTS = {
+  fields: {
+    amount: { type: 'integer', mode: 'versioned' },
+    manager: decision('amount'),
+    cfo: decision('amount', 'manager'),
+    pay: { type: 'task', when: { manager: [true], cfo: [true] } },
+  },
+  roles: {
+    lead: { identities: ['apikey:lead'], read: ['*'], write: ['*'], manage: ['pay'] },
+    cfo: { identities: ['apikey:cfo'], read: ['*'], write: ['cfo'] },
+  },
+};
+
 const limited = (records: object, scopes: object) => ({ identities: ['apikey:customers/*'], records, ...scopes });
 const ORDERS = {
   fields: {
@@ -39,7 +53,7 @@ const ORDERS = {
 describe.skipIf(lacksBrowser())('long jobs and limited roles in the console', () => {
   let world: World;
   withBrowser.beforeAll(async ({ browser }) => {
-    world = await startWorld(browser, { requests: REQUESTS, questions: QUESTIONS, orders: ORDERS });
+    world = await startWorld(browser, { requests: REQUESTS, questions: QUESTIONS, orders: ORDERS, payments: PAYMENTS });
     return world.stop;
   });
   const [requests, questions, orders] = ['requests', 'questions', 'orders'].map(
@@ -97,6 +111,20 @@ describe.skipIf(lacksBrowser())('long jobs and limited roles in the console', ()
       await page.getByText('Done: Retry').waitFor();
       expect((await requests().listSteps('retried', 'work')).steps).toHaveLength(keeps ? 1 : 0);
     }
+  });
+
+  test('in a chain, an approval waits for a person only once the one before it is given', async () => {
+    const payments = world.agent('lead', { className: 'payments' });
+    for (const id of ['early', 'due', 'dropped']) await payments.create(id, { amount: 9 });
+    for (const id of ['due', 'dropped']) await payments.update(id, () => ({ manager: true }), { premises: ['amount'] });
+    await payments.cancel('dropped', 'pay');
+    const page = await world.view('cfo', '/', { acts: true });
+    expect(await card(page, 'Approvals').locator('.need').textContent()).toMatch(/^payments . cfo1 recorddue $/);
+    await page.getByRole('link', { name: 'due' }).click();
+    await button(page, 'Yes').click();
+    await button(dialog(page), 'Yes').click();
+    await page.getByRole('link', { name: 'slateplane' }).click();
+    await page.getByText('Nothing waits for you.').waitFor();
   });
 
   test('a limited key has its own records alone, on every page and in every count', async () => {

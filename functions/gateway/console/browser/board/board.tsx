@@ -114,8 +114,13 @@ function Column({ state, board, ...rest }: BoardProps & { state: State; board: B
           <TaskCard key={record.id} record={record} {...rest} view={viewOn(view, record)} />
         ))}
       </ul>
+      {count > 0 && !board.cards[state] && (
+        <p key="loading" class="muted small">
+          Loading…
+        </p>
+      )}
       {count > cards.length && (
-        <a class="small" href={stateHref(view.records.name, task, state)}>
+        <a key="all" class="small" href={stateHref(view.records.name, task, state)}>
           All {numberText(count)} {state}
         </a>
       )}

@@ -4,7 +4,7 @@ import { onRecord } from '../acts/act-dialog.tsx';
 import { PauseButton } from '../acts/pause-act.tsx';
 import type { BeginAct, BeginIn } from '../acts/use-acts.tsx';
 import { editAct } from '../acts/write-acts.tsx';
-import { type ClassView, mayReopen, viewOn } from '../classes/class-view.ts';
+import { type ClassView, mayPause, mayReopen, viewOn } from '../classes/class-view.ts';
 import { counted, inOwnDirection, numberText } from '../format.ts';
 import { LoadState } from '../live/freshness.tsx';
 import { surveying } from '../live/sources.ts';
@@ -38,7 +38,9 @@ export function Needs({ views, queues, beginIn }: { views: ClassView[]; queues: 
   const failures = useSurvey(views, loadFailures);
   const budgets = useSurvey(views, findBudgets);
   const own = queues.filter(({ view, task }) => mayReopen(view, task));
-  const stopped = own.filter((queue) => queue.paused || isStuck(queue));
+  const stopped = own.filter((queue) =>
+    queue.paused ? queue.counts.ready > 0 || mayPause(queue.view, queue.task) : isStuck(queue),
+  );
 
   const needs: Need[] = [
     foundNeed('Approvals', approvals),

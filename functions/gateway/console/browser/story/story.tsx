@@ -11,7 +11,7 @@ import { Button } from '../parts/button.tsx';
 import { LocalTime } from '../parts/time.tsx';
 import { Value } from '../parts/value.tsx';
 import type { View } from '../parts/view.ts';
-import { eventsBefore, type RecordAddress, type RecordSnapshot } from '../record/watch-record.ts';
+import type { RecordAddress, RecordSnapshot } from '../record/watch-record.ts';
 import { isClosed } from '../task-states.ts';
 import { Calls } from './calls.tsx';
 import { Children } from './children.tsx';
@@ -105,24 +105,32 @@ export function Story({ address, snapshot, name, task, hasSteps }: StoryProps): 
 }
 
 async function loadStory(
-  address: RecordAddress,
+  { records, id, archived }: RecordAddress,
   field: string,
   hasSteps: boolean,
   signal: AbortSignal,
 ): Promise<{ events: HistoryEvent[]; steps: Step[]; isCut: boolean }> {
-  async function loadEvents(): Promise<HistoryEvent[]> {
+  async function loadEvents(): Promise<{ events: HistoryEvent[]; isCut: boolean }> {
     const events: HistoryEvent[] = [];
-    for (let page = events; page === events || (page.length === EVENTS_A_CALL && events.length < MOST_EVENTS); ) {
-      page = await eventsBefore(address, { field, limit: EVENTS_A_CALL, before: events[0]?.version, signal });
-      events.unshift(...page);
+    for (let cursor: string | undefined; ; ) {
+      const page = await records.history(id, {
+        field,
+        order: 'newest',
+        cursor,
+        limit: EVENTS_A_CALL,
+        archived,
+        signal,
+      });
+      events.unshift(...page.events.toReversed());
+      if (!page.more || events.length >= MOST_EVENTS) return { events, isCut: page.more === true };
+      cursor = page.next_cursor;
     }
-    return events;
   }
-  const [events, saved] = await Promise.all([
+  const [history, saved] = await Promise.all([
     loadEvents(),
-    hasSteps ? address.records.listSteps(address.id, field, { signal }) : undefined,
+    hasSteps ? records.listSteps(id, field, { signal }) : undefined,
   ]);
-  return { events, steps: saved?.steps ?? [], isCut: events.length >= MOST_EVENTS };
+  return { ...history, steps: saved?.steps ?? [] };
 }
 
 function PeriodTrack({ axis, period }: { axis: Interval; period: Period }): View {

@@ -8,7 +8,9 @@ const TICKS = [0, 0.25, 0.5, 0.75, 1];
 /** The times above the tracks. A day is named where it begins. */
 export function Axis({ axis: { from, to } }: { axis: Interval }): View {
   const times = TICKS.map((share) => new Date(from + share * (to - from)).toISOString());
-  const isLong = dayText(times[0] ?? '') !== dayText(times.at(-1) ?? '');
+  // The clock would give all ticks the same second.
+  const isBrief = to - from < 8000;
+  const isLong = !isBrief && dayText(times[0] ?? '') !== dayText(times.at(-1) ?? '');
   return (
     <div class="track-row axis muted">
       <span>{dayText(times[0] ?? '')}</span>
@@ -16,7 +18,7 @@ export function Axis({ axis: { from, to } }: { axis: Interval }): View {
         {times.map((time, index) => (
           <span key={TICKS[index]}>
             {isLong && <span>{dayText(time)}</span>}
-            {clockText(time)}
+            {isBrief && index > 0 ? `+${lengthText(Date.parse(time) - from)}` : clockText(time)}
           </span>
         ))}
       </span>
