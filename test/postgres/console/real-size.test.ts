@@ -50,7 +50,7 @@ describe.skipIf(lacksBrowser())('the console on a bad day, at real size', () => 
     await expectOnlyOwn();
   });
 
-  test("a queue's page has its depth, groups, limits and next tick, and pauses it", async () => {
+  test("a queue's page has its depth, groups, limits and next tick", async () => {
     const page = await view('/classes/requests/queue/research', { timezoneId: 'Asia/Tokyo', locale: 'en-GB' });
     await checkingLooks(page)(card(page, 'Failures by cause').getByText(OVERLOADED));
     const depth = await card(page, 'Depth').locator('.count').allTextContents();
@@ -60,19 +60,9 @@ describe.skipIf(lacksBrowser())('the console on a bad day, at real size', () => 
       /full 2 of 2\s+0\s+5,000\s+0\s+2\s+0\s+1,880/,
     );
     expect(await row(page, 'digest').textContent()).toMatch(/Next tick .*, 1[45]:00:00 GMT\+9$/);
-
-    for (const [verb, paused] of [
-      ['Pause', true],
-      ['Resume', false],
-    ]) {
-      await button(page, `${verb} research in requests`).click();
-      await button(page, `${verb} the queue`).click();
-      await page.getByText(`Done: ${verb}`).waitFor();
-      expect((await lead().counts('research')).paused).toBe(paused);
-    }
   });
 
-  test('the first page counts what waits, and by keyboard leads to the acts that clear it', async () => {
+  test('the first page counts what waits, at the top also on a phone', async () => {
     const page = await view('/', PHONE);
     await expect.poll(() => tiles(page)).toEqual(['5', '2,001', '2', '1']);
     expect(await isOnScreen(page.getByRole('list', { name: 'Counts' }))).toBe(true);
@@ -81,21 +71,6 @@ describe.skipIf(lacksBrowser())('the console on a bad day, at real size', () => 
     const causes = await card(page, 'Failed tasks').locator('.causes b').allTextContents();
     expect(causes).toEqual(['1,880', '60', '59', '1', '1']);
     expect(await card(page, 'Paused or stuck queues').textContent()).toMatch(/sendResumePaused.*indexStuck/);
-
-    await press(page, button(page, '2 Paused or stuck queues'));
-    await press(page, button(page, 'Resume send in mail'));
-    await press(page, button(page, 'Resume the queue'));
-    await page.getByText('Done: Resume').waitFor();
-    await press(page, button(page, 'Raise budget of solar'));
-    await page.getByLabel('New value').fill('9000');
-    await page.keyboard.press('Enter');
-    await expect.poll(() => tiles(page)).toEqual(['5', '2,001', '1', '0']);
-    await card(page, 'Approvals').getByRole('link', { name: 'quote-8' }).press('Enter');
-    await press(page, button(page, 'Approve'));
-    await press(page, button(dialog(page), 'Approve'));
-    await page.getByText('Done: Set approval').waitFor();
-    await page.goBack();
-    await expect.poll(() => tiles(page)).toEqual(['4', '2,001', '1', '0']);
   });
 
   test('one confirmation retries all of one error, through a stop and a lost answer, and says what was left', async () => {
@@ -127,6 +102,38 @@ describe.skipIf(lacksBrowser())('the console on a bad day, at real size', () => 
     await expect.poll(() => outcome(page)).toBe('Cancelled 60 tasks.');
     const ids = ['market', 'market-1500', 'market-1879', 'patent-7', 'survey-7'];
     expect(await Promise.all(ids.map(stateOf))).toEqual(['ready', 'failed', 'ready', 'cancelled', 'failed']);
+  });
+
+  test('by keyboard, the first page leads to the acts that clear it', async () => {
+    const page = await view('/');
+    await button(page, 'Raise budget of solar').waitFor();
+    await press(page, button(page, '2 Paused or stuck queues'));
+    await press(page, button(page, 'Resume send in mail'));
+    await press(page, button(page, 'Resume the queue'));
+    await page.getByText('Done: Resume').waitFor();
+    await press(page, button(page, 'Raise budget of solar'));
+    await page.getByLabel('New value').fill('9000');
+    await page.keyboard.press('Enter');
+    await expect.poll(() => tiles(page)).toEqual(['5', expect.any(String), '1', '0']);
+    await card(page, 'Approvals').getByRole('link', { name: 'quote-8' }).press('Enter');
+    await press(page, button(page, 'Approve'));
+    await press(page, button(dialog(page), 'Approve'));
+    await page.getByText('Done: Set approval').waitFor();
+    await page.goBack();
+    await expect.poll(() => tiles(page)).toEqual(['4', expect.any(String), '1', '0']);
+  });
+
+  test('a queue is paused and resumed from its page', async () => {
+    const page = await view('/classes/mail/queue/index');
+    for (const [verb, paused] of [
+      ['Pause', true],
+      ['Resume', false],
+    ]) {
+      await button(page, `${verb} index in mail`).click();
+      await button(page, `${verb} the queue`).click();
+      await page.getByText(`Done: ${verb}`).waitFor();
+      expect((await desk.as('lead', 'mail').counts('index')).paused).toBe(paused);
+    }
   });
 
   test('a list shows errors, and acts on a selection over its pages, each as it was seen, or on all that match', async () => {

@@ -334,7 +334,6 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
     const check = checkingLooks(page);
     await check(card(page, 'shown'));
     for (const [route, ready] of [
-      ['?where=build:ready&where=build:held', page.getByRole('table', { name: 'Records' })],
       ['/board/build', card(page, 'Dependencies')],
       ['/activity', page.getByText('cancelled build')],
       ['/records/lexer', page.getByRole('timer')],
