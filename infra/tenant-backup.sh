@@ -92,12 +92,18 @@ save() {
   echo "$contents" >"$directory/contents"
 }
 
+# Replaces all of the Secret's data, so that nothing of a later rotation stays beside the backup's keys.
+restore_keys() {
+  in_plane patch secret pki --type=json "$@" \
+    --patch-file=<(sed '1s|^[^:]*:|[{"op":"replace","path":"/data","value":|; $s|$|]|' "$directory/pki.json")
+}
+
 restore() {
   [[ -f $directory/contents && -s $directory/pki.json ]] || die "$directory is not a complete backup"
   [[ $(<"$directory/contents") == "$contents" ]] ||
     die "the backup is of $(<"$directory/contents"), and this tenant is $contents"
   for claim in $claims; do tar -tzf "$directory/$claim.tar.gz" >/dev/null || die "$claim.tar.gz is damaged"; done
-  in_plane patch secret pki --type=merge --patch-file="$directory/pki.json" --dry-run=server >/dev/null
+  restore_keys --dry-run=server >/dev/null
 
   trap 'echo "tenant-backup: the tenant stays paused. Run the restore again." >&2' EXIT
   stop_control_plane
@@ -106,7 +112,7 @@ restore() {
     in_plane exec -i backup-helper -- sh -eo pipefail -c \
       'rm -rf /data/server /data/etcd; gzip -dc | tar -C /data -xf -; sync' <"$directory/$claim.tar.gz"
   done
-  in_plane patch secret pki --type=merge --patch-file="$directory/pki.json"
+  restore_keys
   # The sync refuses a datastore other than the one that this remembers.
   kubectl -n "$namespace" delete configmap "sync-state.$tenant" --ignore-not-found
   trap resume EXIT

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { KubeClient } from '../../controller/kube/client/kube-client.ts';
+import type { RotationStatus } from '../../controller/model/crds.ts';
 import type { TenantName } from '../../controller/model/names.ts';
 import type { AccessRole } from '../../controller/tenants/access/grants.ts';
 import { table } from '../client/output.ts';
@@ -53,11 +54,13 @@ export function addAccessCommands(tenant: Command): void {
     .description('List who has been granted access')
     .action((name: string, options: HostOptions) =>
       withHost(name, options, async (host, at) => {
-        const rows = (await withTenantApi(host, at, (await grants()).listGrants)).map((each) => [
+        const { endOfGrant, listGrants } = await grants();
+        const { keySets, rotation } = await keysOf(host, at);
+        const rows = (await withTenantApi(host, at, listGrants)).map((each) => [
           each.user,
           each.role,
           each.namespaces.join(',') || '(all)',
-          Date.parse(each.expires) > Date.now() ? each.expires : 'expired',
+          endOfGrant(each, keySets, rotation),
         ]);
         printOut(table([['USER', 'ROLE', 'NAMESPACES', 'EXPIRES'], ...rows]).join('\n'));
       }),
@@ -75,20 +78,30 @@ export function addAccessCommands(tenant: Command): void {
     });
 }
 
+async function keysOf(host: KubeClient, tenant: TenantName): Promise<{ keySets: string[]; rotation?: RotationStatus }> {
+  const { adminAccess, getTenant } = await reach();
+  const { keySetsOfBundle } = await import('../../controller/tenants/pki/pki.ts');
+  const keySets = keySetsOfBundle((await adminAccess(host, tenant)).ca);
+  return { keySets, rotation: keySets.length > 1 ? (await getTenant(host, tenant)).status?.rotation : undefined };
+}
+
 async function grant(host: KubeClient, tenant: TenantName, user: string, options: GrantOptions): Promise<void> {
   const { adminAccess, getTenant } = await reach();
-  const { grantAccess } = await grants();
+  const { endOfGrant, grantAccess } = await grants();
   const { writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
   const external = (await getTenant(host, tenant)).status?.externalEndpoint;
   const { server, ca } = await adminAccess(host, tenant);
   const request = { user, role: options.role, namespaces: options.namespace ?? [], ttlSeconds: options.ttl };
-  const { token, expires } = await withTenantApi(host, tenant, (api) => grantAccess(api, request));
+  const { keySets, rotation } = await keysOf(host, tenant);
+  const { token, ...granted } = await withTenantApi(host, tenant, (api) => grantAccess(api, request));
 
   process.stdout.write(
     writeKubeconfig(tenant, { server: external ?? server, ca, token, namespace: request.namespaces[0] }),
   );
   const tunnel = `slateplane tenant connect ${tenant.name} -n ${tenant.namespace} --as FILE`;
-  printError(`It works until ${expires}.${external ? '' : ` From outside the host cluster, use it with: ${tunnel}`}`);
+  printError(
+    `It works until ${endOfGrant(granted, keySets, rotation)}.${external ? '' : ` From outside the host cluster, use it with: ${tunnel}`}`,
+  );
 }
 
 async function revoke(host: KubeClient, tenant: TenantName, user: string): Promise<void> {
@@ -104,7 +117,7 @@ async function revokeAdmin(host: KubeClient, tenant: TenantName): Promise<void> 
   if (worksUntil === undefined)
     return printOut('Replaced the admin kubeconfig. Its earlier copies have no rights now.');
   throw new Error(
-    `The admin kubeconfig was replaced, but the old one is of release 0.1 and cannot be revoked: it works until ${worksUntil}.`,
+    `The admin kubeconfig was replaced, but the old one is of release 0.1 and cannot be revoked: it works until ${worksUntil}, or until \`tenant rotate\`.`,
   );
 }
 

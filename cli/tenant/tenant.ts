@@ -12,6 +12,7 @@ import { stopSignal } from '../stop-signal.ts';
 import { printError, printOut } from '../terminal.ts';
 import { addAccessCommands } from './access-commands.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
+import { addRotateCommand } from './rotate-command.ts';
 import { addSleepCommands, waiting } from './sleep-commands.ts';
 import { addSnapshotCommands } from './snapshot-commands.ts';
 import { addTenantSyncCommands } from './sync-commands.ts';
@@ -40,6 +41,7 @@ export function addTenantCommand(program: Command): void {
 
   addAccessCommands(tenant);
   addJoinCommand(tenant);
+  addRotateCommand(tenant);
   addSleepCommands(tenant);
   addSnapshotCommands(tenant);
   addTenantSyncCommands(tenant);

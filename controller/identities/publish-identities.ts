@@ -36,7 +36,7 @@ export interface PublisherOptions {
 }
 
 /** Keeps one cluster's keys, accounts and live pods in the database. `done` resolves after the signal has aborted. */
-export function publishIdentities(options: PublisherOptions): Watched & { done: Promise<void> } {
+export function publishIdentities(options: PublisherOptions): Watched & { done: Promise<void>; rereadKeys(): void } {
   const { cluster, store, storedClasses, signal } = options;
   const api = options.api.scoped({ signal });
   const log = options.log.child({ identities: cluster.prefix });
@@ -117,6 +117,7 @@ export function publishIdentities(options: PublisherOptions): Watched & { done: 
 
   return {
     problem: () => accounts.problem() ?? pods?.problem() ?? [...failures.values()][0],
+    rereadKeys: () => queue.add('keys'),
     done: untilAborted(signal).then(queue.stop),
   };
 }

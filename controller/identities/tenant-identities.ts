@@ -3,6 +3,7 @@ import type { KubeClient } from '../kube/client/kube-client.ts';
 import type { MemoryBudget } from '../kube/loops/memory-budget.ts';
 import { OVER_BUDGET_RETRY_MS, OverBudget } from '../kube/loops/memory-budget.ts';
 import type { NewCondition } from '../kube/objects/conditions.ts';
+import { keySetOfKid } from '../model/key-sets.ts';
 import type { TenantIdentity } from '../model/synced-tenant.ts';
 import type { ControllerContext } from '../runtime/controller-context.ts';
 import { runWithRestarts } from '../runtime/supervise.ts';
@@ -26,6 +27,13 @@ export function notPublished(reason: string, cause: string): NewCondition {
   return { type: IDENTITIES_PUBLISHED, status: 'False', reason, message };
 }
 
+interface PublishingOptions {
+  budget?: MemoryBudget;
+  onCondition?(condition: NewCondition): void;
+  /** Gets a function that has the signing keys read again at once. */
+  onStart?(rereadKeys: () => void): void;
+}
+
 /**
  * Lets a tenant's tokens be verified as `tenant:` identities. It retries every failure itself, and resolves once
  * `signal` has aborted and its writes have ended. Without a database it resolves at once.
@@ -34,7 +42,7 @@ export async function publishTenantIdentities(
   context: ControllerContext,
   tenant: TenantIdentity & { api: KubeClient },
   signal: AbortSignal,
-  { budget, onCondition }: { budget?: MemoryBudget; onCondition?(condition: NewCondition): void } = {},
+  { budget, onCondition, onStart }: PublishingOptions = {},
 ): Promise<void> {
   const { shared, log } = context;
   if (!shared) return;
@@ -43,7 +51,9 @@ export async function publishTenantIdentities(
 
   const publish = async (attempt: AbortController): Promise<void> => {
     const api = tenant.api.scoped({ meter: budget?.open('identities', attempt).tenant });
-    await publishIdentities({ ...shared, cluster, api, signal: attempt.signal, log, onHealth }).done;
+    const publisher = publishIdentities({ ...shared, cluster, api, signal: attempt.signal, log, onHealth });
+    onStart?.(publisher.rereadKeys);
+    await publisher.done;
     const { reason } = attempt.signal;
     if (!(reason instanceof OverBudget)) return;
     // No deletion would be noticed from here on, so no token is honoured.
@@ -75,4 +85,16 @@ export async function forgetTenantIdentities(
   if (!shared) return;
   const database = await shared.store.open();
   await database`delete from slateplane.clusters where prefix = ${tenantPrefix(tenant)} and uid = ${tenant.uid}`;
+}
+
+/** The key sets whose tokens the gateway accepts. Undefined without a database. */
+export async function publishedKeySets(
+  { shared }: Pick<ControllerContext, 'shared'>,
+  tenant: TenantIdentity,
+): Promise<string[] | undefined> {
+  if (!shared) return undefined;
+  const database = await shared.store.open();
+  const keys = await database<{ kid: string }[]>`
+    select kid from slateplane.cluster_keys where prefix = ${tenantPrefix(tenant)}`;
+  return keys.map(({ kid }) => keySetOfKid(kid));
 }

@@ -15,8 +15,8 @@ import {
   type TenantName,
 } from '../model/names.ts';
 import { TENANT_LABEL } from '../model/reverse-mapping.ts';
-import { issueCertificate } from '../tenants/pki/certificates.ts';
-import { pairOf } from '../tenants/pki/pki.ts';
+import { certificatesIn } from '../tenants/pki/certificates.ts';
+import { issueLeaf, trustOf } from '../tenants/pki/pki.ts';
 import { activityPath } from '../tenants/sleep/activity-webhook.ts';
 
 /** The two ways in which an API server calls: by which name, and with which certificate, in either distribution. */
@@ -32,7 +32,7 @@ const ROLES = {
     authority: 'request-header-ca',
     subject: 'CN=system:auth-proxy',
   },
-};
+} as const;
 type Role = keyof typeof ROLES;
 /** Bounds how long a deleted tenant's keys are honoured, and a re-created tenant's are not. */
 const REMEMBER_MS = 5000;
@@ -105,10 +105,11 @@ async function findCaller(
   const tenant = { name: labels[TENANT_LABEL] ?? '', namespace: labels[TENANT_NAMESPACE_LABEL] ?? '' };
   if (!secret || controlPlaneNamespace(tenant) !== namespace) return undefined;
 
-  const clientCA = pairOf(secret.data, ROLES[role].authority).cert;
-  const keys = clientCA + pairOf(secret.data, 'server-ca').cert;
+  const { authorities } = trustOf(secret.data);
+  const clientCA = authorities(ROLES[role].authority);
+  const keys = clientCA + authorities('server-ca');
   if (known?.keys === keys && performance.now() - known.issuedAt < REISSUE_MS) return known;
-  const { publicKey } = new X509Certificate(clientCA);
+  const publicKeys = certificatesIn(clientCA).map((cert) => new X509Certificate(cert).publicKey);
   const leaf = { commonName: KUBELET_SERVICE, hosts: [hostname], usages: ['server' as const] };
   return {
     tenant,
@@ -117,13 +118,13 @@ async function findCaller(
     activityPath: activityPath(secret.data),
     issuedAt: performance.now(),
     secureContext: createSecureContext({
-      ...(await issueCertificate(pairOf(secret.data, 'server-ca'), leaf)),
+      ...(await issueLeaf(secret.data ?? {}, 'server-ca', leaf)),
       ca: clientCA,
     }),
     // Asked at each request, since a connection can outlive its tenant.
     isApiServer: (certificate) =>
       certificate.subject.split('\n').includes(ROLES[role].subject) &&
       Date.now() < Date.parse(certificate.validTo) &&
-      certificate.verify(publicKey),
+      publicKeys.some((key) => certificate.verify(key)),
   };
 }

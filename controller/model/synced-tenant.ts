@@ -36,8 +36,10 @@ export interface SyncedTenant extends TenantIdentity {
   hostServiceCIDRs: string[];
   /** Where the tenant's pods reach its API: the cluster IP and port of its Service on the host. */
   apiService: { ip: string; port: number };
-  /** PEM. The tenant's API server trusts kubelets signed by `serverCA`, and presents a certificate of `clientCA`. */
-  authorities: { serverCA: { cert: string; key: string }; clientCA: { cert: string } };
+  /** PEM, of two authorities each during a rotation. Its API serves under `serverCA`, and calls kubelets under `clientCA`. */
+  authorities: { serverCA: { cert: string }; clientCA: { cert: string } };
+  /** The key set that signs its tokens. Those of another are renewed. */
+  signingKeySet: string;
 }
 
 export interface RemainingPod {

@@ -10,7 +10,7 @@ import type { Installation } from './settings.ts';
 import type { WorkWatch } from './sleep/work-watch.ts';
 
 /** What the steps of a tenant's reconcile work with, for one term as leader. */
-export interface Reconciler extends Pick<ControllerContext, 'host' | 'recordEvent' | 'log' | 'shared'> {
+export interface Reconciler extends Pick<ControllerContext, 'host' | 'connect' | 'recordEvent' | 'log' | 'shared'> {
   installation: Installation;
   cache: HostCache;
   objects: OwnedObjects;

@@ -25,6 +25,8 @@ export interface TenantResult extends Result, Partial<Stalled> {
   /** What holds a change of mode, or that it has just begun. */
   move?: Problem;
   expiry?: Pick<TenantClusterStatus, 'expiresAt'>;
+  /** Present and undefined for a tenant whose keys have never been rotated. */
+  rotation?: TenantClusterStatus['rotation'];
   endpoints?: Pick<TenantClusterStatus, 'endpoint' | 'externalEndpoint'>;
 }
 

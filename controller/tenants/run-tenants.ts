@@ -86,6 +86,7 @@ export async function runTenants(
     host,
     log,
     recordEvent,
+    connect: context.connect,
     shared: context.shared,
     cache,
     admission,

@@ -7,9 +7,11 @@ import type { SyncedTenant } from '../model/synced-tenant.ts';
 import { networkLimits } from './boundary/network-policies.ts';
 import type { ControlPlane } from './control-plane/control-plane.ts';
 import { podsOf } from './control-plane/servers.ts';
-import { pairOf } from './pki/pki.ts';
+import { trustOf } from './pki/pki.ts';
 import type { Reconciler } from './reconciler.ts';
 import type { TenantResult } from './result.ts';
+import { rotateKeys } from './rotation/rotate.ts';
+import { signingKeySet } from './rotation/stages.ts';
 import { apiAddress } from './session/keep-identities.ts';
 import { sleepState } from './sleep/sleep-state.ts';
 import { finishWaking, whileWaking } from './sleep/wake-up.ts';
@@ -26,7 +28,6 @@ export async function serve(
   plane: ControlPlane,
 ): Promise<TenantResult> {
   const session = reconciler.sessions.of(tenant.metadata);
-  const serverCA = pairOf(plane.pki, 'server-ca');
   const running = podsOf(reconciler, plane.apiServers.set).flatMap(runningProcess);
   const connection = session.connect(apiAddress(plane));
   const probe = connection.probe(running, plane.adminUser);
@@ -41,7 +42,11 @@ export async function serve(
   // The status shows that a tenant has served before anything of it is on the host, since teardown goes by that.
   if (served && isAwake && (!apiProblem || session.state() === 'running')) {
     const apiService = { ip: plane.apiIP, port: API_PORT };
-    const authorities = { serverCA, clientCA: { cert: pairOf(plane.pki, 'client-ca').cert } };
+    const trusted = trustOf(plane.pki).authorities;
+    const keys = {
+      authorities: { serverCA: { cert: trusted('server-ca') }, clientCA: { cert: trusted('client-ca') } },
+      signingKeySet: signingKeySet(plane.pki),
+    };
     const place = { mode: modeInForce(tenant) ?? 'shared', privateNodes: plane.privateNodes };
     const wakesOnWork = Boolean(tenant.spec.sleep?.wakeOn?.length);
     const allowed = {
@@ -51,10 +56,11 @@ export async function serve(
       networkLimits: networkLimits(tenant, controls, reconciler.installation),
       controllerNamespace: reconciler.installation.namespace,
     };
-    session.run({ ...place, ...allowed, wakesOnWork, serviceCIDR, hostServiceCIDRs, apiService, authorities });
+    session.run({ ...place, ...allowed, ...keys, wakesOnWork, serviceCIDR, hostServiceCIDRs, apiService });
   }
 
-  const timing = combined(plane.etcd, plane.apiServers, waking);
+  const rotated = await rotateKeys(reconciler, tenant, { plane, connection, isUp: served && isAwake && !apiProblem });
+  const timing = combined(plane.etcd, plane.apiServers, waking, rotated);
   const wasUpdating = readyReason(tenant) === UPDATING;
   const judge = (problem?: string) =>
     judgeHealth({
@@ -67,12 +73,13 @@ export async function serve(
     });
   // A new leader does not call a Ready tenant down before it has asked.
   if (!probe.isKnown() && judge().phase === 'Ready' && tenant.status?.phase === 'Ready')
-    return { ...timing, endpoints: { externalEndpoint } };
+    return { ...rotated, ...timing, endpoints: { externalEndpoint } };
   const { phase, reason, message } = waking.health ?? whileWaking(tenant, judge(apiProblem));
   const isReady = phase === 'Ready';
   const warning = isReady ? undefined : await latestBlockingWarning(reconciler, controlPlaneNamespace(tenant.metadata));
   const hasEndpoint = served || isReady || phase === 'Degraded';
   return {
+    ...rotated,
     ...combined(timing, isReady ? {} : { requeueAfterMs: UNREADY_POLL_MS }),
     health: { phase, reason, message: [message, queuedRestart(plane), warning].filter(Boolean).join(' ') },
     endpoints: { externalEndpoint, ...(hasEndpoint && { endpoint: httpsUrl(plane.hostname) }) },

@@ -9,6 +9,7 @@ import type { Pod, Secret } from '../../kube/objects/core-types.ts';
 import { type KubeObject, keyOf, parseKey } from '../../kube/objects/kube-object.ts';
 import { PODS, SECRETS, SERVICE_ACCOUNTS } from '../../kube/objects/resources.ts';
 import { encode } from '../../kube/objects/secret-data.ts';
+import { keySetsAnnotation, keySetsIn } from '../../model/key-sets.ts';
 import { VIRTUAL_UID } from '../../model/reverse-mapping.ts';
 import { describeRefusal } from '../decisions/describe-refusal.ts';
 import { isFinished } from '../kinds/pod/pod-status.ts';
@@ -33,7 +34,8 @@ export async function keepCredentials(sync: RunningSync, pods: WatchedKind<Pod>)
     if (isFinished(mirror) || !needsCredentials(tenant.name, pod, mirror)) return;
 
     const wait = (secret?: KubeObject) =>
-      secret?.metadata.ownerReferences?.[0]?.uid === mirror.metadata.uid
+      secret?.metadata.ownerReferences?.[0]?.uid === mirror.metadata.uid &&
+      keySetsIn(secret?.metadata.annotations) === tenant.signingKeySet
         ? Date.parse(secret?.metadata.annotations?.[RENEW_AT] ?? '') - Date.now()
         : 0;
     const due = wait(secrets.get({ namespace: tenant.namespace, name: credentialsName(tenant.name, pod) }));
@@ -92,6 +94,10 @@ async function issue(sync: RunningSync, pod: Pod, mirror: Pod): Promise<Secret> 
   }
   const owner = { apiVersion: 'v1', kind: PODS.kind, name: mirror.metadata.name, uid: mirror.metadata.uid ?? '' };
   const metadata = supportMetadata(sync, 'PodCredentials', credentialsName(sync.tenant.name, pod), owner);
-  const annotations = { [RENEW_AT]: new Date(renewAt).toISOString(), [FOR_POD]: keyOf(pod.metadata) };
+  const annotations = {
+    [RENEW_AT]: new Date(renewAt).toISOString(),
+    [FOR_POD]: keyOf(pod.metadata),
+    ...keySetsAnnotation([sync.tenant.signingKeySet]),
+  };
   return { apiVersion: 'v1', kind: 'Secret', metadata: { ...metadata, annotations }, data };
 }

@@ -1,9 +1,12 @@
 // A teammate's access to a tenant: a ServiceAccount of the tenant, its bindings, and a token that expires.
 // All of it is in the tenant's own API, so a backup has it. A snapshot leaves it out.
 import { createHash, randomBytes } from 'node:crypto';
+import { decodeProtectedHeader } from 'jose';
 import type { KubeClient } from '../../kube/client/kube-client.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { NAMESPACES, ROLE_BINDINGS, SERVICE_ACCOUNTS } from '../../kube/objects/resources.ts';
+import type { RotationStatus } from '../../model/crds.ts';
+import { KEY_SETS, keySetOfKid, keySetsIn, UNNAMED_KEY_SET } from '../../model/key-sets.ts';
 import { bindingOf, CLUSTER_ROLE_BINDINGS } from './bindings.ts';
 
 export type AccessRole = 'view' | 'edit' | 'admin';
@@ -22,6 +25,8 @@ export interface Grant {
   /** Of the tenant. None means all of it. */
   namespaces: string[];
   expires: string;
+  /** The key set that signed its token. */
+  keySet: string;
 }
 
 export interface GrantRequest extends Pick<Grant, 'user' | 'namespaces'> {
@@ -52,7 +57,9 @@ export async function grantAccess(api: KubeClient, request: GrantRequest): Promi
     'token',
     { spec: { expirationSeconds: Math.ceil(ttlSeconds) } },
   );
-  await api.patch(SERVICE_ACCOUNTS, at, { metadata: { annotations: { [EXPIRES]: status.expirationTimestamp } } });
+  const keySet = keySetOfKid(decodeProtectedHeader(status.token).kid ?? '');
+  const noted = { [EXPIRES]: status.expirationTimestamp, [KEY_SETS]: keySet };
+  await api.patch(SERVICE_ACCOUNTS, at, { metadata: { annotations: noted } });
 
   const subject = { kind: 'ServiceAccount' as const, ...at };
   const metadata = { name: `${ACCESS_NAMESPACE}:${at.name}`, labels };
@@ -62,7 +69,7 @@ export async function grantAccess(api: KubeClient, request: GrantRequest): Promi
   for (const namespace of new Set(namespaces)) {
     await api.create(ROLE_BINDINGS, bindingOf({ ...metadata, namespace }, role, subject));
   }
-  return { user, role, namespaces, expires: status.expirationTimestamp, token: status.token };
+  return { user, role, namespaces, expires: status.expirationTimestamp, keySet, token: status.token };
 }
 
 export async function listGrants(api: KubeClient): Promise<Grant[]> {
@@ -75,7 +82,27 @@ export async function listGrants(api: KubeClient): Promise<Grant[]> {
     role: annotations[ROLE] ?? '',
     namespaces: annotations[SCOPE]?.split(',').filter(Boolean) ?? [],
     expires: annotations[EXPIRES] ?? '',
+    keySet: keySetsIn(annotations),
   }));
+}
+
+/**
+ * When a grant stops working, or why it has. `keySets` are those that the tenant accepts, first the one in use.
+ * The unnamed set signs under an id that the tenant does not know it by, and no set is older.
+ */
+export function endOfGrant(
+  { expires, keySet }: Grant,
+  keySets: string[],
+  rotation: RotationStatus | undefined,
+  now: number = Date.now(),
+): string {
+  if (!(Date.parse(expires) > now)) return 'expired';
+  const signer = keySets.includes(keySet) ? keySet : UNNAMED_KEY_SET;
+  if (!keySets.includes(signer)) return 'ended by a rotation';
+  const oldSet = keySets.length > 1 && keySets[rotation?.stage === 'Trusting' ? 0 : 1];
+  if (signer !== oldSet) return expires;
+  if (!rotation?.overlapEnds) return `${expires}, or with the rotation`;
+  return Date.parse(rotation.overlapEnds) < Date.parse(expires) ? `${rotation.overlapEnds}, by a rotation` : expires;
 }
 
 /** False if the user had no grant. */

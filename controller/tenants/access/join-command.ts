@@ -6,6 +6,7 @@ import { CONFIG_MAPS, SECRETS } from '../../kube/objects/resources.ts';
 import { CLUSTER_INFO, JOINING_GROUP, modeInForce } from '../../model/modes.ts';
 import type { TenantName } from '../../model/names.ts';
 import { adminAccess, connectToTenant, getTenant } from '../reach-tenant.ts';
+import { isRotating } from '../rotation/request.ts';
 import { waitFor } from '../snapshots/wait-for.ts';
 
 const ALPHABET = 'abcdefghijklmnopqrstuvwxyz0123456789';
@@ -26,6 +27,9 @@ export async function createJoinCommand(
     const why = status?.conditions?.find(({ type }) => type === 'ModeSupported')?.message;
     throw new Error(`No machine can join ${keyOf(at)} yet. ${why ?? 'It has no status: is the controller running?'}`);
   }
+
+  if (isRotating(status.conditions))
+    throw new Error(`No machine can join ${keyOf(at)} until the rotation of its keys is done.`);
 
   const { ca } = await adminAccess(host, at);
   const api = await connectToTenant(host, at);

@@ -1,18 +1,22 @@
 import type { StatefulSet } from '../../kube/objects/core-types.ts';
 import { NETWORK_POLICIES, SERVICES } from '../../kube/objects/resources.ts';
 import type { SecretData } from '../../kube/objects/secret-data.ts';
-import { distributionOf, type TenantCluster } from '../../model/crds.ts';
+import { DEFAULT_AUDIT, distributionOf, type TenantCluster } from '../../model/crds.ts';
+import { keySetsAnnotation } from '../../model/key-sets.ts';
 import type { PrivateNodes } from '../../model/modes.ts';
 import * as names from '../../model/names.ts';
 import { apiServerPolicy } from '../boundary/network-policies.ts';
 import { digest } from '../digest.ts';
-import { ensureCertificates, ensureKubeconfig, ensurePki } from '../pki/keys.ts';
+import { ensureCertificates, ensureKubeconfig, ensurePki, readCertificates } from '../pki/keys.ts';
+import { keySetsOf } from '../pki/pki.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Problem, Stalled } from '../result.ts';
 import { isStalled } from '../result.ts';
 import { isPodRunning } from '../status/diagnose.ts';
 import { hasServed } from '../status/status.ts';
 import { ensureApiService, ensureLoadBalancer, externalAddress } from './api-addresses.ts';
+import { AUDIT_POLICIES } from './audit-policy.ts';
+import type { Security } from './distribution.ts';
 import { DISTRIBUTIONS } from './distributions.ts';
 import { ensureEtcd } from './etcd/etcd.ts';
 import { ETCD_CLIENT_PORT, etcdHosts } from './etcd/manifests.ts';
@@ -79,15 +83,20 @@ export async function ensureControlPlane(
   ];
   const hosts = [...new Set([hostname, ...shortNames, apiIP, ...further])];
   const keys = DISTRIBUTIONS[server].keys(hosts, hasPrivateNodes(tenant));
-  const pki = await ensurePki(reconciler, tenant, keys);
+  const issued = await readCertificates(reconciler, tenant);
+  const pki = await ensurePki(reconciler, tenant, keys, issued);
   if (isStalled(pki)) return pki;
-  const certificates = await ensureCertificates(reconciler, tenant, pki, keys, members);
+  const keySets = keySetsOf(pki);
+  const files = { ...keys.files, ...AUDIT_POLICIES };
+  const certificates = await ensureCertificates(reconciler, tenant, { pki, live: issued }, { ...keys, files }, members);
   const adminUser = await ensureKubeconfig(reconciler, tenant, pki, names.httpsUrl(hostname));
 
   const { version, hasData } = chooseVersion(tenant, data, live);
   if (hasData && version !== data.dataVersion) await data.recordDataVersion(version);
   const etcd =
-    etcdSize > 0 ? await ensureEtcd(reconciler, tenant, { size: etcdSize, limits, version, certificates }) : undefined;
+    etcdSize > 0
+      ? await ensureEtcd(reconciler, tenant, { size: etcdSize, limits, version, certificates, keySets })
+      : undefined;
   if (etcd && isStalled(etcd)) return etcd;
 
   const apiHosts = keys.leaves.flatMap(({ request }) => request.hosts ?? []);
@@ -102,17 +111,29 @@ export async function ensureControlPlane(
     etcdEndpoints: members.map((host) => `https://${host}:${ETCD_CLIENT_PORT}`),
     awaitsEtcd: etcd !== undefined && !live?.spec.replicas && !runsQuorum(reconciler, etcd.set),
     certificatesDigest: digest(Object.entries(certificates).filter(([key]) => key.endsWith('.crt'))),
+    keySets,
   };
-  const manifest = DISTRIBUTIONS[server].statefulSet(tenant, plan, installation);
   const ended = endedOn(version);
-  manifest.metadata.annotations = {
+  const annotations = {
     [VERSION]: version,
     [API_IP]: apiIP,
     ...(hasData && { [SERVED]: 'true' }),
     ...(ended && { [END_OF_LIFE]: ended }),
   };
-  const inputs = [version, hosts, limits, spec.controlPlane.replicas, pki['server-ca.crt']];
-  const apiServers = await ensureServers(reconciler, tenant, { manifest, live, inputs, version });
+  function manifestWith(security?: Security): StatefulSet {
+    const set = DISTRIBUTIONS[server].statefulSet(tenant, { ...plan, security }, installation);
+    return { ...set, metadata: { ...set.metadata, annotations } };
+  }
+  const { audit = DEFAULT_AUDIT } = spec.controlPlane;
+  // Empty for a tenant that is as release 0.2 left it, whose inputs must stay the same.
+  const news = [...Object.values(keySetsAnnotation(keySets)), ...(audit === DEFAULT_AUDIT ? [] : [audit])];
+  const apiServers = await ensureServers(reconciler, tenant, {
+    manifest: manifestWith({ audit }),
+    former: news.length === 0 ? manifestWith() : undefined,
+    live,
+    inputs: [version, hosts, limits, spec.controlPlane.replicas, pki['server-ca.crt'], ...news],
+    version,
+  });
   if (isStalled(apiServers)) return apiServers;
   // Once for each version: when the tenant starts on it, or when its day comes.
   if (ended && !apiServers.isQueued && live?.metadata.annotations?.[END_OF_LIFE] !== ended) {

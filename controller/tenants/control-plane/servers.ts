@@ -33,6 +33,8 @@ export interface ServerPlan {
   version: string;
   /** Variables that a running server may go without, until it restarts or the inputs change. */
   patientVariables?: string[];
+  /** What an earlier release made. Servers that run it go on, until something else restarts them. */
+  former?: StatefulSet;
 }
 
 export interface Servers extends Result {
@@ -59,7 +61,11 @@ export async function ensureServers(
   const before = live?.metadata.annotations ?? {};
   const inputs = digest(plan.inputs);
   const isAsked = (before[ASKED] ?? inputs) !== inputs;
-  const manifest = asItRuns(reconciler, isAsked ? { ...plan, patientVariables: [] } : plan) ?? plan.manifest;
+  const former = isAsked || !live?.spec.replicas ? undefined : plan.former;
+  const manifest =
+    asItRuns(reconciler, isAsked ? { ...plan, patientVariables: [] } : plan) ??
+    (former && asItRuns(reconciler, { ...plan, manifest: former })) ??
+    plan.manifest;
   const template = digest(manifest.spec.template);
   let isPaced = before[PACED] === template;
   if (live && before[TEMPLATE] !== template && !isAsked) {

@@ -22,13 +22,14 @@ export interface LeafRequest {
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const DAY_MS = 86_400_000;
 const CLOCK_SKEW_MS = 3_600_000;
-// k3s keeps its CAs in the datastore and refuses others, so they must outlast the tenant.
+// Only a rotation replaces them, and nobody may ever ask for one.
 const AUTHORITY_DAYS = 20 * 365;
 const LEAF_DAYS = 365;
 const USAGES = { server: x509.ExtendedKeyUsage.serverAuth, client: x509.ExtendedKeyUsage.clientAuth };
 const REMEMBERED_CHECKS = 5000;
 
 const pairs = new LRUCache<string, boolean>({ max: REMEMBERED_CHECKS });
+const subjects = new LRUCache<string, string>({ max: REMEMBERED_CHECKS });
 const renewals = new LRUCache<string, number>({ max: REMEMBERED_CHECKS });
 
 export async function createAuthority(commonName: string, now: Date = new Date()): Promise<KeyPair> {
@@ -48,6 +49,23 @@ export async function createAuthority(commonName: string, now: Date = new Date()
   return toPem(cert, keys.privateKey);
 }
 
+/** The certificate of one authority as signed by another, so that who trusts only `signer` accepts what it issues. */
+export async function crossSign(authority: string, signer: KeyPair): Promise<string> {
+  const { subjectName, publicKey, notBefore, notAfter, extensions } = new x509.X509Certificate(authority);
+  const issuer = new x509.X509Certificate(signer.cert);
+  const cert = await x509.X509CertificateGenerator.create({
+    subject: subjectName,
+    issuer: issuer.subjectName,
+    publicKey,
+    signingKey: await signingKeyOf(signer),
+    signingAlgorithm: ALGORITHM,
+    notBefore,
+    notAfter,
+    extensions: [...extensions, await x509.AuthorityKeyIdentifierExtension.create(issuer.publicKey)],
+  });
+  return pemOf(cert);
+}
+
 /** A new key, and a certificate for it that lasts a year. */
 export async function issueCertificate(
   authority: KeyPair,
@@ -56,14 +74,13 @@ export async function issueCertificate(
 ): Promise<KeyPair> {
   const { commonName, organization, hosts = [], usages } = leaf;
   const issuer = new x509.X509Certificate(authority.cert);
-  const issuerKey = createPrivateKey(authority.key).export({ type: 'pkcs8', format: 'der' });
   const keys = await newKeys();
   const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
   const cert = await x509.X509CertificateGenerator.create({
     subject: [...(organization ? [{ O: [organization] }] : []), { CN: [commonName] }],
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
-    signingKey: await webcrypto.subtle.importKey('pkcs8', issuerKey, ALGORITHM, false, ['sign']),
+    signingKey: await signingKeyOf(authority),
     signingAlgorithm: ALGORITHM,
     ...validity(now, LEAF_DAYS),
     extensions: [
@@ -98,8 +115,16 @@ export function isFresh(pair: KeyPair, authority: KeyPair, now: Date = new Date(
   return now.getTime() < renewAt;
 }
 
+export function certificatesIn(bundle: string): string[] {
+  return (bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? []).map((cert) => `${cert}\n`);
+}
+
+export function subjectOf(cert: string): string {
+  return remembered(subjects, [cert], () => new X509Certificate(cert).subject);
+}
+
 /** Each reconcile checks all of a tenant's keys, and parsing them would be most of its work. */
-function remembered<Value extends boolean | number>(
+function remembered<Value extends boolean | number | string>(
   cache: LRUCache<string, Value>,
   texts: string[],
   compute: () => Value,
@@ -108,6 +133,11 @@ function remembered<Value extends boolean | number>(
   const value = cache.get(key) ?? compute();
   cache.set(key, value);
   return value;
+}
+
+function signingKeyOf({ key }: KeyPair): Promise<webcrypto.CryptoKey> {
+  const der = createPrivateKey(key).export({ type: 'pkcs8', format: 'der' });
+  return webcrypto.subtle.importKey('pkcs8', der, ALGORITHM, false, ['sign']);
 }
 
 function newKeys(): Promise<webcrypto.CryptoKeyPair> {
@@ -120,7 +150,11 @@ function validity(now: Date, days: number): { notBefore: Date; notAfter: Date } 
 
 function toPem(cert: x509.X509Certificate, key: webcrypto.CryptoKey): KeyPair {
   return {
-    cert: `${cert.toString('pem').trimEnd()}\n`,
+    cert: pemOf(cert),
     key: KeyObject.from(key).export({ type: 'sec1', format: 'pem' }).toString(),
   };
+}
+
+function pemOf(cert: x509.X509Certificate): string {
+  return `${cert.toString('pem').trimEnd()}\n`;
 }

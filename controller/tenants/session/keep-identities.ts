@@ -17,7 +17,7 @@ import {
   PKI_SECRET,
 } from '../../model/names.ts';
 import { CONTROLLER_CERTIFICATE } from '../pki/keys.ts';
-import { pairOf } from '../pki/pki.ts';
+import { pairOf, trustOf } from '../pki/pki.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { ApiAddress } from './api-connection.ts';
 
@@ -31,7 +31,7 @@ export function apiAddress(plane: {
   return {
     server: httpsUrl(plane.apiIP),
     servername: plane.hostname,
-    ca: pairOf(plane.pki, 'server-ca').cert,
+    ca: trustOf(plane.pki).authorities('server-ca'),
     ...pairOf(plane.certificates, CONTROLLER_CERTIFICATE),
   };
 }

@@ -37,6 +37,8 @@ export interface TenantSession extends Pick<TenantSync, 'stopPods' | 'resumePods
   isConnected(): boolean;
   /** Publishes the tenant's identities for as long as the present connection lasts. */
   publishIdentities(): void;
+  /** Has the signing keys that are published read again at once. */
+  rereadSigningKeys(): void;
   /** Undefined until the first report or failure, and without a database. */
   identitiesCondition(): NewCondition | undefined;
   /** Starts the sync over the present connection, or restarts it if anything has changed. */
@@ -74,6 +76,7 @@ export function createSession(
   let secretsWatch: AbortController | undefined;
   let connection: ApiConnection | undefined;
   let identities: { over: ApiConnection; done: Promise<void> } | undefined;
+  let rereadSigningKeys = () => {};
   let identitiesCondition: NewCondition | undefined;
   let activity:
     | { over: ApiConnection; hasWebhook: boolean; stopper: AbortController; watch: ActivityWatch }
@@ -119,10 +122,15 @@ export function createSession(
       const over = connected();
       if (identities?.over === over) return;
       const { api, signal } = over;
-      const publish = () => publishTenantIdentities(context, { ...tenant, api }, signal, { budget, onCondition });
+      const onStart = (reread: () => void) => {
+        rereadSigningKeys = reread;
+      };
+      const publish = () =>
+        publishTenantIdentities(context, { ...tenant, api }, signal, { budget, onCondition, onStart });
       // Two publishers of one tenant never overlap.
       identities = { over, done: Promise.resolve(identities?.done).then(publish) };
     },
+    rereadSigningKeys: () => rereadSigningKeys(),
     identitiesCondition: () => identitiesCondition,
     run(settings) {
       sync.run({ ...tenant, ...settings, api: connected().api });
@@ -156,6 +164,7 @@ export function createSession(
       connection?.close();
       await identities?.done;
       secretsWatch = connection = identities = identitiesCondition = activity = undefined;
+      rereadSigningKeys = () => {};
     },
     stop,
     async revoke() {

@@ -4,6 +4,7 @@ import type { TenantCluster } from '../../model/crds.ts';
 import type { ControlPlane } from '../control-plane/control-plane.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { TenantResult } from '../result.ts';
+import { isRotating } from '../rotation/request.ts';
 import { apiAddress } from '../session/keep-identities.ts';
 import { afterIdleMs, markedActiveUntil } from './activity-mark.ts';
 import { activityWebhook } from './activity-webhook.ts';
@@ -20,7 +21,7 @@ export async function sleepIfIdle(
   reconciler: Reconciler,
   tenant: TenantCluster,
   plane: ControlPlane,
-  { health }: TenantResult,
+  { health, conditions }: TenantResult,
 ): Promise<TenantResult> {
   const { host, sessions, work, log } = reconciler;
   const { metadata, status } = tenant;
@@ -29,6 +30,9 @@ export async function sleepIfIdle(
   const webhook = periodMs === undefined ? undefined : activityWebhook(metadata, plane.pki);
   const activity = sessions.of(metadata).watchActivity(webhook);
   if (periodMs === undefined) return {};
+  // Asleep, it could not refuse the old credentials when their time is up.
+  if (isRotating(conditions))
+    return { health: { ...health, message: `${health.message} It stays awake: its keys are being rotated.` } };
 
   // An edit of the spec, a request to wake, and the end of a pause or a fault each start the time again.
   const ready = status.conditions?.find(({ type }) => type === 'Ready');

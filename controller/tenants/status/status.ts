@@ -55,6 +55,7 @@ export function nextStatus(
       ...status,
       ...endpoints,
       ...result.expiry,
+      ...('rotation' in result && { rotation: result.rotation }),
       observedGeneration: metadata.generation,
       phase,
       mode,

@@ -6,6 +6,7 @@ import { isLess } from '../../../kube/objects/quantity.ts';
 import { CLAIMS, NETWORK_POLICIES, SERVICES, STATEFUL_SETS } from '../../../kube/objects/resources.ts';
 import type { SecretData } from '../../../kube/objects/secret-data.ts';
 import { distributionOf, type TenantCluster } from '../../../model/crds.ts';
+import { keySetsAnnotation } from '../../../model/key-sets.ts';
 import { controlPlaneNamespace } from '../../../model/names.ts';
 import { etcdPolicy } from '../../boundary/network-policies.ts';
 import type { Reconciler } from '../../reconciler.ts';
@@ -22,6 +23,7 @@ export interface EtcdPlan {
   /** The Kubernetes version that the tenant runs. */
   version: string;
   certificates: SecretData;
+  keySets: string[];
 }
 
 export async function ensureEtcd(
@@ -31,7 +33,7 @@ export async function ensureEtcd(
 ): Promise<Servers | Stalled> {
   const { objects, installation } = reconciler;
   const { metadata } = tenant;
-  const { size, limits, version, certificates } = plan;
+  const { size, limits, version, certificates, keySets } = plan;
   await objects.ensure(NETWORK_POLICIES, etcdPolicy(metadata, distributionOf(tenant), installation));
   await objects.ensure(SERVICES, etcdService(metadata));
   const live = await readServers(reconciler, metadata, 'etcd');
@@ -42,8 +44,8 @@ export async function ensureEtcd(
   const isJoining = lost !== undefined || (wasJoining && live.status?.readyReplicas !== size);
   if (live && isJoining && !wasJoining) await setUpdateStrategy(reconciler, live, 'OnDelete');
   const quotaBytes = etcdQuotaBytes(smallestVolume(reconciler, tenant));
-  const manifest = etcdStatefulSet(tenant, { size, isJoining, limits, quotaBytes }, installation);
-  const inputs = [limits, quotaBytes, isJoining];
+  const manifest = etcdStatefulSet(tenant, { size, isJoining, limits, quotaBytes, keySets }, installation);
+  const inputs = [limits, quotaBytes, isJoining, ...Object.values(keySetsAnnotation(keySets))];
   const servers = await ensureServers(reconciler, tenant, {
     manifest,
     live,

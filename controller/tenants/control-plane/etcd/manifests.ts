@@ -3,6 +3,7 @@ import type { StatefulSet } from '../../../kube/objects/core-types.ts';
 import type { Quantity } from '../../../kube/objects/quantity.ts';
 import { parseQuantity } from '../../../kube/objects/quantity.ts';
 import type { TenantCluster } from '../../../model/crds.ts';
+import { keySetsAnnotation } from '../../../model/key-sets.ts';
 import { CERTIFICATES_SECRET, controlPlaneNamespace, ETCD, type TenantName } from '../../../model/names.ts';
 import type { TenantSettings } from '../../settings.ts';
 import { resourcesOf } from '../limits.ts';
@@ -24,6 +25,8 @@ export interface EtcdShape {
   isJoining: boolean;
   limits: Record<string, string>;
   quotaBytes: number;
+  /** etcd reads its authorities only when it starts. */
+  keySets: string[];
 }
 
 /** At its quota etcd turns read-only and says why. On a full volume it crashes. */
@@ -116,7 +119,7 @@ export function etcdStatefulSet(tenant: TenantCluster, shape: EtcdShape, setting
     // No member is ready before a quorum runs.
     podManagementPolicy: 'Parallel',
     holdsData: true,
-    annotations: {},
+    annotations: keySetsAnnotation(shape.keySets),
     pod: {
       ...placementOf(settings),
       containers: [container],

@@ -2,7 +2,9 @@ import type { V1Container, V1Volume } from '@kubernetes/client-node';
 import type { StatefulSet } from '../../../kube/objects/core-types.ts';
 import { type KubeObject, keyOf } from '../../../kube/objects/kube-object.ts';
 import type { TenantCluster } from '../../../model/crds.ts';
+import { keySetsAnnotation } from '../../../model/key-sets.ts';
 import { CERTIFICATES_SECRET, PKI_SECRET, SERVER_PORT } from '../../../model/names.ts';
+import { bundleFile } from '../../pki/keys.ts';
 import { PKI_FILES, TOKEN_KEY } from '../../pki/pki.ts';
 import type { TenantSettings } from '../../settings.ts';
 import {
@@ -10,7 +12,10 @@ import {
   allControllersBut,
   type Distribution,
   HOST_CONTROLLERS,
+  type Security,
   SHARED_MODE_FLAGS,
+  securityFiles,
+  securityFlags,
 } from '../distribution.ts';
 import { DEFAULT_IMAGES, imageFor } from '../images.ts';
 import { resourcesOf } from '../limits.ts';
@@ -23,16 +28,20 @@ import {
   statefulSet,
 } from '../stateful-set.ts';
 import { minorOf, TAGS } from '../versions.ts';
+import { handOverKeys, SERVING_SECRET } from './hand-over-keys.ts';
 
 const KUBECONFIG = '/data/k3s-config/kube-config.yaml';
 const TLS = '/data/server/tls';
 const ETCD_TLS = '/etcd-tls';
+/** Not under /data: the encryption keys must not be on the volume, where k3s's own --secrets-encryption puts them. */
+const SECURITY = '/security';
 
 export const k3s: Distribution = {
   // It issues its own leaves from the tenant's authorities.
   keys: () => ({ needsToken: true, leaves: [], files: {} }),
   statefulSet: k3sStatefulSet,
   isOwnObject,
+  handOverKeys,
 };
 
 /** Its kinds and their definitions, what its packaged manifests make, and its serving key. */
@@ -41,12 +50,12 @@ function isOwnObject({ apiVersion = '', metadata }: KubeObject): boolean {
   return (
     [apiVersion, madeBy].some((kind) => kind.startsWith('k3s.cattle.io/')) ||
     /\.(k3s|helm)\.cattle\.io$/.test(metadata.name) ||
-    keyOf(metadata) === 'kube-system/k3s-serving'
+    keyOf(metadata) === keyOf(SERVING_SECRET)
   );
 }
 
 export function k3sArguments({ spec }: TenantCluster, plan: ApiServerPlan): string[] {
-  const { version, serviceCIDR, hosts, etcdEndpoints } = plan;
+  const { version, serviceCIDR, hosts, etcdEndpoints, security } = plan;
   const datastore = [
     `--datastore-endpoint=${etcdEndpoints.join(',')}`,
     `--datastore-cafile=${ETCD_TLS}/etcd-server-ca.crt`,
@@ -73,6 +82,17 @@ export function k3sArguments({ spec }: TenantCluster, plan: ApiServerPlan): stri
     ...SHARED_MODE_FLAGS.map((flag) => `--kube-apiserver-arg=${flag}`),
     `--kube-controller-manager-arg=controllers=${allControllersBut(disabledControllers(version))}`,
     ...(etcdEndpoints.length > 0 ? datastore : []),
+    ...(security ? securityArguments(security) : []),
+  ];
+}
+
+function securityArguments(security: Security): string[] {
+  // k3s's own file holds the chain to the retired authorities, which nobody is to trust.
+  const serverCAs = `${SECURITY}/${bundleFile('server-ca')}`;
+  const flags = [...securityFlags(security, SECURITY), `kubelet-certificate-authority=${serverCAs}`];
+  return [
+    ...flags.map((flag) => `--kube-apiserver-arg=${flag}`),
+    `--kube-controller-manager-arg=root-ca-file=${serverCAs}`,
   ];
 }
 
@@ -114,6 +134,7 @@ function k3sStatefulSet(tenant: TenantCluster, plan: ApiServerPlan, settings: Te
       { name: 'rancher', mountPath: '/etc/rancher' },
       { name: 'tmp', mountPath: '/tmp' },
       ...(usesEtcd ? [{ name: 'etcd-tls', mountPath: ETCD_TLS, readOnly: true }] : []),
+      ...(plan.security ? [{ name: 'security', mountPath: SECURITY, readOnly: true }] : []),
     ],
   };
   const volumes: V1Volume[] = [
@@ -125,6 +146,10 @@ function k3sStatefulSet(tenant: TenantCluster, plan: ApiServerPlan, settings: Te
     const files = ['etcd-server-ca.crt', 'etcd-client.crt', 'etcd-client.key'];
     volumes.push({ name: DATA_VOLUME, emptyDir: {} }, secretVolume('etcd-tls', CERTIFICATES_SECRET, files));
   }
+  if (plan.security) {
+    const files = [...securityFiles(plan.security), bundleFile('server-ca')];
+    volumes.push(secretVolume('security', CERTIFICATES_SECRET, files));
+  }
 
   return statefulSet(tenant, 'k3s', {
     replicas: tenant.spec.controlPlane.replicas,
@@ -132,7 +157,7 @@ function k3sStatefulSet(tenant: TenantCluster, plan: ApiServerPlan, settings: Te
     podManagementPolicy: 'OrderedReady',
     holdsData: !usesEtcd,
     // k3s renews its own certificates only when it starts, so it restarts whenever ours are renewed.
-    annotations: { [CERTIFICATES_DIGEST]: plan.certificatesDigest },
+    annotations: { [CERTIFICATES_DIGEST]: plan.certificatesDigest, ...keySetsAnnotation(plan.keySets) },
     pod: { ...placementOf(settings), initContainers: [copyKeys], containers: [server], volumes },
   });
 }

@@ -4,7 +4,9 @@
 import type { V1Container, V1Volume } from '@kubernetes/client-node';
 import type { StatefulSet } from '../../../kube/objects/core-types.ts';
 import type { TenantCluster } from '../../../model/crds.ts';
+import { keySetsAnnotation } from '../../../model/key-sets.ts';
 import { CERTIFICATES_SECRET, PKI_SECRET, SERVER_PORT } from '../../../model/names.ts';
+import { ACCEPTED_SIGNING_KEYS, bundleFile } from '../../pki/keys.ts';
 import type { TenantSettings } from '../../settings.ts';
 import {
   type ApiServerPlan,
@@ -12,6 +14,8 @@ import {
   type Distribution,
   HOST_CONTROLLERS,
   SHARED_MODE_FLAGS,
+  securityFiles,
+  securityFlags,
 } from '../distribution.ts';
 import { DEFAULT_IMAGES, imageFor } from '../images.ts';
 import { resourcesOf } from '../limits.ts';
@@ -53,6 +57,19 @@ const FILES = {
 };
 type Program = keyof typeof FILES;
 
+/** For each file of the PKI Secret that says whom to accept, the one among the certificates that covers both key sets. */
+const ACCEPTED = {
+  'server-ca.crt': bundleFile('server-ca'),
+  'client-ca.crt': bundleFile('client-ca'),
+  'request-header-ca.crt': bundleFile('request-header-ca'),
+  'etcd-server-ca.crt': 'etcd-server-ca.crt',
+  'service.key': ACCEPTED_SIGNING_KEYS,
+};
+
+function accepted({ security }: ApiServerPlan, file: keyof typeof ACCEPTED): string {
+  return security ? `${CERTIFICATES_DIR}/${ACCEPTED[file]}` : `${PKI_DIR}/${file}`;
+}
+
 export const kubernetes: Distribution = {
   keys: kubernetesKeys,
   statefulSet: kubernetesStatefulSet,
@@ -88,11 +105,11 @@ function kubernetesStatefulSet(tenant: TenantCluster, plan: ApiServerPlan, setti
     replicas: plan.awaitsEtcd ? 0 : tenant.spec.controlPlane.replicas,
     podManagementPolicy: 'OrderedReady',
     holdsData: false,
-    annotations: { [CERTIFICATES_DIGEST]: plan.certificatesDigest },
+    annotations: { [CERTIFICATES_DIGEST]: plan.certificatesDigest, ...keySetsAnnotation(plan.keySets) },
     pod: {
       ...placementOf(settings),
       containers,
-      volumes: containers.flatMap(({ name }) => volumesOf(name as Program)),
+      volumes: containers.flatMap(({ name }) => volumesOf(name as Program, plan)),
     },
   });
 }
@@ -111,13 +128,14 @@ function scheduler(plan: ApiServerPlan, image: string): V1Container {
   };
 }
 
-function apiServerArguments({ serviceCIDR, etcdEndpoints, privateNodes }: ApiServerPlan): string[] {
+function apiServerArguments(plan: ApiServerPlan): string[] {
+  const { serviceCIDR, etcdEndpoints, privateNodes, security } = plan;
   return [
     '--advertise-address=$(POD_IP)',
     `--secure-port=${SERVER_PORT}`,
     `--tls-cert-file=${CERTIFICATES_DIR}/apiserver.crt`,
     `--tls-private-key-file=${CERTIFICATES_DIR}/apiserver.key`,
-    `--client-ca-file=${PKI_DIR}/client-ca.crt`,
+    `--client-ca-file=${accepted(plan, 'client-ca.crt')}`,
     '--authorization-mode=Node,RBAC',
     '--enable-admission-plugins=NodeRestriction',
     // The host's profile decides what may run.
@@ -127,17 +145,17 @@ function apiServerArguments({ serviceCIDR, etcdEndpoints, privateNodes }: ApiSer
     '--shutdown-delay-duration=5s',
     '--shutdown-send-retry-after=true',
     `--etcd-servers=${etcdEndpoints.join(',')}`,
-    `--etcd-cafile=${PKI_DIR}/etcd-server-ca.crt`,
+    `--etcd-cafile=${accepted(plan, 'etcd-server-ca.crt')}`,
     `--etcd-certfile=${CERTIFICATES_DIR}/etcd-client.crt`,
     `--etcd-keyfile=${CERTIFICATES_DIR}/etcd-client.key`,
     `--service-cluster-ip-range=${serviceCIDR}`,
     `--service-account-issuer=https://${SERVICE_HOST}`,
-    `--service-account-key-file=${PKI_DIR}/service.key`,
+    `--service-account-key-file=${accepted(plan, 'service.key')}`,
     `--service-account-signing-key-file=${PKI_DIR}/service.key`,
-    `--kubelet-certificate-authority=${PKI_DIR}/server-ca.crt`,
+    `--kubelet-certificate-authority=${accepted(plan, 'server-ca.crt')}`,
     `--kubelet-client-certificate=${CERTIFICATES_DIR}/kubelet-client.crt`,
     `--kubelet-client-key=${CERTIFICATES_DIR}/kubelet-client.key`,
-    `--requestheader-client-ca-file=${PKI_DIR}/request-header-ca.crt`,
+    `--requestheader-client-ca-file=${accepted(plan, 'request-header-ca.crt')}`,
     `--requestheader-allowed-names=${FRONT_PROXY_NAME}`,
     '--requestheader-username-headers=X-Remote-User',
     '--requestheader-group-headers=X-Remote-Group',
@@ -145,6 +163,7 @@ function apiServerArguments({ serviceCIDR, etcdEndpoints, privateNodes }: ApiSer
     `--proxy-client-cert-file=${CERTIFICATES_DIR}/front-proxy-client.crt`,
     `--proxy-client-key-file=${CERTIFICATES_DIR}/front-proxy-client.key`,
     ...(privateNodes ? PRIVATE_MODE_FLAGS : SHARED_MODE_FLAGS).map((flag) => `--${flag}`),
+    ...(security ? securityFlags(security, CERTIFICATES_DIR) : []).map((flag) => `--${flag}`),
   ];
 }
 
@@ -171,7 +190,7 @@ function managerArguments(plan: ApiServerPlan): string[] {
     // Its own identity has few rights. Each controller gets those of its ServiceAccount.
     '--use-service-account-credentials=true',
     `--service-account-private-key-file=${PKI_DIR}/service.key`,
-    `--root-ca-file=${PKI_DIR}/server-ca.crt`,
+    `--root-ca-file=${accepted(plan, 'server-ca.crt')}`,
     ...signer('kube-apiserver-client', 'client-ca'),
     ...signer('kubelet-client', 'client-ca'),
     ...signer('kubelet-serving', 'server-ca'),
@@ -199,9 +218,16 @@ function programContainer(program: Program, alive: { path: string; port: number 
   };
 }
 
-function volumesOf(program: Program): V1Volume[] {
+function volumesOf(program: Program, { security }: ApiServerPlan): V1Volume[] {
+  const further =
+    security &&
+    {
+      'kube-apiserver': [...Object.values(ACCEPTED), ...securityFiles(security)],
+      'kube-controller-manager': [ACCEPTED['server-ca.crt']],
+      'kube-scheduler': [],
+    }[program];
   return [
     secretVolume(`${program}-pki`, PKI_SECRET, FILES[program].pki),
-    secretVolume(`${program}-certificates`, CERTIFICATES_SECRET, FILES[program].certificates),
+    secretVolume(`${program}-certificates`, CERTIFICATES_SECRET, [...FILES[program].certificates, ...(further ?? [])]),
   ];
 }

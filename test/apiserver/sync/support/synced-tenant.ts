@@ -42,7 +42,8 @@ export function syncedTenant(identity: TenantIdentity, api: KubeClient, settings
     serviceCIDR: '10.96.0.0/16',
     hostServiceCIDRs: [],
     apiService: { ip: '10.96.0.2', port: 443 },
-    authorities: { serverCA: { cert: '', key: '' }, clientCA: { cert: '' } },
+    authorities: { serverCA: { cert: '' }, clientCA: { cert: '' } },
+    signingKeySet: 'unnamed',
   };
 }
 

@@ -1,0 +1,35 @@
+// A rotation is asked for with two annotations of the TenantCluster.
+import { parseDuration } from '../../../shared/duration.ts';
+import type { TenantCluster } from '../../model/crds.ts';
+import { ROTATE, ROTATE_OVERLAP } from '../../model/names.ts';
+import type { RotationRequest } from './stages.ts';
+
+export const KEYS_ROTATED = 'KeysRotated';
+export const REFUSED = 'Refused';
+export const DEFAULT_OVERLAP = '24h';
+/** Well within the life of the certificates that are in use meanwhile. */
+const MAX_OVERLAP_HOURS = 720;
+
+export type Asked = { request?: RotationRequest; refusal?: string };
+
+/** `begun` is the id of the last request that began a rotation. */
+export function askedOf(tenant: Pick<TenantCluster, 'metadata' | 'spec'>, begun: string | undefined): Asked {
+  const { [ROTATE]: id, [ROTATE_OVERLAP]: overlap = DEFAULT_OVERLAP } = tenant.metadata.annotations ?? {};
+  if (!id || id === begun) return {};
+  const parsed = parseDuration(overlap, { allowZero: true });
+  if (!parsed.ok) return { refusal: `The overlap ${parsed.problem}.` };
+  if (parsed.seconds > MAX_OVERLAP_HOURS * 3600) return { refusal: `The overlap is at most ${MAX_OVERLAP_HOURS}h.` };
+  if (tenant.spec.mode === 'private') {
+    return {
+      refusal: "A private tenant's keys cannot be rotated: its machines hold the authorities, and would be cut off.",
+    };
+  }
+  return { request: { id, overlapSeconds: Math.ceil(parsed.seconds) } };
+}
+
+/** A rotation is under way, or waits to begin. */
+export function isRotating(conditions: { type: string; status: string; reason: string }[] = []): boolean {
+  return conditions.some(
+    ({ type, status, reason }) => type === KEYS_ROTATED && status === 'False' && reason !== REFUSED,
+  );
+}
