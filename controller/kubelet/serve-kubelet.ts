@@ -55,9 +55,32 @@ export async function serveKubelet(options: KubeletOptions): Promise<number> {
 
   async function handleReview(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const caller = await callerAt((request.socket as TLSSocket).servername || '');
-    const answer = await answerReview(caller, request);
-    if (caller) activity.mark(caller.tenant);
+    const review = await readReview(caller, request);
+    if (caller) {
+      activity.mark(caller.tenant);
+      logStream(caller.tenant, review);
+    }
+    const answer = {
+      apiVersion: 'admission.k8s.io/v1',
+      kind: 'AdmissionReview',
+      response: { uid: review.uid, allowed: true },
+    };
     response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(answer));
+  }
+
+  /** An API server tells a kubelet of no user. Its review may reach another replica than the stream, so it gets a line of its own. */
+  function logStream(
+    tenant: TenantName,
+    { operation, resource, subResource, namespace, name, userInfo }: Review,
+  ): void {
+    if (operation !== 'CONNECT' || resource?.resource !== 'pods' || !namespace || !name) return;
+    const pod = hostName({ tenant: tenant.name, namespace, name });
+    log.info('A user asked for a stream to a pod', {
+      tenant: keyOf(tenant),
+      pod,
+      via: subResource,
+      user: userInfo?.username,
+    });
   }
 
   async function handleRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -166,16 +189,26 @@ async function hostPath(client: KubeClient, tenant: TenantName, name: string, ca
   return `${resourcePath(PODS, at, call.subresource)}?${call.query}`;
 }
 
-/** Gives the body of the answer, or throws a CallError. */
-async function answerReview(caller: Caller | undefined, request: IncomingMessage): Promise<object> {
+/** The request of an AdmissionReview. */
+interface Review {
+  uid: string;
+  operation?: string;
+  resource?: { resource?: string };
+  subResource?: string;
+  namespace?: string;
+  name?: string;
+  userInfo?: { username?: string };
+}
+
+/** Throws a CallError. */
+async function readReview(caller: Caller | undefined, request: IncomingMessage): Promise<Review> {
   const [given, wanted] = [Buffer.from(request.url?.split('?')[0] ?? ''), Buffer.from(caller?.activityPath ?? '')];
   if (given.length !== wanted.length || !timingSafeEqual(given, wanted)) {
     throw new CallError(401, "Only the tenant's API server may call this endpoint.");
   }
   const review = await readText(request, MAX_REVIEW_BYTES)
-    .then((text) => parseMessage<{ request?: { uid?: string } } | null>(text))
+    .then((text) => parseMessage<{ request?: Review } | null>(text))
     .catch(() => undefined);
-  const uid = review?.request?.uid;
-  if (typeof uid !== 'string') throw new CallError(400, 'Expected an AdmissionReview.');
-  return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: { uid, allowed: true } };
+  if (typeof review?.request?.uid !== 'string') throw new CallError(400, 'Expected an AdmissionReview.');
+  return review.request;
 }

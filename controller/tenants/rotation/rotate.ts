@@ -63,8 +63,8 @@ export async function rotateKeys(
 ): Promise<TenantResult> {
   const { pki } = serving.plane;
   const rotation = rotationIn(pki);
-  const { request, refusal } = askedOf(tenant, rotation?.request);
-  const step = nextStep(rotation, { ...(await observe(reconciler, tenant, serving)), request });
+  const { refusal, ...asked } = askedOf(tenant, rotation?.request);
+  const step = nextStep(rotation, { ...(await observe(reconciler, tenant, serving)), ...asked });
   if (!step) return report(pki, idleCondition(tenant, rotation, refusal));
 
   const waiting = (message: string, requeueAfterMs = pollMs(rotation)) => {

@@ -29,6 +29,8 @@ export interface Observation {
   now: Date;
   /** One that has not begun. */
   request?: RotationRequest;
+  /** The overlap that is asked for now. */
+  overlapSeconds?: number;
   /** Every server runs with the present keys, and the API answers. */
   notRolledOut?: string;
   /** The gateway accepts the signing keys that the API does. */
@@ -51,8 +53,8 @@ export function nextStep(rotation: Rotation | undefined, seen: Observation): Ste
   const enter = (stage: RotationStage): Rotation => ({ ...rotation, stage, since: kubeTime(now) });
   const forAWhile = (reason?: string) => (now.getTime() < since + PATIENCE_MS ? reason : undefined);
   const unwritten = rotation.isRewritten ? undefined : notRewritten;
-  // A request that comes after a leak does not wait out the overlap of an earlier one.
-  const overlapSeconds = Math.min(rotation.overlapSeconds, request?.overlapSeconds ?? Infinity);
+  // An overlap can be cut short, as after a leak, and never made longer.
+  const overlapSeconds = Math.min(rotation.overlapSeconds, seen.overlapSeconds ?? Infinity);
   const overlapFrom = (ms: number) => kubeTime(new Date(ms + overlapSeconds * 1000));
 
   switch (rotation.stage) {

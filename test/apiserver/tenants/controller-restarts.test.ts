@@ -89,7 +89,7 @@ describe.skipIf(!provided)('the controller', () => {
     await clusterScoped.patch('Namespace', tenant.plane.name, {
       metadata: { annotations: { 'tenantplane.io/limits': null } },
     });
-    const shape = { size: 1, isJoining: false, limits: resources };
+    const shape = { size: 1, isJoining: false, limits: resources, keySets: ['unnamed'] };
     const { spec } = etcdStatefulSet(await tenant.object(), shape, { etcdImage: 'registry.k8s.io/etcd:3.5.32-0' });
     spec.template.spec.containers[0].env.pop();
     const annotations = {

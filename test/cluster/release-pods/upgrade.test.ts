@@ -8,7 +8,16 @@ import { projectRoot } from '../../support/cluster/tools.ts';
 import { eventually } from '../../support/eventually.ts';
 import { httpCaller } from '../../support/http-caller.ts';
 import { loadUnderDefaultNames } from '../../support/stand-ins/load-stand-ins.ts';
-import { conditionOf, createTenant, type Tenant, tenantManifests } from '../../support/tenants.ts';
+import { conditionOf, createTenant, openTenant, type Tenant, tenantManifests } from '../../support/tenants.ts';
+import {
+  awaitRotation,
+  encryptionKey,
+  endOverlap,
+  isAccepted,
+  onVolumes,
+  tenantCommand,
+  whileAsking,
+} from '../tenant-pods/security.ts';
 import { claim, core, pod, podSpec, service, serving, untilStopped, workload } from '../workloads/support/manifests.ts';
 import { installBuild } from './install-build.ts';
 
@@ -206,4 +215,72 @@ describe.skipIf(releases.length === 0)('an installation that each release has ad
       expect(Object.fromEntries(revisions)).toEqual({ web: '1', coredns: '2' });
     }
   });
+
+  // The first release's tenant is on k3s, and the second's on upstream Kubernetes.
+  describe.concurrent.each(releases.map((release, index) => ({ ...release, index })))(
+    'the tenant of $name',
+    ({ index }) => {
+      test('gets encryption by a rotation, through which its pods, DNS and gateway go on', async () => {
+        const { tenant, token: firstToken } = withPods[index];
+        const command = (words: string, build?: string) => tenantCommand(host, tenant, words.split(' '), build);
+        const newestRelease = releases.at(-1).build;
+        const snapshot = join(host.dir, `cluster/${tenant.namespace}.snapshot`);
+        const gatewayUrl = await host.gatewayUrl();
+        const whoIs = async (token: string) => (await httpCaller(gatewayUrl, token).get('/v1/whoami')).body;
+        const hasAccess = (token: string) => async () => expect(await whoIs(token)).toHaveProperty('identity');
+        // Through the host, since the tenant's API is away at times.
+        const onHost = (script: string) =>
+          host.kubectl('exec', 'keeper-0-x-default-x-dev', '-n', tenant.namespace, '--', 'sh', '-c', script);
+        const containers = () => host.kubectl('get', 'pods', '-n', tenant.namespace, '-o=jsonpath={..containerID}');
+
+        const robot = { annotations: { 'kubernetes.io/service-account.name': 'default' } };
+        await apply(tenant, core('Secret', 'robot', { type: 'kubernetes.io/service-account-token' }, robot));
+        const robotToken = async (api: Tenant) => atob((await api.get('secret/robot')).data.token);
+        const oldRobot = await eventually(() => robotToken(tenant), PATIENTLY);
+        const granted = /token: (\S+)/.exec(await command('access grant dev ann --role=view', newestRelease))[1];
+        await command(`snapshot dev -o ${snapshot}`, newestRelease);
+        expect(conditionOf(await tenant.object(), 'SecretsEncrypted').status).toBe('False');
+        await onHost('while :; do timeout 60 wget -qO- http://web || echo failed; sleep 1; done >/data/answers 2>&1 &');
+        const running = await containers();
+
+        expect((await whileAsking(hasAccess(firstToken), () => command('rotate dev'))).failures).toEqual([]);
+        expect(await command('access list dev')).toMatch(/ann .*Z, by a rotation/);
+        expect(await eventually(() => isAccepted(tenant, granted), PATIENTLY)).toBe(true);
+        await eventually(() => tenant.get('secret/password'), PATIENTLY);
+        const newToken = await eventually(async () => {
+          const token = await onHost('cat /token/token');
+          expect(token.split('.')[0]).not.toBe(firstToken.split('.')[0]);
+          return token;
+        }, PATIENTLY);
+        const retire = () => endOverlap(host, tenant).then(() => awaitRotation(host, tenant));
+        expect((await whileAsking(hasAccess(newToken), retire)).failures).toEqual([]);
+
+        const renewed = await openTenant(host, { namespace: tenant.namespace });
+        await expect(tenant.get('secret/password')).rejects.toThrow(/logged in|credentials/);
+        for (const token of [granted, oldRobot]) expect(await isAccepted(renewed, token)).toBe(false);
+        await eventually(
+          async () => expect(await isAccepted(renewed, await robotToken(renewed))).toBe(true),
+          PATIENTLY,
+        );
+        await eventually(async () =>
+          expect(await whoIs(firstToken)).toMatchObject({ error: { code: 'UNAUTHENTICATED' } }),
+        );
+        expect(await command('access list dev')).toMatch(/ann .*ended by a rotation/);
+
+        // The DNS has run since before, so it has only the old CA.
+        await apply(renewed, { ...service('web'), metadata: { name: 'newer' } });
+        const greeting = () => inKeeper(renewed, 'timeout 10 wget -qO- http://newer');
+        await eventually(async () => expect(await greeting()).toBe('hello'), PATIENTLY);
+        expect(new Set((await onHost('cat /data/answers')).split('\n'))).toEqual(new Set(['hello']));
+        expect(await containers()).toBe(running);
+
+        const { prefix } = await encryptionKey(host, renewed);
+        await apply(renewed, core('Secret', 'password', { stringData: { PASSWORD: 'canary-in-a-secret' } }));
+        expect(await onVolumes(host, renewed, [prefix, 'canary-in-a-secret'])).toEqual([prefix]);
+        expect(conditionOf(await renewed.object(), 'SecretsEncrypted').status).toBe('True');
+        await command(`restore dev -f ${snapshot}`);
+        expect(atob((await renewed.get('secret/password')).data.PASSWORD)).toBe('open');
+      });
+    },
+  );
 });

@@ -8,10 +8,12 @@ import { kubectlFor } from '../../support/cluster/kubectl.ts';
 import { runProgram } from '../../support/cluster/run-program.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, createTenant, ON_K3S, type Tenant, tenantManifests } from '../../support/tenants.ts';
-import { pod } from '../workloads/support/manifests.ts';
+import { core, pod } from '../workloads/support/manifests.ts';
 import { host, isRealK3s, PATIENTLY } from './host.ts';
+import { auditLog, encryptionKey, onVolumes } from './security.ts';
 
 const namespace = 'lifecycle';
+const CANARY = 'canary-in-a-secret';
 const cli = (...args: string[]) => ['tenant', ...args, '--kubeconfig', host.kubeconfig];
 /** Each request makes a connection, and resumes the TLS session of the one before. */
 const agent = new Agent({ keepAlive: false });
@@ -31,6 +33,15 @@ describe.skipIf(!host)('the example tenant', () => {
     const options = { agent, rejectUnauthorized: false, ...credentials };
     const [response] = await once(get(tenant.server + path, options), 'response');
     return response.resume().statusCode;
+  }
+
+  /** The ConfigMap's text shows that the search would find the Secret's. */
+  async function expectEncrypted() {
+    const { prefix, secret } = await encryptionKey(host, tenant);
+    await tenant.kubectl('create', 'configmap', 'plain', '--from-literal=text=canary-in-a-map');
+    await tenant.kubectl('delete', 'configmap', 'plain');
+    const texts = [CANARY, btoa(CANARY), secret, prefix, 'canary-in-a-map'];
+    expect(await onVolumes(host, tenant, texts)).toEqual([prefix, 'canary-in-a-map']);
   }
 
   beforeAll(async () => {
@@ -89,6 +100,26 @@ describe.skipIf(!host)('the example tenant', () => {
     await tenant.awaitReady();
     connect.child.kill('SIGINT');
     expect((await connect.exited).code).toBe(0);
+  });
+
+  test.skipIf(isRealK3s)('keeps a Secret encrypted, with a key that is not on its volume', async () => {
+    await tenant.apply(core('Secret', 'canary', { stringData: { password: CANARY } }));
+    await expectEncrypted();
+  });
+
+  test('logs who did what, and nothing of its own controllers', async () => {
+    await tenant.kubectl('create', 'namespace', 'audited');
+    await eventually(() => tenant.get('serviceaccount/default', '-n', 'audited'), PATIENTLY);
+    const events = await eventually(async () => {
+      const all = await auditLog(host, tenant);
+      const objectRef = expect.objectContaining({ resource: 'namespaces', name: 'audited' });
+      expect(all).toContainEqual(expect.objectContaining({ verb: 'create', level: 'Metadata', objectRef }));
+      return all;
+    }, PATIENTLY);
+    const others = events.filter(
+      ({ user }) => !/^slateplane:admin:|^system:anonymous$/.test(user.username ?? 'system:anonymous'),
+    );
+    expect(others.map(({ user, requestURI }) => `${user.username} ${requestURI}`)).toEqual([]);
   });
 
   test('is saved to a snapshot', async () => {
@@ -220,7 +251,7 @@ describe.skipIf(!host)('the example tenant', () => {
     tenant = await createTenant(host, { namespace, spec: { ...ON_K3S, kubernetesVersion: 'v1.32' } });
     await expect(note()).rejects.toThrow('not found');
     await tenant.kubectl('create', 'configmap', 'note', '--from-literal=text=upgraded');
-    await patch({ kubernetesVersion: 'v1.33' });
+    await patch({ kubernetesVersion: 'v1.33', controlPlane: { audit: 'Request' } });
     await tenant.awaitReady();
     expect(await inPlane('get', 'pod/k3s-0', '-o=jsonpath={.spec.containers[0].image}')).toContain(':v1.33.');
     expect(await note()).toBe('upgraded');
@@ -230,6 +261,26 @@ describe.skipIf(!host)('the example tenant', () => {
     expect(await runCli(cli('restore', 'dev', '-n', namespace, '-f', snapshot))).toMatchObject({ code: 0 });
     expect(await note()).toBe('kept');
     await tenant.awaitReady();
+  });
+
+  test.skipIf(isRealK3s)("k3s has its predecessor's Secret, whose key is gone, under a key of its own", async () => {
+    expect(atob((await tenant.get('secret/canary')).data.password)).toBe(CANARY);
+    await expectEncrypted();
+  });
+
+  test("k3s logs what is sent, but never a Secret's body, not even in a refusal", async () => {
+    await tenant.apply(core('Secret', 'audited', { stringData: { password: CANARY } }));
+    const badPatch = ['patch', 'secret/audited', '--type=merge', '-p', '{"immutable":"yes"}'];
+    await expect(tenant.kubectl(...badPatch)).rejects.toThrow(btoa(CANARY));
+    await tenant.kubectl('create', 'configmap', 'audited', '--from-literal=text=sent-in-a-map');
+    const events = await eventually(async () => {
+      const all = await auditLog(host, tenant);
+      expect(JSON.stringify(all)).toContain('sent-in-a-map');
+      return all;
+    }, PATIENTLY);
+    const verbs = events.flatMap(({ verb, objectRef }) => (objectRef?.resource === 'secrets' ? verb : []));
+    expect(verbs).toEqual(expect.arrayContaining(['create', 'patch']));
+    for (const text of [CANARY, btoa(CANARY)]) expect(JSON.stringify(events)).not.toContain(text);
   });
 
   test('k3s turns away one connection after another that has no certificate', async () => {

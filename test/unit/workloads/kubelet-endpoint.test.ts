@@ -38,6 +38,7 @@ const stopper = new AbortController();
 const objects = new Map();
 const reached = [];
 const secretReads = [];
+const logged = [];
 const controlPlanes = [];
 let openLogs = 0;
 const dev = await addTenant('dev');
@@ -124,7 +125,7 @@ beforeAll(async () => {
   objects.set('/api/v1/namespaces/team/pods/foreign-x-shop-x-dev', {
     metadata: { annotations: mirror.metadata.annotations },
   });
-  const log = createLogger({ level: 'silent' });
+  const log = createLogger({ level: 'info', write: (line) => logged.push(JSON.parse(line)) });
   port = await serveKubelet({
     host: '127.0.0.1',
     port: 0,
@@ -309,4 +310,17 @@ it("allows a person's change, at the path that only this tenant knows", async ()
   expect([status, JSON.parse(text).response]).toEqual([200, { uid: 'u', allowed: true }]);
   for (const path of [pathOf('other'), '/activity/']) expect((await post(path))[0]).toBe(401);
   for (const body of ['', 'null', '{"request":{}}']) expect((await post(pathOf('dev'), body))[0]).toBe(400);
+
+  const web = {
+    uid: 'u',
+    resource: { resource: 'pods' },
+    namespace: 'shop',
+    name: 'web',
+    userInfo: { username: 'ann' },
+  };
+  for (const change of [{ operation: 'DELETE' }, { operation: 'CONNECT', subResource: 'exec' }])
+    await post(pathOf('dev'), JSON.stringify({ request: { ...web, ...change } }));
+  expect(logged.filter(({ user }) => user)).toMatchObject([
+    { tenant: 'team/dev', pod: 'web-x-shop-x-dev', via: 'exec', user: 'ann' },
+  ]);
 });

@@ -36,19 +36,29 @@ async function transact({ endpoints, ca, cert, key }: Datastore, body: object) {
   }
 }
 
-/** The first start stores its keys under the token. Later ones die unless they bring the same of both, as in k3s. */
-export async function bootstrap(datastore: Datastore, token: string, keysDigest: string) {
-  const key = base64('/bootstrap/stand-in');
-  const tokenDigest = createHash('sha256').update(token).digest('hex');
+/** Base64 contents, by the names of k3s's ControlRuntimeBootstrap. */
+export type BootstrapFiles = Record<string, string>;
+
+const KEY = base64('/bootstrap/stand-in');
+const digestOf = (token: string) => createHash('sha256').update(token).digest('hex');
+const put = (token: string, files: BootstrapFiles) => ({
+  request_put: { key: KEY, value: base64(JSON.stringify({ token: digestOf(token), files })) },
+});
+
+/** As in k3s, the first start stores its keys under the token. Later ones get those, and die with another token. */
+export async function bootstrap(datastore: Datastore, token: string, files: BootstrapFiles): Promise<BootstrapFiles> {
   const { succeeded, responses } = await transact(datastore, {
-    compare: [{ key, target: 'CREATE', create_revision: 0 }],
-    success: [{ request_put: { key, value: base64(`${tokenDigest} ${keysDigest}`) } }],
-    failure: [{ request_range: { key } }],
+    compare: [{ key: KEY, target: 'CREATE', create_revision: 0 }],
+    success: [put(token, files)],
+    failure: [{ request_range: { key: KEY } }],
   });
-  if (succeeded) return;
-  const [storedToken, storedKeys] = Buffer.from(responses[0].response_range.kvs[0].value, 'base64')
-    .toString()
-    .split(' ');
-  if (storedToken !== tokenDigest) throw new Error('bootstrap data already found and encrypted with different token');
-  if (storedKeys !== keysDigest) throw new Error('tls files newer than datastore and could cause a cluster outage');
+  if (succeeded) return files;
+  const stored = JSON.parse(Buffer.from(responses[0].response_range.kvs[0].value, 'base64').toString());
+  if (stored.token !== digestOf(token))
+    throw new Error('bootstrap data already found and encrypted with different token');
+  return stored.files;
+}
+
+export async function replaceBootstrap(datastore: Datastore, token: string, files: BootstrapFiles) {
+  await transact(datastore, { success: [put(token, files)] });
 }

@@ -7,10 +7,10 @@ import { get } from 'node:https';
 import { hostname, networkInterfaces } from 'node:os';
 import { dirname } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { bootstrap, type Datastore } from './datastore.ts';
+import { bootstrap, type Datastore, replaceBootstrap } from './datastore.ts';
 import { type Flags, parseFlags, split, withExtraArgs } from './flags.ts';
 import { API_SERVER_PORT, supervise } from './supervisor.ts';
-import { checkKeys, issue } from './tls.ts';
+import { issue, readKeys, writeKeys } from './tls.ts';
 
 const ISSUER = 'https://kubernetes.default.svc.cluster.local';
 const children = new Map<string, ChildProcess>();
@@ -52,8 +52,11 @@ async function server(flags: Flags) {
   const dataDir = `${flags['data-dir'] ?? '/var/lib/rancher/k3s'}/server`;
   const tls = `${dataDir}/tls`;
   for (const dir of [dataDir, '/etc/rancher', '/tmp']) accessSync(dir, constants.W_OK);
-  const keysDigest = checkKeys(tls);
+  const given = readKeys(tls);
   const datastore = startDatastore(flags, dataDir);
+  const token = process.env.K3S_TOKEN ?? hostname();
+  const keys = await bootstrap(datastore, token, given);
+  writeKeys(tls, keys);
 
   const serviceCidr = flags['service-cidr'] ?? '10.43.0.0/16';
   const podIp =
@@ -69,8 +72,10 @@ async function server(flags: Flags) {
   const admin = issue(tls, 'client-admin', 'client-ca', '/O=system:masters/CN=system:admin');
   const kubeletClient = issue(tls, 'client-kube-apiserver', 'client-ca', '/O=system:masters/CN=system:apiserver');
   const proxyClient = issue(tls, 'client-auth-proxy', 'request-header-ca', '/CN=system:auth-proxy');
-  await bootstrap(datastore, process.env.K3S_TOKEN ?? hostname(), keysDigest);
-  supervise(tls, serving, proxyClient);
+  supervise(tls, serving, proxyClient, {
+    token,
+    replaceKeys: (files) => replaceBootstrap(datastore, token, { ...keys, ...files }),
+  });
   writeKubeconfig(flags['write-kubeconfig'] ?? '/etc/rancher/k3s/k3s.yaml', 6443, `${tls}/server-ca.crt`, admin);
 
   const apiServerDefaults = {
@@ -110,7 +115,10 @@ async function server(flags: Flags) {
 
   const [ca, cert, key] = [`${tls}/server-ca.crt`, admin.cert, admin.key].map((file) => readFileSync(file));
   const isReady = () =>
-    once(get(`https://127.0.0.1:${API_SERVER_PORT}/readyz`, { ca, cert, key }), 'response').then(
+    once(
+      get(`https://127.0.0.1:${API_SERVER_PORT}/readyz`, { ca, cert, key, allowPartialTrustChain: true }),
+      'response',
+    ).then(
       ([response]) => response.resume().statusCode === 200,
       () => false,
     );

@@ -1,7 +1,9 @@
 import { readFileSync } from 'node:fs';
 import type { IncomingMessage } from 'node:http';
 import { Agent, createServer, request } from 'node:https';
+import { json } from 'node:stream/consumers';
 import { connect, type TLSSocket } from 'node:tls';
+import type { BootstrapFiles } from './datastore.ts';
 
 export const API_SERVER_PORT = 6444;
 
@@ -10,14 +12,31 @@ interface Pair {
   key: string;
 }
 
+interface Server {
+  token: string;
+  replaceKeys(files: BootstrapFiles): Promise<void>;
+}
+
+/** What `k3s certificate rotate-ca` calls. The keys are stored, and used from the next start. Gives the status. */
+async function rotateAuthorities(incoming: IncomingMessage, { token, replaceKeys }: Server) {
+  if (incoming.headers.authorization !== `Basic ${btoa(`server:${token}`)}`) return 401;
+  if (incoming.method !== 'PUT') return 405;
+  // Unforced, k3s checks that the new authorities have a root in common with the old. That is not imitated.
+  if (!incoming.url?.includes('force=true')) return 500;
+  const files = Object.entries((await json(incoming)) as Record<string, { Content: string }>);
+  await replaceKeys(Object.fromEntries(files.map(([field, { Content }]) => [field, Content])));
+  return 204;
+}
+
 /**
  * Port 6443 of k3s: it answers /ping to anyone, and hands the rest to the API server. k3s does that within one
  * process. Here a client certificate travels as the headers of an authenticating proxy.
  */
-export function supervise(tlsDir: string, serving: Pair, proxyClient: Pair) {
+export function supervise(tlsDir: string, serving: Pair, proxyClient: Pair, k3s: Server) {
   const read = ({ cert, key }: Pair) => ({ cert: readFileSync(cert), key: readFileSync(key) });
   const upstream = { host: '127.0.0.1', port: API_SERVER_PORT, ca: readFileSync(`${tlsDir}/server-ca.crt`) };
-  const proxyTls = { ...upstream, ...read(proxyClient) };
+  // Go trusts any certificate of the file, and not only one that signed itself.
+  const proxyTls = { ...upstream, ...read(proxyClient), allowPartialTrustChain: true };
   const agent = new Agent({ keepAlive: true, noDelay: true, ...proxyTls });
   const identities = new WeakMap<TLSSocket, string[]>();
 
@@ -29,6 +48,8 @@ export function supervise(tlsDir: string, serving: Pair, proxyClient: Pair) {
   const clients = { ca: readFileSync(`${tlsDir}/client-ca.crt`), requestCert: true, rejectUnauthorized: false };
   const server = createServer({ ...read(serving), ...clients, keepAliveTimeout: 0 }, (incoming, outgoing) => {
     if (incoming.url === '/ping') return void outgoing.end('pong');
+    if (incoming.url?.startsWith('/v1-k3s/cert/cacerts'))
+      return void rotateAuthorities(incoming, k3s).then((status) => outgoing.writeHead(status).end());
     const forwarded = request({
       ...upstream,
       agent,

@@ -1,29 +1,38 @@
 import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { accessSync, constants, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { isIP } from 'node:net';
+import type { BootstrapFiles } from './datastore.ts';
 
-const AUTHORITIES = ['server-ca', 'client-ca', 'request-header-ca', 'etcd/server-ca', 'etcd/peer-ca'];
-const FILES = {
-  ...Object.fromEntries(AUTHORITIES.map((name) => [`${name}.crt`, 'CERTIFICATE'])),
-  ...Object.fromEntries(AUTHORITIES.map((name) => [`${name}.key`, 'EC PRIVATE KEY'])),
-  'service.key': 'RSA PRIVATE KEY',
+const AUTHORITIES = {
+  ServerCA: 'server-ca',
+  ClientCA: 'client-ca',
+  RequestHeaderCA: 'request-header-ca',
+  ETCDServerCA: 'etcd/server-ca',
+  ETCDPeerCA: 'etcd/peer-ca',
 };
+const FILES = [
+  ...Object.entries(AUTHORITIES).flatMap(([field, name]) => [
+    { field, name: `${name}.crt`, label: 'CERTIFICATE' },
+    { field: `${field}Key`, name: `${name}.key`, label: 'EC PRIVATE KEY' },
+  ]),
+  { field: 'ServiceKey', name: 'service.key', label: 'RSA PRIVATE KEY' },
+];
 
-/** A digest of the eleven files. k3s would make a missing one itself, and no kubeconfig made elsewhere would work. */
-export function checkKeys(dir: string) {
-  const digest = createHash('sha256');
-  for (const [name, label] of Object.entries(FILES)) {
+/** The eleven files. k3s would make a missing one itself, and no kubeconfig made elsewhere would work. */
+export function readKeys(dir: string): BootstrapFiles {
+  const entries = FILES.map(({ field, name, label }) => {
     const text = readFileSync(`${dir}/${name}`, 'utf8');
     if (!text.startsWith(`-----BEGIN ${label}-----`)) throw new Error(`${dir}/${name} does not hold a ${label}`);
-    // k3s writes them again from its datastore.
-    accessSync(`${dir}/${name}`, constants.W_OK);
-    digest.update(text);
-  }
-  return digest.digest('hex');
+    return [field, btoa(text)];
+  });
+  return Object.fromEntries(entries);
 }
 
-/** Like k3s, this keeps a leaf that is there, unless its names have changed. */
+export function writeKeys(dir: string, files: BootstrapFiles) {
+  for (const { field, name } of FILES) writeFileSync(`${dir}/${name}`, atob(files[field]));
+}
+
+/** Like k3s, this keeps a leaf that is there, unless its names have changed, and appends the authority's whole file to it. */
 export function issue(dir: string, name: string, authority: string, subject: string, hosts: string[] = []) {
   const [cert, key, record] = ['crt', 'key', 'hosts'].map((ending) => `${dir}/${name}.${ending}`);
   const names = hosts.map((host) => `${isIP(host) ? 'IP' : 'DNS'}:${host}`).join(',');
@@ -38,6 +47,7 @@ export function issue(dir: string, name: string, authority: string, subject: str
     ],
     { stdio: 'pipe' },
   );
+  appendFileSync(cert, readFileSync(`${dir}/${authority}.crt`));
   writeFileSync(record, names);
   return { cert, key };
 }
