@@ -67,21 +67,19 @@ describe.skipIf(!provided)("a tenant's keys", () => {
 
     const diedIn = new Set<string>();
     while (!diedIn.has('Done')) {
-      const death = Promise.withResolvers();
       let isDead = false;
       const mortal = {
         beforeWrite() {
           if (isDead) throw new Error('The controller is dead.');
         },
         afterWrite({ path }) {
-          isDead = /\/(secrets|statefulsets)\//.test(path);
-          if (isDead) death.resolve(undefined);
+          isDead ||= /\/(secrets|statefulsets)\//.test(path);
         },
       };
       const reconciler = await startReconciler({
         extend: ({ host }) => ({ host: host.scoped(mortal), connect: api.connect }),
       });
-      await death.promise;
+      await eventually(() => expect(isDead).toBe(true), { timeout: 120_000, interval: 20 });
       await reconciler.stop();
       diedIn.add(rotationIn(await secretOf(tenant, 'pki')).stage);
     }

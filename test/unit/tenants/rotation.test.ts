@@ -1,10 +1,10 @@
 import { createPublicKey } from 'node:crypto';
-import { once } from 'node:events';
+import events from 'node:events';
 import { connect, createServer } from 'node:tls';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { KubeError } from '../../../controller/kube/client/kube-error.ts';
-import { decode } from '../../../controller/kube/objects/secret-data.ts';
+import { decode, type SecretData } from '../../../controller/kube/objects/secret-data.ts';
 import { endOfGrant } from '../../../controller/tenants/access/grants.ts';
 import { bootstrapFiles } from '../../../controller/tenants/control-plane/k3s/hand-over-keys.ts';
 import { certificatesIn, createAuthority, isPair } from '../../../controller/tenants/pki/certificates.ts';
@@ -127,10 +127,13 @@ async function rotate(pki, seen = {}) {
 /** Whether each end of a TLS connection accepts the other. */
 async function shakeHands(server: object, client: object) {
   const listener = createServer({ ...server, requestCert: true, rejectUnauthorized: false }).listen(0, '127.0.0.1');
-  await once(listener, 'listening');
+  await events.once(listener, 'listening');
   const options = { host: '127.0.0.1', port: listener.address().port, servername: 'api', rejectUnauthorized: false };
   const socket = connect({ ...options, ...client });
-  const [[served]] = await Promise.all([once(listener, 'secureConnection'), once(socket, 'secureConnect')]);
+  const [[served]] = await Promise.all([
+    events.once(listener, 'secureConnection'),
+    events.once(socket, 'secureConnect'),
+  ]);
   const verdict = { server: socket.authorized, client: served.authorized };
   for (const end of [socket, served]) end.destroy();
   listener.close();
@@ -149,9 +152,10 @@ function encryptionOf(pki) {
 }
 
 describe('the keys', () => {
-  let first;
-  let once;
-  let twice;
+  let first: SecretData;
+  /** Each value of the Secret in its first rotation, and in its second. */
+  let once: SecretData[];
+  let twice: SecretData[];
   beforeAll(async () => {
     first = await unnamedPki();
     once = await rotate(first);
@@ -237,7 +241,7 @@ test('rewriting goes on past a Secret that is refused, names it without quoting 
       yield { items: names.map((name) => ({ metadata: { name, namespace: 'a' } })) };
     },
     async patch(_, { name }, patch) {
-      if (name === 'guarded' && isRefused) throw new KubeError(400, JSON.stringify({ message: 'hunter2' }), 'PATCH');
+      if (name === 'guarded' && isRefused) throw new KubeError(400, { message: 'hunter2' });
       patched.push([name, patch]);
     },
   };

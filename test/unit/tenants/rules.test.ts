@@ -162,7 +162,7 @@ test.each([
   ['mirror:5000/etcd:3.6.15-0', 'ETCD_EXPERIMENTAL_PEER'],
   ['quay.io/coreos/etcd:v3.7.0@sha256:ab', 'ETCD_PEER'],
 ])('%s gets the one name for skipping the check of peers that it knows', (etcdImage, prefix) => {
-  const { spec } = etcdStatefulSet(tenantWith(), { size: 1 }, { etcdImage });
+  const { spec } = etcdStatefulSet(tenantWith(), { keySets: ['unnamed'], size: 1 }, { etcdImage });
   const names = spec.template.spec.containers[0].env.map(({ name }) => name);
   expect(names.filter((name) => name.includes('SKIP'))).toEqual([`${prefix}_SKIP_CLIENT_SAN_VERIFICATION`]);
 });
