@@ -66,6 +66,7 @@ const ROWS = {
   'sync-throughput': program('controller/sync-throughput.ts'),
   'sync-flood': program('controller/sync-flood.ts'),
   'controller-memory': program('controller/memory.ts'),
+  'tenant-ready': program('controller/tenant-ready.ts'),
   'tenant-wake': program('controller/tenant-wake.ts'),
   'task-pod': program('controller/task-pod.ts'),
   'awake-tenants': program('controller/awake-tenants.ts'),
