@@ -41,6 +41,7 @@ describe.skipIf(!provided).concurrent('a control plane', () => {
     expect(status.conditions).toMatchObject([
       ...Array(7).fill({ status: 'True' }),
       { type: 'NetworkEnforced', status: 'Unknown', reason: 'NotInCluster' },
+      { type: 'SecretsEncrypted', status: 'True' },
     ]);
     expect((await adminOf(tenant)).server).toBe(status.endpoint);
     expect(reconciler.syncOf(tenant)).toMatchObject({

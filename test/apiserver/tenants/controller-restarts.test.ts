@@ -2,6 +2,7 @@ import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
 import { etcdStatefulSet } from '../../../controller/tenants/control-plane/etcd/manifests.ts';
 import { DEFAULT_IMAGES } from '../../../controller/tenants/control-plane/images.ts';
 import { digest } from '../../../controller/tenants/digest.ts';
+import { keySetsOf } from '../../../controller/tenants/pki/pki.ts';
 import { eventually } from '../../support/eventually.ts';
 import { applyTenant, clusterScoped, k3sContainer, provided, reportPod } from './host.ts';
 import { abandonTenants, readyTenant, startReconciler } from './reconciler.ts';
@@ -89,7 +90,8 @@ describe.skipIf(!provided)('the controller', () => {
     await clusterScoped.patch('Namespace', tenant.plane.name, {
       metadata: { annotations: { 'tenantplane.io/limits': null } },
     });
-    const shape = { size: 1, isJoining: false, limits: resources, keySets: ['unnamed'] };
+    const keySets = keySetsOf((await tenant.plane.get('Secret', 'pki')).data);
+    const shape = { size: 1, isJoining: false, limits: resources, keySets };
     const { spec } = etcdStatefulSet(await tenant.object(), shape, { etcdImage: 'registry.k8s.io/etcd:3.5.32-0' });
     spec.template.spec.containers[0].env.pop();
     const annotations = {
