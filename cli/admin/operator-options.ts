@@ -1,11 +1,11 @@
 import { userInfo } from 'node:os';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 
 /** The flags of a command that writes to the audit log. */
 export function withOperatorOptions(command: Command): Command {
   return command
     .option('--reason <text>', 'why, for the audit log and the history')
-    .option('--operator <name>', 'who you are', userName());
+    .addOption(new Option('--operator <name>', 'who you are').default(userName(), 'your user name'));
 }
 
 function userName(): string {

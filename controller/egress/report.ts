@@ -1,5 +1,5 @@
 // What the proxy tells of each connection: in metrics, in its log, and as an Event on the pod.
-import { Counter } from 'prom-client';
+import { Counter, Gauge } from 'prom-client';
 import type { Logger } from '../../shared/log.ts';
 import { registry } from '../../shared/metrics.ts';
 import type { RecordEvent } from '../kube/client/events.ts';
@@ -53,4 +53,15 @@ export function createReporter(recordEvent: RecordEvent, log: Logger): ProxyOpti
     const reason = refusal.reason === 'Unreachable' ? 'EgressFailed' : 'EgressRefused';
     void recordEvent(caller.pod, { type: 'Warning', reason, message: refusal.message });
   };
+}
+
+export function reportOpenConnections(count: () => Promise<number>): void {
+  new Gauge({
+    name: 'slateplane_egress_connections',
+    help: 'Connections that are open.',
+    registers: [registry],
+    async collect() {
+      this.set(await count());
+    },
+  });
 }

@@ -2,10 +2,9 @@ import { Resolver } from 'node:dns/promises';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { Gauge } from 'prom-client';
 import { bind } from '../../shared/bind.ts';
 import type { Logger } from '../../shared/log.ts';
-import { registry, serveMetrics } from '../../shared/metrics.ts';
+import { serveMetrics } from '../../shared/metrics.ts';
 import { loadConnection } from '../kube/client/connection.ts';
 import { createEventRecorder } from '../kube/client/events.ts';
 import { createKubeClient } from '../kube/client/kube-client.ts';
@@ -13,7 +12,7 @@ import { untilAborted } from '../kube/loops/abort.ts';
 import { EGRESS_PROXY } from '../model/names.ts';
 import { watchHost } from './host-view.ts';
 import { createProxy } from './proxy.ts';
-import { createReporter } from './report.ts';
+import { createReporter, reportOpenConnections } from './report.ts';
 
 const CALLER_WAIT_MS = 20_000;
 /** Within the grace period of the chart's pods. */
@@ -42,14 +41,7 @@ export async function runEgressProxy(options: EgressProxyOptions, signal: AbortS
     // The sync relays to a tenant the Events of any source but the controller's.
     onEnd: createReporter(createEventRecorder(client, log, EGRESS_PROXY), log),
   });
-  new Gauge({
-    name: 'slateplane_egress_connections',
-    help: 'Connections that are open.',
-    registers: [registry],
-    async collect() {
-      this.set(await promisify(server.getConnections).call(server));
-    },
-  });
+  reportOpenConnections(() => promisify(server.getConnections).call(server));
   await bind(server, options.host, options.port);
   if (options.metricsPort) await serveMetrics(options.host, options.metricsPort);
   log.info('The egress proxy is listening', { port: (server.address() as AddressInfo).port });

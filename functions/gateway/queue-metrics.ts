@@ -79,7 +79,10 @@ export function registerQueueMetrics(database: Database, log: Logger): void {
     [],
     (pending, backlog) => pending.set(endpointOf(backlog), backlog.pending),
   );
-  webhookGauge('slateplane_webhook_age_seconds', 'How long the oldest of those has waited.', [], (age, backlog) =>
-    age.set(endpointOf(backlog), backlog.age_seconds),
+  webhookGauge(
+    'slateplane_webhook_age_seconds',
+    'How long the oldest pending webhook has waited.',
+    [],
+    (age, backlog) => age.set(endpointOf(backlog), backlog.age_seconds),
   );
 }

@@ -3,7 +3,9 @@ image:
   repository: slateplane
   # Empty means the chart's appVersion.
   tag: ""
+  # The pods' imagePullPolicy.
   pullPolicy: IfNotPresent
+  # Secrets for pulling the image, such as [{ name: registry }].
   pullSecrets: []
 
 crds:
@@ -11,43 +13,55 @@ crds:
   install: true
 
 admission:
-  # The three ValidatingAdmissionPolicies. A host older than Kubernetes 1.30 needs false.
+  # The ValidatingAdmissionPolicies. A host older than Kubernetes 1.30 needs false.
   enabled: true
 
 database:
   # A Secret in the release's namespace that holds the Postgres URL.
   # The gateway and the worker need it. Without it the controller serves tenants only.
   secretName: slateplane-database
+  # The key of the URL in that Secret.
   secretKey: url
   # A ConfigMap whose key ca.crt holds the CA of the database's certificate, if that is not a public one.
   caConfigMap: ""
 
 metrics:
+  # Where every pod serves /metrics. No Service leads there.
   port: 9090
   # A PodMonitor, for the Prometheus Operator.
   podMonitor:
     enabled: false
+    # Its labels, by which a Prometheus selects it.
     labels: {}
   # The alerts of alerts.yaml, as a PrometheusRule.
   prometheusRule:
     enabled: false
+    # Its labels, by which a Prometheus selects it.
     labels: {}
 
 controller:
+  # One leads, and the others stand by.
   replicas: 2
-  # More flags for `slateplane controller`, and more environment variables.
+  # More flags for its command.
   args: []
+  # More environment variables, as in a container's env.
   env: []
+  # The container's requests and limits.
   resources:
     requests: { cpu: 50m, memory: 192Mi }
     limits: { memory: 1Gi }
+  # Annotations of its pods.
   podAnnotations: {}
+  # The PriorityClass of its pods.
   priorityClassName: ""
+  # The labels of the nodes on which its pods may run.
   nodeSelector: {}
+  # The taints that its pods tolerate.
   tolerations: []
 
-# The pods of every tenant's control plane. A change restarts them, a few tenants at a time.
+# The pods of every tenant's control plane.
 controlPlane:
+  # The PriorityClass of tenants' control planes. A change under controlPlane restarts them, a few tenants at a time.
   priorityClassName: ""
   nodeSelector: {}
   tolerations: []
@@ -55,10 +69,14 @@ controlPlane:
   pullSecrets: []
 
 gateway:
+  # Runs the gateway in this cluster.
   enabled: false
+  # The number of pods.
   replicas: 2
   service:
+    # The type of the gateway's Service. It speaks plain HTTP.
     type: ClusterIP
+    # Annotations of that Service.
     annotations: {}
   # The outside APIs that holders of tasks may call, as in the file of `serve --upstreams`.
   upstreams: {}
@@ -77,6 +95,7 @@ gateway:
 # Sweeps expired records. While it is off, the gateway's pods do that themselves.
 worker:
   enabled: false
+  # The number of pods.
   replicas: 1
   args: []
   env: []
@@ -91,6 +110,7 @@ worker:
 # Connects tenants' pods to the hosts in their profile's allow.hosts. Without it those cannot be reached.
 egressProxy:
   enabled: true
+  # The number of pods.
   replicas: 2
   args: []
   env: []

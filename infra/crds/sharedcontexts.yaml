@@ -36,7 +36,7 @@ spec:
             spec:
               type: object
               description: >-
-                Has description, fields, roles, idPattern, minIdentityStrength, ttl and checkpoint. The controller
+                The class, with its fields, its roles and its other keys. The controller
                 judges it as `slateplane validate` does, and reports every error in the Ready condition.
               x-kubernetes-preserve-unknown-fields: true
             status:

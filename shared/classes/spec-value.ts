@@ -8,6 +8,12 @@ export interface Findings {
   warnings: Finding[];
 }
 
+/** The keys of a mapping, each with what docs/reference/ says of it. */
+export type DescribedKeys = Readonly<Record<string, string>>;
+export type Keys = readonly string[] | DescribedKeys;
+
+export const namesOf = (keys: Keys): readonly string[] => (Array.isArray(keys) ? keys : Object.keys(keys));
+
 const LONGEST_NAME_BYTES = 256;
 const LONGEST_DESCRIPTION = 2000;
 const MOST_SUGGESTIONS = 100;
@@ -62,7 +68,8 @@ export class SpecValue {
   }
 
   /** A mapping with these keys and no others. False if it is something else. */
-  hasOnly(known: readonly string[]): boolean {
+  hasOnly(keys: Keys): boolean {
+    const known = namesOf(keys);
     for (const [key, child] of this.entries()) {
       if (!known.includes(key)) child.error(`unknown key${this.#advice(key, known)}`);
     }

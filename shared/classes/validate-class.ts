@@ -25,22 +25,38 @@ const METADATA_KEYS = [
   ...['creationTimestamp', 'deletionTimestamp', 'deletionGracePeriodSeconds', 'ownerReferences', 'finalizers'],
   'managedFields',
 ];
-const SPEC_KEYS = [
-  'description',
-  'idPattern',
-  'searchLanguage',
-  'minIdentityStrength',
-  'fields',
-  'roles',
-  'ttl',
-  'schedules',
-  'notify',
-  'checkpoint',
-];
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const MOST_FIELDS = 5000;
 /** Each "*" in a role is stored as the list of all fields. */
 const MOST_FIELDS_TIMES_ROLES = 250_000;
+
+export const SPEC_KEYS = {
+  description: 'What the class is for. Callers and their models see it.',
+  idPattern:
+    "A pattern in Go's syntax (RE2) that the whole id of a new record must match. Default: any id without `/`.",
+  searchLanguage:
+    'The stemmer for search: `english` (the default), `simple` for none, or another that Postgres 15 has.',
+  minIdentityStrength:
+    'The weakest credential that may change a record: `pod-bound`, `sa-bound`, `issuer-declared` or `shared-secret` (the default).',
+  fields: `The fields by name: at least one, and at most ${MOST_FIELDS}. Fields times roles may come to ${MOST_FIELDS_TIMES_ROLES}.`,
+  roles: 'The roles by name. With none, nobody can use the class.',
+  ttl: 'When records expire. Default: never.',
+  schedules: 'Schedules by name. Each creates a record at set times.',
+  notify: 'A list of webhooks.',
+  checkpoint: 'What roles must note down before a record is resolved.',
+};
+
+export const TTL_KEYS = {
+  after: 'The duration after which a record expires.',
+  onExpire: '`archive` keeps an expired record and its history readable. Default: both are deleted.',
+  from: 'What `after` counts from: `creation` (the default) or `lastChange`.',
+  keepArchive: 'The duration after which archived records are deleted. Default: never.',
+};
+
+export const CHECKPOINT_KEYS = {
+  required: 'The roles that must have saved a checkpoint before the field `status` can become `resolved`.',
+  sections: 'The sections that every checkpoint has. Default: any.',
+};
 
 /** Judges a whole SharedContext object, from a file or from the cluster. It never throws. */
 export function validateClass(object: unknown): ClassVerdict {
@@ -119,7 +135,7 @@ function validateIdPattern(spec: SpecValue): string | undefined {
 }
 
 function validateTtl(ttl: SpecValue): ContextClass['ttl'] {
-  ttl.hasOnly(['after', 'onExpire', 'from', 'keepArchive']);
+  ttl.hasOnly(TTL_KEYS);
   const after = ttl.at('after').duration();
   const archive = ttl.at('onExpire').oneOf(['archive'], 'an expiry action') !== undefined;
   const from = ttl.at('from').oneOf(['creation', 'lastChange'], 'a start of the time to live');
@@ -139,7 +155,7 @@ function validateTtl(ttl: SpecValue): ContextClass['ttl'] {
 }
 
 function validateCheckpoint(checkpoint: SpecValue, roles: Role[], fields: DeclaredFields): ContextClass['checkpoint'] {
-  checkpoint.hasOnly(['required', 'sections']);
+  checkpoint.hasOnly(CHECKPOINT_KEYS);
   const roleNames = roles.map((role) => role.name);
   const [requiredSpec, sectionsSpec] = [checkpoint.at('required'), checkpoint.at('sections')];
   const required = requiredSpec.items().flatMap((item) => item.oneOf(roleNames, 'a role') ?? []);

@@ -2,7 +2,11 @@ import { type Field, isPlainValue, type ValueField } from './context-class.ts';
 import type { SpecValue } from './spec-value.ts';
 import { type DeclaredFields, fieldName, refuseKeys } from './validate-rules.ts';
 
-export const COUNTER_KEYS = ['max', 'maxBy'];
+export const COUNTER_KEYS = {
+  max: 'For a counter: its maximum.',
+  maxBy:
+    "For a counter: an integer field that holds this record's maximum. While that is unset, `max` holds, or else 0.",
+};
 
 /** Adds their maximum to the counters. */
 export function validateCounters(entries: [string, SpecValue][], declared: DeclaredFields): void {

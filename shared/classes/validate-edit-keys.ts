@@ -2,7 +2,10 @@ import type { Field } from './context-class.ts';
 import { quote, type SpecValue } from './spec-value.ts';
 import type { DeclaredFields } from './validate-rules.ts';
 
-export const EDIT_KEYS = ['renamedFrom', 'onExisting'];
+export const EDIT_KEYS = {
+  renamedFrom: "The field's former name, whose data it takes over.",
+  onExisting: 'For a task: with `done`, the edit that adds it marks it done on the records that exist.',
+};
 
 /** Adds the keys that say what a new field means for the records that exist. */
 export function validateEditKeys(entries: [string, SpecValue][], declared: DeclaredFields): void {

@@ -12,24 +12,26 @@ import { validateValue } from './validate-value.ts';
 
 type Kind = Pick<ValueField, 'mode' | 'type'> | { mode: 'append' } | { mode: 'task' };
 
-const FIELD_KEYS = [
-  ...TASK_RULE_KEYS,
-  ...JOB_KEYS,
-  ...COUNTER_KEYS,
-  ...INDEX_KEYS,
-  ...EDIT_KEYS,
-  'reliesOn',
-  'description',
-  'type',
-  'mode',
-  'evidence',
-  'enum',
-  'schema',
-  'lease',
-  'fencedBy',
-  'minIdentityStrength',
-];
 const DEFAULT_LEASE_SECONDS = 300;
+
+export const FIELD_KEYS = {
+  type: `For a value: ${VALUE_TYPES.join(', ')}. Otherwise \`append\` or \`task\`.`,
+  mode: 'For a value: `versioned`, which a writer replaces only by naming its version; `soft`, where the last write wins; or, for an integer, `counter`.',
+  description: 'What the field is for. Callers and their models see it.',
+  evidence: 'With `required`, each write, or each claim of a task, must say what it rests on.',
+  enum: 'The values that a versioned field allows.',
+  schema: 'A JSON Schema for an object, an array, or each entry of an append field.',
+  fencedBy: 'A task of the same record. Only its live holder may write this field.',
+  reliesOn:
+    'Value or append fields. A write of this value must name them as premises, and a change of one of them unsets it.',
+  minIdentityStrength: "Replaces the class's `minIdentityStrength` for this field, upward or downward.",
+  ...INDEX_KEYS,
+  ...COUNTER_KEYS,
+  ...JOB_KEYS,
+  lease: `For a task: the length of a lease when the claim names none. Default: \`${DEFAULT_LEASE_SECONDS}s\`.`,
+  ...TASK_RULE_KEYS,
+  ...EDIT_KEYS,
+};
 
 export function validateFields(fields: SpecValue): DeclaredFields {
   const entries = fields.entries();

@@ -2,8 +2,6 @@ import { type Field, isScalar } from './context-class.ts';
 import type { SpecValue } from './spec-value.ts';
 import type { DeclaredFields } from './validate-rules.ts';
 
-export const INDEX_KEYS = ['index', 'search'];
-
 /** The stemmers that every Postgres from 15 on has. `simple` leaves words as they are. */
 const SEARCH_LANGUAGES = [
   ...['simple', 'arabic', 'armenian', 'basque', 'catalan', 'danish', 'dutch', 'english', 'finnish', 'french'],
@@ -13,13 +11,18 @@ const SEARCH_LANGUAGES = [
 /** Each one adds to the cost of a creation, or of a search. */
 const MOST_INDEXED_FIELDS = 32;
 
+export const INDEX_KEYS = {
+  index: `With \`true\`, lists can order by this value, and filter by a range or an element. At most ${MOST_INDEXED_FIELDS} fields, and no object.`,
+  search: `With \`true\`, lists can search the text of this string or append field. At most ${MOST_INDEXED_FIELDS} fields.`,
+};
+
 /** Adds `index` and `search` to the fields that ask for them. */
 export function validateIndexes(entries: [string, SpecValue][], declared: DeclaredFields): void {
   for (const [name, spec] of entries) {
     const field = declared.get(name);
     if (field) validateIndex(field, spec);
   }
-  for (const key of INDEX_KEYS) {
+  for (const key of Object.keys(INDEX_KEYS)) {
     const [, excess] = entries.filter(([, spec]) => spec.at(key).value === true)[MOST_INDEXED_FIELDS] ?? [];
     excess?.at(key).error(`at most ${MOST_INDEXED_FIELDS} fields of a class can have it`);
   }

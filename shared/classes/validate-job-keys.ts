@@ -5,8 +5,18 @@ import { addTaskConditions, CONDITION_KEYS } from './validate-task-conditions.ts
 import { addTaskLimits, LIMIT_KEYS } from './validate-task-limits.ts';
 import { addTaskUpstreams } from './validate-task-upstreams.ts';
 
-const TASK_KEYS = [...LIMIT_KEYS, ...CONDITION_KEYS, 'upstreams'];
-export const JOB_KEYS = ['immutable', ...TASK_KEYS];
+const TASK_KEYS = {
+  ...LIMIT_KEYS,
+  ...CONDITION_KEYS,
+  upstreams:
+    'For a task: the outside APIs that its holder may call, each with the counter that pays, as in `{ model: { counter: spent } }`.',
+};
+
+export const JOB_KEYS = {
+  immutable:
+    'With `true`, the value is set when the record is created, or never. It cannot go with `fencedBy` or `reliesOn`.',
+  ...TASK_KEYS,
+};
 
 /** Adds `immutable`, and the limits and conditions of tasks. The fields must have their fences and rules by now. */
 export function validateJobKeys(entries: [string, SpecValue][], declared: DeclaredFields): void {

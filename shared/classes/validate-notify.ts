@@ -7,12 +7,19 @@ import { checkUpstreamName } from './validate-task-upstreams.ts';
 
 const MOST_ENTRIES = 32;
 
+export const NOTIFY_KEYS = {
+  upstream: 'Required. An upstream that has a `signingSecret`.',
+  path: 'Required. The path of the endpoint under that upstream.',
+  task: 'Required. The task to watch.',
+  states: `Required. A webhook is sent when the task enters one of these: ${TASK_STATES.join(', ')}.`,
+};
+
 /** Only a gateway knows whether the upstreams exist. */
 export function validateNotify(notify: SpecValue, declared: DeclaredFields): Notification[] {
   const items = notify.items();
   if (items.length > MOST_ENTRIES) return notify.error(`has more than ${MOST_ENTRIES} entries`) ?? [];
   return items.flatMap((item) => {
-    if (!item.required('upstream, path, task and states').hasOnly(['upstream', 'path', 'task', 'states'])) return [];
+    if (!item.required('upstream, path, task and states').hasOnly(NOTIFY_KEYS)) return [];
     const upstream = item.at('upstream').required('an upstream that has a signingSecret').text();
     if (upstream !== undefined) checkUpstreamName(upstream, item.at('upstream'));
     const path = validatePath(item.at('path').required('such as /hooks/approvals'));

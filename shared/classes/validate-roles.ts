@@ -4,10 +4,22 @@ import { quote, type SpecValue } from './spec-value.ts';
 import { validateRoleRecords } from './validate-role-records.ts';
 import type { DeclaredFields } from './validate-rules.ts';
 
+export const ROLE_KEYS = {
+  identities: 'Who has the role: identities such as `apikey:triager`, or patterns such as `sa:agents/*`.',
+  records:
+    'Limits the role to the records whose immutable fields have these values: constants, `$name`, `$group` or `$tenant`.',
+  read: 'The fields that it may read, or `["*"]` for all.',
+  write: 'The fields that it may write.',
+  claim: 'The tasks that it may claim. It must be able to read them.',
+  manage: 'The tasks that it may cancel, reopen, pause and resume. It must be able to read them.',
+  delete: 'With `true`, it may delete records.',
+  description: 'What the role is for. Its callers and their models see it.',
+};
+
 export function validateRoles(roles: SpecValue, fields: DeclaredFields): Role[] {
   return roles.entries().map(([name, spec]) => {
     spec.checkName(name);
-    spec.hasOnly(['identities', 'records', 'read', 'write', 'claim', 'manage', 'delete', 'description']);
+    spec.hasOnly(ROLE_KEYS);
     const identities = validateIdentities(spec.at('identities'));
     const records = validateRoleRecords(spec, identities, fields);
     const read = validateScope(spec, 'read', fields);

@@ -1,13 +1,20 @@
 import { type Field, isPlainValue, type TaskField, type ValueField } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
+import { type Keys, namesOf, quote, type SpecValue } from './spec-value.ts';
 
 /** Every declared name, with undefined for a field too broken to have a mode. */
 export type DeclaredFields = Map<string, Field | undefined>;
 
-export const TASK_RULE_KEYS = ['priorityBy', 'dependsOn', 'after', 'maxAttempts', 'backoff'];
 const MOST_ATTEMPTS = 1_000_000;
 /** A write must name each of them as a premise, and a call has at most this many. */
 const MOST_RELIED_ON = 128;
+
+export const TASK_RULE_KEYS = {
+  priorityBy: 'For a task: an integer or number field. The highest is offered first, and an unset one is 0.',
+  dependsOn: 'For a task: an array field with the ids of records on which this task must be done first.',
+  after: 'For a task: tasks of the same record that must be done first.',
+  maxAttempts: `For a task: the number of failures after which it is \`failed\`, at most ${MOST_ATTEMPTS}. Default: no limit.`,
+  backoff: 'For a task: the delay after its first failure. It doubles with each, up to an hour.',
+};
 
 /** Adds to the fields the keys that schedule tasks and that tie values to one another. */
 export function validateRules(entries: [string, SpecValue][], declared: DeclaredFields): void {
@@ -30,8 +37,8 @@ export function validateRules(entries: [string, SpecValue][], declared: Declared
   }
 }
 
-export function refuseKeys(spec: SpecValue, keys: string[], problem: string): void {
-  for (const key of keys) if (spec.at(key).present) spec.at(key).error(`${problem} ${key}`);
+export function refuseKeys(spec: SpecValue, keys: Keys, problem: string): void {
+  for (const key of namesOf(keys)) if (spec.at(key).present) spec.at(key).error(`${problem} ${key}`);
 }
 
 function addTaskRules(task: TaskField, spec: SpecValue, declared: DeclaredFields): void {

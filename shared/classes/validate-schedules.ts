@@ -17,12 +17,18 @@ const SAMPLE_MOMENTS = Array.from(
   (_, index) => new Date(Date.UTC(2027 + 7 * index, index, 1 + 2.5 * index, 2 * index, 5.3 * index)),
 );
 
+export const SCHEDULE_KEYS = {
+  cron: 'Required. Minute, hour, day of the month, month and day of the week, or `@hourly`, `@daily`, `@weekly`, `@monthly` or `@yearly`. `L` is the last day of the month, and `FRI#2` its second Friday. If both kinds of day are given, either is enough.',
+  timeZone: 'A name such as `Europe/Berlin`. Default: `UTC`.',
+  values: 'The first value of each of these fields. None may be fenced, rely on others or need evidence.',
+};
+
 export function validateSchedules(schedules: SpecValue, spec: ContextClass, declared: DeclaredFields): Schedule[] {
   const entries = schedules.entries();
   if (entries.length > MOST_SCHEDULES) return schedules.error(`has more than ${MOST_SCHEDULES} schedules`) ?? [];
   return entries.flatMap(([name, schedule]) => {
     schedule.checkName(name);
-    if (!schedule.hasOnly(['cron', 'timeZone', 'values'])) return [];
+    if (!schedule.hasOnly(SCHEDULE_KEYS)) return [];
     const timeZone = validateTimeZone(schedule.at('timeZone'));
     const cron = validateCron(schedule.at('cron'));
     const values = validateValues(schedule.at('values'), name, spec, declared);

@@ -3,10 +3,16 @@ import { quote, type SpecValue } from './spec-value.ts';
 import { counterProblem, type DeclaredFields, fieldName } from './validate-rules.ts';
 import { validateValue } from './validate-value.ts';
 
-export const CONDITION_KEYS = ['notBeforeBy', 'deadlineBy', 'timeout', 'when'];
 const COMPARED_TYPES = ['string', 'number', 'integer', 'boolean'];
 /** A write to any of them reads them all. */
 const MOST_CONDITIONS = 32;
+
+export const CONDITION_KEYS = {
+  notBeforeBy: 'For a task: a time field. Until that time the task is `delayed`.',
+  deadlineBy: 'For a task: a time field. From that time an open task is `failed`.',
+  timeout: 'For a task: the longest that one claim lasts, however often it is renewed.',
+  when: `For a task: up to ${MOST_CONDITIONS} string, number, integer or boolean fields, each with the values that let it run, as in \`{ approval: [approved] }\`.`,
+};
 
 /** Adds the keys that say when a task may run, and for how long. */
 export function addTaskConditions(task: TaskField, spec: SpecValue, declared: DeclaredFields): void {

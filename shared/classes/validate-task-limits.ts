@@ -3,8 +3,19 @@ import { type Field, isPlainValue, type Limits, type TaskField } from './context
 import { describe, quote, type SpecValue } from './spec-value.ts';
 import { type DeclaredFields, fieldName } from './validate-rules.ts';
 
-export const LIMIT_KEYS = ['groupBy', 'limits', 'groupLimits'];
 const HIGHEST_LIMIT = 1_000_000_000;
+
+export const LIMIT_KEYS = {
+  groupBy:
+    'For a task: an immutable string or integer field. Among tasks of one priority, the groups that it names take turns.',
+  limits: 'For a task: bounds on all its claims, across all gateways.',
+  groupLimits: 'For a task with `groupBy`: bounds on the claims of each group.',
+};
+
+export const BOUND_KEYS = {
+  concurrency: 'The most leases that are live at once.',
+  rate: 'The most claims in any span of the given length, as in `60/1m`.',
+};
 
 /** Adds the keys that share a task out among groups, and that bound its leases and claims. */
 export function addTaskLimits(task: TaskField, spec: SpecValue, declared: DeclaredFields): void {
@@ -32,7 +43,7 @@ function validateGroupBy(spec: SpecValue, declared: DeclaredFields): string | un
 }
 
 function validateLimits(spec: SpecValue): Limits | undefined {
-  if (!spec.hasOnly(['concurrency', 'rate']) || !spec.present) return undefined;
+  if (!spec.hasOnly(BOUND_KEYS) || !spec.present) return undefined;
   if (Object.values(spec.value as object).every((value) => value === null)) {
     return spec.error('needs concurrency, rate or both');
   }

@@ -2,7 +2,6 @@ export const LIMITS = {
   bodyBytes: 1024 * 1024,
   valueBytes: 256 * 1024,
   fileBytes: 64 * 1024 * 1024,
-  /** Of a file, in one request or reply on Lambda, which takes 6 MB as base64. */
   bufferedFileBytes: 4 * 1024 * 1024,
   nesting: 64,
   idBytes: 256,
@@ -26,5 +25,33 @@ export const LIMITS = {
   waitsPerIdentity: 1024,
   waitsPerLeaseToken: 4,
 } as const;
+
+export const LIMIT_MEANINGS: Record<keyof typeof LIMITS, string> = {
+  bodyBytes: 'The body of a request',
+  valueBytes: "A value, an evidence, a step's result or a checkpoint's sections, as JSON",
+  fileBytes: 'A file',
+  bufferedFileBytes: 'The part of a file in one request or reply on Lambda, which takes 6 MB as base64',
+  nesting: 'The depth to which a value is nested',
+  idBytes: "A record's id",
+  writes: 'Writes in a call',
+  premises: 'Premises in a call',
+  filters: 'Values in the filters of a call',
+  batchCalls: 'Calls in a batch',
+  claims: 'The `limit` of `claim-next`',
+  dependencies: 'Ids in a `dependsOn` field',
+  children: 'Children that one call creates',
+  stepNameCharacters: "Characters in a step's name",
+  page: 'Items in a page',
+  sortedCharacters: 'Characters of a text that count for an order or a range',
+  searchCharacters: 'Characters in a search',
+  searchTerms: 'Words and phrases in a search',
+  replyBytes: 'A reply, as Lambda encodes it. Pages and lists of entries or claims are shortened to fit',
+  leaseSeconds: "A lease, unless the task's own `lease` is longer",
+  retryAfterSeconds: 'The `retry_after_seconds` of a release',
+  waitSeconds: 'The `wait` of a call',
+  waitsPerIdentity:
+    'Waiting calls and streams of an identity on each gateway, and as many again for all its lease tokens',
+  waitsPerLeaseToken: 'Waiting calls of one lease token',
+};
 
 export const DEFAULT_PAGE = 100;

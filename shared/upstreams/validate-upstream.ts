@@ -17,12 +17,32 @@ import type { AllowedCall, BodyCheck, Upstream, Usage } from './upstream.ts';
 import { validateHeaderName, validateHeaders } from './validate-headers.ts';
 
 const PRESETS = { anthropic, openai };
-const KEYS = [
-  ...['preset', 'url', 'insecure', 'headers', 'passHeaders', 'classes', 'allow', 'requestSchema', 'usage'],
-  ...['signingSecret', 'consoleUrl'],
-];
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE'];
 const HIGHEST_RESERVE = 1e12;
+
+export const UPSTREAM_KEYS = {
+  preset: `Starts from a shipped upstream: ${Object.keys(PRESETS).join(' or ')}. Your keys replace its own. Under \`headers\` and \`usage\` that goes key by key, and your \`requestSchema\` holds beside its own.`,
+  url: "Required, unless the preset has it. A call's path is added to it.",
+  insecure: 'With `true`, `url` may be `http://` although it is not on loopback.',
+  headers:
+    "Headers that replace the caller's. A secret is `{ env: NAME }` or `{ file: PATH }`, with an optional `prefix`. Other text is `{ value: TEXT }`.",
+  passHeaders:
+    "More of the caller's headers to send on, such as `anthropic-beta`. Without it, only `Accept`, `Accept-Language`, `Content-Type`, `User-Agent`, `traceparent` and names that end in `-Version` go out.",
+  classes: 'Required. The classes that may name it, each as `NAMESPACE/NAME` or `NAMESPACE/*`.',
+  allow: 'Required, unless the preset has it. Methods and paths, such as `POST /comments`. A path may end in `*`.',
+  requestSchema:
+    '`{ file: PATH }` or `{ inline: SCHEMA }`: a JSON Schema that each body must meet. It is draft 2020-12 unless `$schema` names draft 7. An unknown keyword or a `format` is an error.',
+  usage: "How a call's cost is found. Without it, each call costs 1.",
+  signingSecret:
+    '`{ env: NAME }` or `{ file: PATH }`: the secret that signs webhooks. No task can call an upstream that has one.',
+  consoleUrl: "The console's public URL, for the link in a webhook.",
+};
+
+export const USAGE_KEYS = {
+  pointers:
+    'JSON pointers to the numbers in a reply that add up to its cost. Each counts with its greatest value, at any depth of the JSON or of its server-sent events.',
+  reserve: 'What a call holds of its budget while it is under way. Set it to the most that one call can cost.',
+};
 
 /** Judges one entry of the operator's file, and adds what is wrong with it to `findings`. */
 export async function validateUpstream(
@@ -33,7 +53,7 @@ export async function validateUpstream(
 ): Promise<Upstream | undefined> {
   const given = new SpecValue(entry, [name], findings);
   checkUpstreamName(name, given);
-  if (!given.hasOnly(KEYS)) return undefined;
+  if (!given.hasOnly(UPSTREAM_KEYS)) return undefined;
   const presetName = given.at('preset').oneOf(['anthropic', 'openai'], 'a shipped upstream');
   if (given.at('preset').present && !presetName) return undefined;
   const preset = presetName && PRESETS[presetName];
@@ -138,7 +158,7 @@ async function validateRequestSchema(
 }
 
 function validateUsage(spec: SpecValue): Usage | undefined {
-  if (!spec.present || !spec.hasOnly(['pointers', 'reserve'])) return undefined;
+  if (!spec.present || !spec.hasOnly(USAGE_KEYS)) return undefined;
   const pointers = someOf(spec.at('pointers'), 'where a reply has its usage, such as /usage/total_tokens', (item) => {
     const text = item.text();
     if (text === undefined || /^(\/([^~/]|~[01])+)+$/.test(text)) return text;

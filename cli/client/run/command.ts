@@ -39,7 +39,11 @@ export function addRunCommand(parent: Command): void {
   withRunnerFlags(run)
     .option('--drain', 'exit once no task is ready and no job is running')
     .option('--wait <duration>', 'with --drain, first wait this long for another task, at most 25s', seconds)
-    .option('--grace <duration>', 'the time between SIGTERM and SIGKILL when a command is stopped', seconds, 10)
+    .addOption(
+      new Option('--grace <duration>', 'the time between SIGTERM and SIGKILL when a command is stopped')
+        .argParser(seconds)
+        .default(10, '10s'),
+    )
     .option('--own-token', "give the command this runner's own token, in place of one for its task alone")
     .optionsGroup(POD_FLAGS)
     .addOption(new Option('--pod <template>', 'a file with the Pod to make').conflicts(['grace', 'ownToken']))
@@ -74,7 +78,11 @@ export function withRunnerFlags(command: Command): Command {
 
 export function withPodFlags(command: Command): Command {
   return command
-    .option('--start-timeout <duration>', 'free the task of a pod that has not started by then', seconds, 600)
+    .addOption(
+      new Option('--start-timeout <duration>', 'free the task of a pod that has not started by then')
+        .argParser(seconds)
+        .default(600, '10m'),
+    )
     .option('--audience <name>', "the gateway's, for a runner that is known by its service account", 'slateplane');
 }
 

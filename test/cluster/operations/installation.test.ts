@@ -75,7 +75,7 @@ describe.skipIf(!dir)('an installation on real pods', () => {
   });
 
   test('serves each documented metric, and none on the public port', async () => {
-    const manual = readFileSync(join(projectRoot, 'docs/operating/operations.md'), 'utf8');
+    const manual = readFileSync(join(projectRoot, 'docs/reference/metrics.md'), 'utf8');
     const documented = [...manual.matchAll(/^\| `(slateplane_\w+)` +\| ([\w-]+)/gm)];
     for (const component of ['gateway', 'worker', 'controller', 'egress-proxy'] as const) {
       const served = [...(await scrape((await cluster.pods(component))[0])).matchAll(/^# TYPE (\w+)/gm)];
