@@ -81,9 +81,10 @@ resume() {
 
 save() {
   mkdir "$directory" || die "name a directory that does not exist yet"
-  in_plane get secret pki -o 'jsonpath={"{"}"data":{.data}}' >"$directory/pki.json"
   trap resume EXIT
   stop_control_plane
+  # Only now, when no rotation can move on.
+  in_plane get secret pki -o 'jsonpath={"{"}"data":{.data}}' >"$directory/pki.json"
   for claim in $claims; do
     mount_claim "$claim"
     download "$(datastore_on "$claim")" "$directory/$claim.tar.gz"
