@@ -7,14 +7,9 @@ import { shorten } from '../../kube/objects/conditions.ts';
 import { type KubeObject, keyOf } from '../../kube/objects/kube-object.ts';
 import { SECRETS } from '../../kube/objects/resources.ts';
 import type { ApiConnection } from '../session/api-connection.ts';
+import { refusedWrite } from './clear-old-keys.ts';
 
 const RETRY_MS = { first: 1000, most: 60_000 };
-const ACCOUNT_TOKEN = 'kubernetes.io/service-account-token';
-/** The tenant's controller manager fills in a token that is missing, and signs it with the new key. */
-const REWRITES = [
-  { fieldSelector: `type=${ACCOUNT_TOKEN}`, patch: { data: { token: null } } },
-  { fieldSelector: `type!=${ACCOUNT_TOKEN}`, patch: {} },
-];
 
 /** New keys bring a new connection. A new controller starts again, which does no harm. */
 const runs = new WeakMap<ApiConnection, { problem: string | undefined }>();
@@ -42,28 +37,17 @@ export function rewriteSecrets(connection: ApiConnection): string | undefined {
 /** It goes on past a Secret that is refused, and names the first. */
 async function rewriteAll(api: KubeClient, written: Set<string>): Promise<string | undefined> {
   let problem: string | undefined;
-  for (const { fieldSelector, patch } of REWRITES) {
-    for await (const { items } of api.pages<KubeObject>(SECRETS, { fieldSelector, metadataOnly: true })) {
-      for (const { metadata } of items) {
-        const key = keyOf(metadata);
-        if (written.has(key)) continue;
-        const refusal = await rewrite(api, metadata, patch);
-        if (!refusal) written.add(key);
-        // The refusal's own words may quote the Secret.
-        else
-          problem ??= `The tenant's API answers ${refusal.status} to a write of Secret ${key}, so it keeps its old key.`;
+  for await (const { items } of api.pages<KubeObject>(SECRETS, { metadataOnly: true })) {
+    for (const { metadata } of items.filter(({ metadata }) => !written.has(keyOf(metadata)))) {
+      try {
+        // A change of nothing is stored if what is there has another key.
+        await api.patch(SECRETS, metadata, {}).catch(undefinedIfNotFound);
+        written.add(keyOf(metadata));
+      } catch (error) {
+        if (!(error instanceof KubeError)) throw error;
+        problem ??= refusedWrite(error, keyOf(metadata));
       }
     }
   }
   return problem;
-}
-
-async function rewrite(api: KubeClient, at: KubeObject['metadata'], patch: object): Promise<KubeError | undefined> {
-  try {
-    await api.patch(SECRETS, at, patch).catch(undefinedIfNotFound);
-  } catch (error) {
-    if (!(error instanceof KubeError)) throw error;
-    // An immutable Secret's token cannot be renewed, but it can be encrypted.
-    return error.status === 422 && 'data' in patch ? rewrite(api, at, {}) : error;
-  }
 }

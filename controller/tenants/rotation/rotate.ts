@@ -6,7 +6,7 @@ import type { Credentials } from '../../kube/client/credentials.ts';
 import type { KubeClient } from '../../kube/client/kube-client.ts';
 import { type NewCondition, shorten } from '../../kube/objects/conditions.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
-import { CONFIG_MAPS, PODS, SECRETS } from '../../kube/objects/resources.ts';
+import { PODS, SECRETS } from '../../kube/objects/resources.ts';
 import type { SecretData } from '../../kube/objects/secret-data.ts';
 import { distributionOf, type RotationStage, type TenantCluster } from '../../model/crds.ts';
 import { KEY_SETS, keySetsIn, UNNAMED_KEY_SET } from '../../model/key-sets.ts';
@@ -20,6 +20,7 @@ import type { Reconciler } from '../reconciler.ts';
 import type { TenantResult } from '../result.ts';
 import type { ApiConnection } from '../session/api-connection.ts';
 import { apiAddress } from '../session/keep-identities.ts';
+import { clearAccountTokens, clearExtensionTrust } from './clear-old-keys.ts';
 import { askedOf, KEYS_ROTATED, REFUSED } from './request.ts';
 import { rewriteSecrets } from './rewrite-secrets.ts';
 import {
@@ -36,8 +37,6 @@ const POLL_MS = { quick: 1000, slow: 10_000 };
 /** A stage that has lasted longer is stuck on something that takes a person. */
 const QUICK_FOR_MS = 300_000;
 const API_TIMEOUT_MS = 10_000;
-/** Aggregated API servers take their authorities from it. The API server only adds to it, and makes it again if it is gone. */
-const EXTENSION_TRUST = { namespace: 'kube-system', name: 'extension-apiserver-authentication' };
 
 const ON_ENTERING: Record<RotationStage, string> = {
   Trusting: 'The servers restart to accept new keys.',
@@ -77,8 +76,7 @@ export async function rotateKeys(
   const next = await withRotation(pki, step.next);
   try {
     if (keySetsOf(next).join() !== keySetsOf(pki).join()) await prepare(reconciler, tenant, serving, next);
-    if (stage === 'Done')
-      await serving.connection.api.delete(CONFIG_MAPS, EXTENSION_TRUST, { timeoutMs: API_TIMEOUT_MS });
+    if (stage !== rotation?.stage) await clearOldKeys(serving, stage);
   } catch (error) {
     return waiting(`The tenant's API is not ready for the stage ${stage}: ${shorten(messageOf(error), 300)}`);
   }
@@ -182,6 +180,16 @@ async function prepare(
   }
   await callAs(await issueLeaf(next, 'client-ca', CONTROLLER), (api) => api.text({ path: '/readyz', signal }));
   await DISTRIBUTIONS[distributionOf(tenant)].handOverKeys?.(next, { api: serving.connection.api, callAs, signal });
+}
+
+async function clearOldKeys({ plane, connection }: Serving, entered: RotationStage): Promise<void> {
+  if (entered !== 'Retiring' && entered !== 'Done') return;
+  const api = connection.api.scoped({ signal: AbortSignal.timeout(API_TIMEOUT_MS) });
+  const tokens = clearAccountTokens(api, keySetsOf(plane.pki)[0]);
+  // The old keys go on time, whatever the tenant refuses. Only the last stage waits for it.
+  if (entered === 'Retiring') return tokens.catch(() => {});
+  await tokens;
+  await clearExtensionTrust(api);
 }
 
 function idleCondition(tenant: TenantCluster, rotation?: Rotation, refusal?: string): NewCondition | undefined {

@@ -55,6 +55,8 @@ function containerFault(pod: string, { name, image, state, lastState }: Containe
   if (!ended || (ended.exitCode === 0 && !reason)) return undefined;
   if (ended.reason === 'OOMKilled')
     return { reason: 'OutOfMemory', message: `${pod} ran out of memory. Raise controlPlane.resources.memory.` };
-  const lastLine = shorten(ended.message?.trim().split('\n').at(-1) ?? 'see its log', 500);
+  // The audit log shares the output, and says nothing of a crash.
+  const lines = ended.message?.trim().split('\n');
+  const lastLine = shorten(lines?.findLast((line) => !/"auditID"|"stageTimestamp"/.test(line)) ?? 'see its log', 500);
   return { reason: 'ContainerFailed', message: `${pod}: ${name} exited with code ${ended.exitCode}: ${lastLine}` };
 }

@@ -242,11 +242,14 @@ describe.skipIf(releases.length === 0)('an installation that each release has ad
         expect(conditionOf(await tenant.object(), 'SecretsEncrypted').status).toBe('False');
         await onHost('while :; do timeout 60 wget -qO- http://web || echo failed; sleep 1; done >/data/answers 2>&1 &');
         const running = await containers();
+        const storedVersion = async () => (await tenant.get('secret/password')).metadata.resourceVersion;
+        const inClear = await storedVersion();
 
         expect((await whileAsking(hasAccess(firstToken), () => command('rotate dev'))).failures).toEqual([]);
         expect(await command('access list dev')).toMatch(/ann .*Z, by a rotation/);
-        expect(await eventually(() => isAccepted(tenant, granted), PATIENTLY)).toBe(true);
-        await eventually(() => tenant.get('secret/password'), PATIENTLY);
+        for (const token of [granted, oldRobot])
+          expect(await eventually(() => isAccepted(tenant, token), PATIENTLY)).toBe(true);
+        await eventually(async () => expect(await storedVersion()).not.toBe(inClear), PATIENTLY);
         const newToken = await eventually(async () => {
           const token = await onHost('cat /token/token');
           expect(token.split('.')[0]).not.toBe(firstToken.split('.')[0]);
@@ -258,17 +261,16 @@ describe.skipIf(releases.length === 0)('an installation that each release has ad
         const renewed = await openTenant(host, { namespace: tenant.namespace });
         await expect(tenant.get('secret/password')).rejects.toThrow(/logged in|credentials/);
         for (const token of [granted, oldRobot]) expect(await isAccepted(renewed, token)).toBe(false);
-        await eventually(
-          async () => expect(await isAccepted(renewed, await robotToken(renewed))).toBe(true),
-          PATIENTLY,
-        );
         await eventually(async () =>
           expect(await whoIs(firstToken)).toMatchObject({ error: { code: 'UNAUTHENTICATED' } }),
         );
         expect(await command('access list dev')).toMatch(/ann .*ended by a rotation/);
 
         // The DNS has run since before, so it has only the old CA.
-        await apply(renewed, { ...service('web'), metadata: { name: 'newer' } });
+        await apply(
+          renewed,
+          core('Service', 'newer', { spec: { type: 'ExternalName', externalName: 'web.default.svc.cluster.local' } }),
+        );
         const greeting = () => inKeeper(renewed, 'timeout 10 wget -qO- http://newer');
         await eventually(async () => expect(await greeting()).toBe('hello'), PATIENTLY);
         expect(new Set((await onHost('cat /data/answers')).split('\n'))).toEqual(new Set(['hello']));
@@ -280,6 +282,10 @@ describe.skipIf(releases.length === 0)('an installation that each release has ad
         expect(conditionOf(await renewed.object(), 'SecretsEncrypted').status).toBe('True');
         await command(`restore dev -f ${snapshot}`);
         expect(atob((await renewed.get('secret/password')).data.PASSWORD)).toBe('open');
+        await eventually(
+          async () => expect(await isAccepted(renewed, await robotToken(renewed))).toBe(true),
+          PATIENTLY,
+        );
       });
     },
   );

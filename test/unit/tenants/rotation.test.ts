@@ -236,9 +236,8 @@ test('rewriting goes on past a Secret that is refused, names it without quoting 
   let isRefused = true;
   const api = {
     scoped: () => api,
-    async *pages(_, { fieldSelector }) {
-      const names = fieldSelector.includes('!=') ? ['guarded', 'plain'] : ['token'];
-      yield { items: names.map((name) => ({ metadata: { name, namespace: 'a' } })) };
+    async *pages() {
+      yield { items: ['guarded', 'plain'].map((name) => ({ metadata: { name, namespace: 'a' } })) };
     },
     async patch(_, { name }, patch) {
       if (name === 'guarded' && isRefused) throw new KubeError(400, { message: 'hunter2' });
@@ -251,7 +250,6 @@ test('rewriting goes on past a Secret that is refused, names it without quoting 
   isRefused = false;
   await eventually(() => expect(rewriteSecrets(connection)).toBeUndefined());
   expect(patched).toEqual([
-    ['token', { data: { token: null } }],
     ['plain', {}],
     ['guarded', {}],
   ]);

@@ -223,7 +223,10 @@ test.each([
   [container({ waiting: { reason: 'ImageInspectError', message: 'short name' } }), /ImageInspectError: short name/],
   [container({ waiting: { reason: 'SomethingNew', message: 'why' } }), /SomethingNew.*why/],
   [
-    container({ waiting: { reason: 'CrashLoopBackOff' } }, { terminated: { exitCode: 1, message: 'a\nfatal: b\n' } }),
+    container(
+      { waiting: { reason: 'CrashLoopBackOff' } },
+      { terminated: { exitCode: 1, message: 'a\nfatal: b\n{"kind":"Event","auditID":"1"}\n' } },
+    ),
     /code 1: fatal: b$/,
   ],
   [container({ running: {} }, { terminated: { exitCode: 1 } }), undefined],
