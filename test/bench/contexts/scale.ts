@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
-import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { seedRecords } from '../../support/seed-records.ts';
 import { median, percentile, report, rounded, sideBySide } from '../support/figures.ts';
 import { drive } from '../support/load.ts';
+import { peakMemoryOf } from '../support/spawn-server.ts';
 import { CLASS, CLI, type Site, startSite, versionedWrite } from './site.ts';
 
 /** Median milliseconds of some calls, one at a time. */
@@ -59,12 +59,11 @@ async function sweepOnce(site: Site, expected: number) {
   });
   let peak = 0;
   const sampling = setInterval(() => {
-    if (running.child.exitCode !== null) return;
-    peak = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${running.child.pid}/status`, 'utf8'))?.[1] ?? peak);
+    peak = peakMemoryOf(running.child.pid) || peak;
   }, 50);
   const { deleted } = JSON.parse((await running.finally(() => clearInterval(sampling))).stdout);
   if (deleted !== expected) throw new Error(`The sweep deleted ${deleted} of ${expected} records.`);
-  return peak / 1024;
+  return peak;
 }
 
 export async function sweep() {
