@@ -8,6 +8,7 @@ import type {
   Lease,
   ListedRecord,
 } from '../../clients/typescript/src/index.ts';
+import { causeOf } from '../../shared/records/error-groups.ts';
 import { plain, showList, showValue, span, table } from './output.ts';
 
 const LIST_CELL = 30;
@@ -43,7 +44,7 @@ export function recordLines({
     state.evidence ? [[`${name}:`, showValue(state.evidence, WIDE_CELL)]] : [],
   );
   const errors = states.flatMap(([name, { last_error }]) =>
-    last_error ? [[`${name}:`, causeOf(last_error, ERROR_CELL)]] : [],
+    last_error ? [[`${name}:`, showCause(last_error, ERROR_CELL)]] : [],
   );
   return [
     ...table([
@@ -106,7 +107,7 @@ export function childLines(children: Child[], fields: string[] = []): string[] {
     `${className}/${id}`,
     state,
     ...fields.map((name) => summary(record?.fields[name] ?? { version: 0 }, LIST_CELL)),
-    last_error ? causeOf(last_error, WIDE_CELL) : '',
+    last_error ? showCause(last_error, WIDE_CELL) : '',
   ]);
   return table([['CHILD', 'STATE', ...fields.map((name) => name.toUpperCase()), 'LAST ERROR'], ...rows]);
 }
@@ -131,7 +132,7 @@ export function eventRow(event: HistoryEvent | FeedEvent): string[] {
     event.waiting && 'waiting',
     event.blocked && 'blocked',
     event.retry_after_seconds && `retry after ${event.retry_after_seconds}s`,
-    evidence && `(evidence: ${(event.failed ? causeOf : showValue)(evidence, WIDE_CELL)})`,
+    evidence && `(evidence: ${(event.failed ? showCause : showValue)(evidence, WIDE_CELL)})`,
   ];
   return [
     at.replace(/\.\d+/, ''),
@@ -165,9 +166,8 @@ function taskSummary({ state, expires_at, available_at, waiting_for = [], until,
   return state ?? '';
 }
 
-/** An error's last line is its cause. */
-function causeOf(error: string, longest: number): string {
-  return showValue(error.trimEnd().split('\n').at(-1), longest);
+function showCause(error: string, longest: number): string {
+  return showValue(causeOf(error), longest);
 }
 
 function section(title: string, rows: string[][]): string[] {

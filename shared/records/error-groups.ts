@@ -18,9 +18,14 @@ function causeIn(lines: string[]): string {
   return lines.findLast((line) => EXCEPTION.test(line)) ?? lines.at(-1) ?? NO_ERROR;
 }
 
-/** The last exception's first line, or else the last line. The record's id and words with a digit are masked. */
+/** The last exception's first line, or else the last line. */
+export function causeOf(error: string | undefined): string {
+  return causeIn(linesOf(error));
+}
+
+/** The cause, in which the record's id and words with a digit are masked. */
 export function errorGroup(error: string | undefined, id: string): string {
-  const cause = causeIn(linesOf(error));
+  const cause = causeOf(error);
   const masked = cause.replace(WORD, (word, at: number) => {
     if (word !== id && !/\d/.test(word)) return word;
     return STATUS.test(cause.slice(Math.max(0, at - 20), at + word.length)) ? word : MASK;

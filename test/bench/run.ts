@@ -12,12 +12,13 @@ import { groupScale, limitedJobs, newGroup, placeLatency } from './contexts/limi
 import { neighbour } from './contexts/neighbour.ts';
 import { bulkReopen, exportScale, recordImport, tracedJobs, uploads } from './contexts/operating.ts';
 import { ownRecords } from './contexts/own-records.ts';
+import { mcpReads, storedBytes } from './contexts/real-jobs.ts';
 import { coldStart, wake } from './contexts/responsiveness.ts';
 import { scale, sweep } from './contexts/scale.ts';
 import { contention, reads, writes } from './contexts/throughput.ts';
 import { openStreams, relayLatency } from './contexts/upstreams.ts';
 import { fanOut, plainWrites, queueScale } from './contexts/work.ts';
-import { againstDbos } from './peers/dbos.ts';
+import { againstDbos, againstPythonQueues } from './peers/python.ts';
 import { peerRow } from './peers/run-row.ts';
 
 /** The rows that start clusters are programs of their own: a cluster goes down with the process that started it. */
@@ -61,7 +62,11 @@ const ROWS = {
   etcd3: peerRow('etcd3'),
   'graphile-worker': peerRow('graphile-worker'),
   'pg-boss': peerRow('pg-boss'),
+  'real-jobs': peerRow('real-jobs'),
+  'python-jobs': againstPythonQueues,
   dbos: againstDbos,
+  'stored-bytes': storedBytes,
+  'mcp-reads': mcpReads,
   'sync-latency': program('controller/sync-latency.ts'),
   'sync-throughput': program('controller/sync-throughput.ts'),
   'sync-flood': program('controller/sync-flood.ts'),

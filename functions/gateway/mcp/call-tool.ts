@@ -23,7 +23,6 @@ import type { Toolset } from './tools.ts';
 
 /** What the request says beside a tool's arguments. Its `worker` and `idempotencyKey` are from its headers. */
 export interface ToolOptions extends CallOptions {
-  traceparent?: string;
   identity: string;
   fence: Fence | undefined;
   /** It has a lease token, and so no leases of its own to look after. */

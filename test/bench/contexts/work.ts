@@ -32,7 +32,7 @@ export async function startBuild(build: string, fields: object, variables = {}) 
   writeFileSync(policy, JSON.stringify({ ...object, spec: { fields, roles } }));
   const key = (await runCli(['key', 'create', 'agent'], { env, build })).stdout.trim();
   const port = await freePort();
-  const flags = [`--port=${port}`, `--policy=${policy}`, '--rate-limit=0', '--sweep-interval=0'];
+  const flags = [`--port=${port}`, `--policy=${policy}`, ...(build === projectRoot ? [] : ['--rate-limit=0'])];
   const args = [join(build, 'dist/cli/main.js'), 'serve', ...flags];
   const server = await spawnServer(process.execPath, args, `http://127.0.0.1:${port}`, env);
   return {

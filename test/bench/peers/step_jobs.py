@@ -5,7 +5,6 @@ every job's outcome is stored.
 """
 
 import functools
-import os
 import sys
 import time
 import uuid
@@ -39,37 +38,16 @@ def run_slateplane(count):
 
 
 def run_dbos(count):
-    from dbos import DBOS, DBOSClient
+    from dbos import DBOS
+    from dbos_queue import drain
 
-    url = os.environ["DATABASE_URL"]
     step = DBOS.step()(think)
 
-    @DBOS.workflow(name="job")
     def job():
         for number in range(STEPS):
             step(number)
 
-    def launch():
-        DBOS(config={"name": "bench", "system_database_url": url, "log_level": "WARNING"})
-        DBOS.launch()
-        DBOS.register_queue("jobs")
-
-    # The first launch makes the tables. Nothing runs while the queue is filled.
-    launch()
-    DBOS.destroy()
-    client = DBOSClient(system_database_url=url)
-    for _ in range(count):
-        client.enqueue({"queue_name": "jobs", "workflow_name": "job"})
-    launch()
-    while len(step_times) < count * STEPS:
-        time.sleep(0.01)
-    while client.list_workflows(status=["ENQUEUED", "PENDING"], limit=1):
-        time.sleep(0.01)
-    ended = time.perf_counter()
-    assert not client.list_workflows(status="ERROR", limit=1)
-    client.destroy()
-    DBOS.destroy()
-    return ended
+    return drain(job, [[]] * count, lambda: len(step_times) == count * STEPS)
 
 
 def main():

@@ -153,3 +153,30 @@ test('a batch gives each call its result, and an atomic one is whole or absent',
   await expect(atomic).rejects.toMatchObject({ code: 'ALREADY_EXISTS', details: { index: 1 } });
   await expect(tickets().get('absent')).rejects.toMatchObject({ code: 'NOT_FOUND' });
 });
+
+test('a pool stores what each job returns, and a result that is refused is the failure of its task', async () => {
+  const group = 'into';
+  const ids = ['fresh', 'redone', 'edited', 'mistyped', 'silent'];
+  for (const id of ids) await tickets().create(id, { group, ...(id === 'redone' && { answer: 'earlier' }) });
+  async function job({ id }) {
+    if (id === 'edited') await tickets().write(id, { answer: 'by a person' });
+    if (id === 'silent') return undefined;
+    return id === 'mistyped' ? 7 : `for ${id}`;
+  }
+  const options = { where: { group }, concurrency: 3, drain: true, onError: () => {} };
+  await expect(tickets().work('draft', job, { ...options, into: 'anser' })).rejects.toThrow('not a field that you may');
+  await tickets().work('draft', job, { ...options, into: 'answer' });
+  const outcomes = (await Promise.all(ids.map(fieldsOf))).map(({ answer, draft }) => [
+    answer.value,
+    draft.state,
+    draft.attempts,
+  ]);
+  expect(outcomes).toEqual([
+    ['for fresh', 'done', 1],
+    ['for redone', 'done', 1],
+    ['by a person', 'delayed', 1],
+    [undefined, 'delayed', 1],
+    [undefined, 'done', 1],
+  ]);
+  expect((await fieldsOf('mistyped')).draft.last_error).toContain('must be of type string');
+});

@@ -16,7 +16,7 @@ from ._steps import AsyncSteps
 from ._tracing import job_span
 from ._transport import Transport
 from ._update import UpdateOptions, Updater, update
-from .errors import LeaseLost, SlateplaneError, Waiting
+from .errors import Conflict, LeaseLost, SlateplaneError, Waiting
 from .types import (
     BatchResult,
     Checkpoint,
@@ -278,6 +278,27 @@ class AsyncClaim(AsyncSteps):
                 self._keeper.stop()
 
         await despite_cancellation(release())
+
+    async def _release_with(self, field: str, value: object, exchange: Exchange | None) -> None:
+        """A value from before this claim is replaced. One that was written since is not."""
+
+        def call(version: int | None) -> Call:
+            write = {"field": field, "value": value} | (
+                {"expected_version": version} if version else {}
+            )
+            return self._keeper.call(
+                "release", {"done": True, "writes": [write], **self._keeper.held}
+            )
+
+        if self._wait:
+            return
+        try:
+            await self._release(call(None), exchange)
+        except Conflict as conflict:
+            version = conflict.details["stale"][0]["version"]
+            if version > self.version:
+                raise
+            await self._release(call(version))
 
     async def _succeed(
         self, done: bool, retry_after_seconds: float | None, exchange: Exchange | None = None

@@ -13,8 +13,10 @@ from typing import Any, TypedDict
 from ._batcher import ALONE, Gathering, Member, send_alone
 from ._calls import Call, make_call
 from ._claim import AsyncClaim, cancellation_watch, check_times, is_shutdown
+from ._lease import Exchange
 from ._loop import now
 from ._retry import may_pass, short_pause
+from ._steps import check_can_write
 from ._transport import Transport
 from .errors import LeaseLost, SlateplaneError, Waiting
 from .types import Where
@@ -43,6 +45,8 @@ class WorkOptions(TypedDict, total=False):
     """How long a task is passed over after its job raises. Default: its backoff, or else 30."""
     on_error: ErrorListener
     """Hears of each failed job, with its record's id, and of each outage. Default: the log."""
+    into: str | None
+    """A field that gets what the job returns, in the commit that marks the task done."""
     where: Where | None
     fields: Sequence[str] | None
     """These come with each claim, as `claim.record`."""
@@ -76,6 +80,7 @@ class Pool:
         self._concurrency = options.pop("concurrency", 1)
         self._drain = options.pop("drain", False)
         self._retry_after_seconds = options.pop("retry_after_seconds", None)
+        self._into = options.pop("into", None)
         self._on_error = options.pop("on_error", _log_error)
         if not isinstance(self._concurrency, int) or self._concurrency < 1:
             raise ValueError("concurrency must be 1 or more")
@@ -196,6 +201,8 @@ class Pool:
                     raise
                 await self._report(error, None)
             await asyncio.sleep(LONGEST_PAUSE_SECONDS)
+        if self._into is not None:
+            check_can_write(described, self._into)
         # With no such task the claim itself is refused, and says why.
         declared = described["fields"].get(self._task, {})
         self._terms.setdefault("lease_seconds", declared.get("lease_seconds", 1))
@@ -275,6 +282,10 @@ class Pool:
         else:
             self._spawn(self._claim(self._claim_call(len(releases)), releases), len(releases))
 
+    @property
+    def _exchange(self) -> Exchange | None:
+        return self._finished.add if self._has_backlog and not self._is_stopping else None
+
     async def _run_job(self, claim: AsyncClaim) -> None:
         try:
             if not self._is_stopping:
@@ -284,13 +295,13 @@ class Pool:
                 return
             with claim._span():
                 try:
-                    await self._run_interruptibly(claim)
+                    result = await self._run_interruptibly(claim)
+                    if self._into is not None and result is not None:
+                        await claim._release_with(self._into, result, self._exchange)
                 except BaseException as error:
                     await claim._fail(error, self._is_cancelled(), self._retry_after_seconds)
                     raise
-                wants_more = self._has_backlog and not self._is_stopping
-                exchange = self._finished.add if wants_more else None
-                await claim._succeed(True, self._retry_after_seconds, exchange)
+                await claim._succeed(True, self._retry_after_seconds, self._exchange)
         except Exception as error:
             await self._report(error, claim.id)
         except BaseException as error:
@@ -302,13 +313,13 @@ class Pool:
             failure.__cause__ = error
             await self._report(failure, claim.id)
 
-    async def _run_interruptibly(self, claim: AsyncClaim) -> None:
+    async def _run_interruptibly(self, claim: AsyncClaim) -> object:
         task = asyncio.current_task()
         assert task
         self._in_job.add(task)
         try:
             async with claim._interruptible():
-                await self._job(claim)
+                return await self._job(claim)
         except BaseException as error:
             # At once, so that no task is claimed while this one is being freed.
             if is_shutdown(error, self._is_cancelled()):

@@ -187,11 +187,7 @@ class AsyncSteps(abc.ABC):
             raise
 
     async def _check_can_write(self, field: str) -> None:
-        described = await self._read("describe_class", {})
-        is_counter = described["fields"].get(field, {}).get("mode") == "counter"
-        if field not in described["scopes"]["write"] or is_counter:
-            problem = f'"{field}" is not a field that you may write a value to.'
-            raise invalid_request("into", problem)
+        check_can_write(await self._read("describe_class", {}), field)
 
     def _last_heard(self, field: str) -> int:
         """The newest version of a field that has answered one of this job's waits."""
@@ -266,3 +262,11 @@ def _first_that_fit(children: list[Any]) -> list[Any]:
     """As many as one call can carry, and at least one."""
     lengths = itertools.accumulate(len(serialize(child)) for child in children)
     return children[: max(1, sum(length <= LONGEST_CALL for length in lengths))]
+
+
+def check_can_write(described: Mapping[str, Any], field: str) -> None:
+    """For `into`, before the work is paid for."""
+    declared = described["fields"].get(field, {})
+    takes_none = declared.get("mode") == "counter" or declared.get("type") == "file"
+    if field not in described["scopes"]["write"] or takes_none:
+        raise invalid_request("into", f'"{field}" is not a field that you may write a value to.')

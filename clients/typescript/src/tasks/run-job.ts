@@ -3,12 +3,13 @@ import { hasCode } from '../error.ts';
 import type { ClassDescription, HistoryPage, Lease } from '../generated/answers.ts';
 import type { LeaseOptions, NextTask, ReleaseOptions } from '../generated/shaped.ts';
 import { checkOptions } from '../requests/check-options.ts';
-import type { ClassShape } from '../shape.ts';
+import type { ClassShape, Write } from '../shape.ts';
 import { inJobSpan } from '../tracing.ts';
 import { type Carrier, type Claim, type Connection, createHolder } from './claim.ts';
 import { endOfClaim, isHoldersRelease } from './end-of-claim.ts';
 import { failureText } from './failure-text.ts';
 import { keepLease } from './keep-lease.ts';
+import { checkCanWrite } from './steps.ts';
 
 export interface ClaimOptions extends Omit<LeaseOptions, 'idempotency_key'> {
   /** Whether a job that returns marks the task done. Default: true. False makes the task a lock. */
@@ -33,11 +34,12 @@ export class LeftRunning extends Error {}
 export async function describeTask(
   { invoke }: Connection,
   task: string,
-  { signal, retries }: CallOptions,
+  { signal, retries, into }: CallOptions & { into?: string },
 ): Promise<{ lease_seconds: number; backoff_seconds?: number }> {
-  const { fields } = await invoke<ClassDescription>('describe_class', {}, { signal, retries });
+  const described = await invoke<ClassDescription>('describe_class', {}, { signal, retries });
+  if (into !== undefined) checkCanWrite(described, into);
   // With no such task the claim itself is refused, and says why.
-  return { lease_seconds: 1, ...fields[task] };
+  return { lease_seconds: 1, ...described.fields[task] };
 }
 
 export async function withClaim<Shape extends ClassShape, Result>(
@@ -60,7 +62,13 @@ export async function runJob<Shape extends ClassShape, Result>(
   connection: Connection,
   { lease, task, askedAt }: Held<Shape>,
   job: Job<Shape, Result>,
-  { lease_seconds, done = true, retry_after_seconds, signal }: ClaimOptions & { lease_seconds: number },
+  {
+    lease_seconds,
+    done = true,
+    retry_after_seconds,
+    signal,
+    into,
+  }: ClaimOptions & { lease_seconds: number; into?: string },
   carrier?: Carrier,
 ): Promise<Result> {
   const renewal = { id: lease.id, field: task, version: lease.version };
@@ -104,12 +112,28 @@ export async function runJob<Shape extends ClassShape, Result>(
     return isHoldersRelease(await endOfClaim(lease.version, readAfter).catch(() => undefined));
   }
 
+  /** A value from before this claim is replaced. One that somebody has written since is not, and the job fails. */
+  async function releaseWith(field: string, value: unknown): Promise<void> {
+    const terms = (expected_version?: number) => ({
+      done,
+      writes: [{ field, value, expected_version }] as Write[] as Write<Shape>[],
+    });
+    try {
+      await release(terms(), carrier);
+    } catch (error) {
+      const version = hasCode(error, 'CONFLICT') ? error.details.stale?.[0]?.version : undefined;
+      if (version === undefined || version > lease.version) throw error;
+      await release(terms(version));
+    }
+  }
+
   async function attempt(): Promise<Result> {
     try {
       keeper.signal.throwIfAborted();
       const result = await run();
       // A job that was told to stop may have returned early, so it does not count as done.
       await (released() ?? keeper.signal.throwIfAborted());
+      if (into !== undefined && result !== undefined && !released()) await releaseWith(into, result);
       return result;
     } catch (error) {
       if (error instanceof LeftRunning) throw error;

@@ -120,6 +120,13 @@ const LARGEST_PAGE = 500;
 /** A call of this many characters is under the gateway's 1 MiB, even at three bytes each. */
 const LONGEST_CALL = 300_000;
 
+/** For `into`, before the work is paid for. */
+export function checkCanWrite({ scopes, fields }: ClassDescription, field: string): void {
+  if (!scopes.write.includes(field) || fields[field]?.mode === 'counter' || fields[field]?.type === 'file') {
+    throw invalidRequest('into', `"${field}" is not a field that you may write a value to.`);
+  }
+}
+
 export function createSteps<Shape extends ClassShape>(
   holder: StepHolder,
   fence: Fence,
@@ -160,7 +167,7 @@ export function createSteps<Shape extends ClassShape>(
   }
 
   async function runAndSave(name: string, action: () => unknown, { into, ...terms }: StepOptions): Promise<unknown> {
-    if (into !== undefined) await checkCanWrite(into);
+    if (into !== undefined) checkCanWrite(await describeClass(), into);
     const value = toJson((await action()) ?? null, name);
     try {
       return await save(name, value, { ...terms, writes: into === undefined ? undefined : [{ field: into, value }] });
@@ -173,13 +180,6 @@ export function createSteps<Shape extends ClassShape>(
 
   function describeClass(): Promise<ClassDescription> {
     return holder.read('describe_class', {}, {});
-  }
-
-  async function checkCanWrite(field: string): Promise<void> {
-    const { scopes, fields } = await describeClass();
-    if (!scopes.write.includes(field) || fields[field]?.mode === 'counter') {
-      throw invalidRequest('into', `"${field}" is not a field that you may write a value to.`);
-    }
   }
 
   /** The newest version of a field that has answered one of this job's waits. */

@@ -14,6 +14,8 @@ export interface WorkOptions<Shape extends ClassShape = ClassShape>
     Pick<ClaimNextOptions<Shape>, 'where' | 'max_attempts' | 'fields'> {
   /** Jobs at once. Default: 1. */
   concurrency?: number;
+  /** A field that gets what the job returns, in the commit that marks the task done. */
+  into?: (keyof Shape['values'] | keyof Shape['appends']) & string;
   /** Stops new claims. Running jobs finish, and then `work` returns. */
   signal?: AbortSignal;
   /** Returns once no task is ready and no job is running, instead of waiting for more. */
@@ -66,6 +68,7 @@ export async function work<Shape extends ClassShape>(
   const terms = {
     lease_seconds: options.lease_seconds ?? declared.lease_seconds,
     retry_after_seconds: options.retry_after_seconds ?? defaultDelay,
+    into: options.into,
   };
 
   const { controller: stopping, dispose } = linkedAbortController(options.signal);

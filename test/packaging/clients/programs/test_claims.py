@@ -245,3 +245,27 @@ def test_a_task_that_came_after_a_long_wait_is_renewed_before_its_job(jobs, id, 
     with Client(proxy.url) as client:
         client.records("jobs").work("build", job, where=where, lease_seconds=6, stop=stop)
     assert last_requests == [f"/v1/classes/jobs/records/{id}-late/tasks/build/renew"]
+
+
+def test_a_pool_stores_what_each_job_returns(jobs, id):
+    names = ["fresh", "redone", "edited", "mistyped"]
+    for name in names:
+        jobs.create(f"{id}-{name}", {"group": id} | ({"copy": 1} if name == "redone" else {}))
+
+    def job(claim):
+        if claim.id.endswith("edited"):
+            jobs.write(claim.id, {"copy": 1})
+        return None if claim.id == id else "seven" if claim.id.endswith("mistyped") else 7
+
+    options = {"where": {"group": id}, "concurrency": 3, "drain": True, "on_error": lambda *_: None}
+    with pytest.raises(SlateplaneError, match="not a field that you may"):
+        jobs.work("build", job, into="spent", **options)
+    jobs.work("build", job, into="copy", **options)
+    fields = [jobs.get(each)["fields"] for each in [id, *(f"{id}-{name}" for name in names)]]
+    assert [(each["copy"].get("value"), each["build"]["state"]) for each in fields] == [
+        (None, "done"),
+        (7, "done"),
+        (7, "done"),
+        (1, "delayed"),
+        (None, "delayed"),
+    ]
