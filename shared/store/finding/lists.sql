@@ -51,6 +51,8 @@ declare
   token text;
   target slateplane.records;
   snippet json;
+  has_dependencies boolean := call ? 'with_tasks'
+    and exists (select from slateplane.depended_tasks where class_key = (call->'class')::int);
   snippet_bytes int := 0;
 begin
   <<each_token>>
@@ -72,6 +74,10 @@ begin
     end if;
     page := page || slateplane.listed_json(call, target, token, snippet);
     bytes := bytes + octet_length(page[cardinality(page)]) + snippet_bytes;
+    -- A task's state takes a look at each of its dependencies, so a page has room for 20,000 of those.
+    if has_dependencies then
+      bytes := bytes + 250 * (select count(*) from slateplane.dependencies where record_key = target.key);
+    end if;
   end loop;
   next := null;
 end $$;

@@ -61,23 +61,25 @@ begin
     'excluded', slateplane.terms_of(search, search->'unwanted', language));
 end $$;
 
--- The places at which these words stand in a row, in one value or entry.
+-- The first places at which these words stand in a row, in one value or entry. More would hardly raise its score. It goes
+-- along the rarest word's places, and looks for each of the others by bisection, which is what width_bucket does.
 create or replace function slateplane.phrase_places(words jsonb, posting slateplane.postings) returns int[]
 language plpgsql stable as $$
-declare
-  places int[];
-  own int[];
 begin
-  for i in 0 .. jsonb_array_length(words) - 1 loop
-    select positions into own from slateplane.postings
-    where index_key = posting.index_key and word = words->>i
-      and record_key = posting.record_key and version = posting.version;
-    if not found then return '{}'; end if;
-    places := case when i = 0 then own
-              else array(select unnest(places) intersect select unnest(own) - i order by 1) end;
-    exit when places = '{}';
-  end loop;
-  return places;
+  return array(
+    with each_word as materialized (
+      -- Appending nothing unpacks the stored array, once.
+      select offsets, (select positions || '{}'::int[] from slateplane.postings
+                       where index_key = posting.index_key and word = given.word collate "C"
+                         and record_key = posting.record_key and version = posting.version) as places
+      from (select word, array_agg(number::int - 1) as offsets
+            from jsonb_array_elements_text(words) with ordinality as listed (word, number) group by word) given)
+    select start
+    from (select unnest(places) - offsets[1] as start
+          from (select * from each_word order by cardinality(places) nulls first limit 1) rarest) starts
+    where (select true from each_word, unnest(offsets) distance
+           where places[width_bucket(start + distance, places)] is distinct from start + distance limit 1) is null
+    limit 100);
 end $$;
 
 -- Where a term is in a record: at most three values or entries of each field, the newest first.

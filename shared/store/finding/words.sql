@@ -96,13 +96,24 @@ create or replace function slateplane.text_of(event_body text) returns text lang
                         'strict $.** ? (@.type() == "string" || @.type() == "number")') leaf
 $$;
 
+-- It touches only the words whose places have changed, so adding to a long text writes little.
 create or replace function slateplane.store_postings(
   index slateplane.field_indexes, target bigint, entry_version bigint, event_body text
 ) returns void language plpgsql as $$
 begin
-  delete from slateplane.postings
-  where record_key + 0 = target and index_key + 0 = index.key and version = entry_version;
+  with changed as materialized (
+    select word, stored.address, wanted.positions
+    from (select word collate "C", array_agg(distinct place order by place)
+          from slateplane.words_of(slateplane.text_of(event_body), index.setting, with_inner_words => true)
+          group by 1) wanted (word, positions)
+      full join (select word, ctid as address, positions from slateplane.postings
+                 where record_key + 0 = target and index_key + 0 = index.key and version = entry_version
+                 offset 0) stored using (word)
+    where wanted.positions is distinct from stored.positions
+  ), removed as (
+    delete from slateplane.postings where ctid = any(array(select address from changed where positions is null))
+  )
   insert into slateplane.postings (record_key, version, index_key, word, positions)
-  select target, entry_version, index.key, word, array_agg(distinct place order by place)
-  from slateplane.words_of(slateplane.text_of(event_body), index.setting, with_inner_words => true) group by word;
+  select target, entry_version, index.key, word, positions from changed where positions is not null
+  on conflict (index_key, word, record_key, version) do update set positions = excluded.positions;
 end $$;

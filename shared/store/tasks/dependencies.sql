@@ -47,16 +47,42 @@ end $$;
 
 create or replace function slateplane.is_blocked(task slateplane.tasks, rule slateplane.task_rules)
 returns boolean language plpgsql stable as $$
-declare
-  dependency text;
 begin
   if cardinality(rule.after) > 0 and slateplane.undone_before(task, rule) <> '{}' then return true; end if;
   if rule.conditions is not null and slateplane.unmet_conditions(task.record_key, rule) <> '{}' then return true; end if;
   if rule.depends_slot is null then return false; end if;
-  foreach dependency in array slateplane.dependency_ids(task.record_key, rule.depends_slot) loop
+  return slateplane.has_unfinished(task, slateplane.dependency_ids(task.record_key, rule.depends_slot));
+end $$;
+
+-- The order is scrambled, so that those which finish first are not all looked up again each time.
+create or replace function slateplane.has_unfinished(task slateplane.tasks, ids text[]) returns boolean
+language plpgsql stable as $$
+declare
+  dependency text;
+begin
+  if cardinality(ids) > 8 then ids := array(select id from unnest(ids) id order by hashtext(id)); end if;
+  foreach dependency in array ids loop
     if not slateplane.is_finished(task.class_key, dependency, task.field) then return true; end if;
   end loop;
   return false;
+end $$;
+
+-- Those of these locked records to which a finished dependency makes no difference: they wait for another one too, whose
+-- own end will bring them up to date. Where records expire when idle, they must be kept alive already.
+create or replace function slateplane.still_waiting(targets bigint[], wanted_class int, task_field text) returns bigint[]
+language plpgsql stable as $$
+declare
+  wanted_slot text := (select depends_slot from slateplane.task_rules where class_key = wanted_class and field = task_field);
+  may_idle boolean := slateplane.idle_seconds_of(wanted_class) is not null;
+begin
+  return array(
+    select target from unnest(targets) target, lateral (
+      select own as task from slateplane.tasks own
+      where record_key = target and field = task_field and stopped || '' = 'blocked' and is_stranded is null limit 1) blocked,
+      slateplane.dependency_ids(target, wanted_slot) ids
+    where cardinality(ids) > 1
+      and (not may_idle or (select expires_at = 'infinity' from slateplane.records where key = target))
+      and slateplane.has_unfinished(blocked.task, ids));
 end $$;
 
 -- A task that will not be done unless somebody reopens it, or one that it waits for.

@@ -67,6 +67,8 @@ returns boolean language plpgsql as $$
 declare
   batch constant int := 100;
   dependants bigint[];
+  is_done boolean := slateplane.is_finished(follow_up.class_key, follow_up.id, follow_up.field);
+  affected bigint[];
 begin
   loop
     dependants := array(
@@ -76,8 +78,14 @@ begin
                     where class_key = follow_up.class_key and field = follow_up.field)
       order by record_key limit batch);
     if dependants = '{}' then return true; end if;
+    affected := dependants;
+    -- Refreshing a task looks at all of its dependencies, which would be quadratic in their number.
+    if is_done then
+      affected := array(select unnest(dependants) except select unnest(slateplane.still_waiting(
+        array(select key from unnest(slateplane.try_lock_records(dependants))), follow_up.class_key, follow_up.field)) order by 1);
+    end if;
     perform slateplane.add_follow_up('task', locked, follow_up.field)
-    from unnest(slateplane.review_dependants(dependants, follow_up.class_key, follow_up.field)) locked;
+    from unnest(slateplane.review_dependants(affected, follow_up.class_key, follow_up.field)) locked;
     if cardinality(dependants) < batch then return true; end if;
     follow_up.record_key := dependants[batch];
     exit when clock_timestamp() > deadline;

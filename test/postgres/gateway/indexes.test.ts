@@ -46,10 +46,11 @@ const CALLS = {
 };
 
 /** Rows and index entries that the gateway's one connection has read so far. */
+/** Each transaction of a sweep reads the list of migrations, which does not grow with the data. */
 async function rowsRead() {
   await session`select pg_stat_force_next_flush()`;
   const [{ rows }] = await session`
-    select (select sum(seq_tup_read) from pg_stat_user_tables) + (select sum(idx_tup_read) from pg_stat_user_indexes) as rows`;
+    select (select sum(seq_tup_read) from pg_stat_user_tables where relname <> 'migrations') + (select sum(idx_tup_read) from pg_stat_user_indexes) as rows`;
   return Number(rows);
 }
 

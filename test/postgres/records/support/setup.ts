@@ -28,13 +28,6 @@ export default async function setup(project) {
       const databaseUrl = await newDatabase();
       return { databaseUrl, url: await serve({ DATABASE_URL: databaseUrl }) };
     },
-    async 'newest-postgres'() {
-      const bin = await newestPostgresBin();
-      if (!bin && process.env.CI === 'true') throw new Error('The newest Postgres needs micromamba on PATH.');
-      if (!bin) return void console.warn('Skipping the tests on the newest Postgres: micromamba is not on PATH.');
-      const { url: databaseUrl } = await createDatabase(own(await startPostgres({ bin })).url);
-      return { databaseUrl, url: await serve({ DATABASE_URL: databaseUrl }) };
-    },
     async embedded() {
       const dataDir = mkdtempSync(join(tmpdir(), 'slateplane-records-'));
       stops.push(() => rmSync(dataDir, { recursive: true }));
@@ -44,8 +37,13 @@ export default async function setup(project) {
       const databaseUrl = await newDatabase();
       return { databaseUrl, url: own(await serveLambdaGateway(databaseUrl)).url };
     },
+    /** In front of the newest Postgres, which so needs no round of its own. */
     async pgbouncer() {
-      const pooler = await startPgBouncer(await newDatabase());
+      const bin = await newestPostgresBin();
+      if (!bin && process.env.CI === 'true') throw new Error('The newest Postgres needs micromamba on PATH.');
+      if (!bin) console.warn('Skipping the newest Postgres: micromamba is not on PATH.');
+      const url = bin ? (await createDatabase(own(await startPostgres({ bin })).url)).url : await newDatabase();
+      const pooler = await startPgBouncer(url);
       if (!pooler) return undefined;
       const databaseUrl = own(pooler).url;
       // LISTEN stays on, and hears nothing: polling must be enough.
