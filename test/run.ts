@@ -4,12 +4,12 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { LONG, planRuns } from './suites.ts';
+import { planRuns } from './suites.ts';
 import type { Summary } from './summary-reporter.ts';
 
 const SHOWN_FAILURES = 12;
 
-const queue = planRuns(process.argv.slice(2));
+const { withPods, withoutPods } = planRuns(process.argv.slice(2));
 
 const reports = mkdtempSync(join(tmpdir(), 'slateplane-reports-'));
 const totals = { passed: 0, failed: 0, skipped: 0 };
@@ -46,15 +46,14 @@ async function runProjects(projects: string[]) {
 
 execFileSync('npm', ['run', '--silent', 'build'], { stdio: 'inherit' });
 
-async function lane() {
-  for (let next = queue.shift(); next; next = queue.shift()) await runProjects(next);
+async function lane(...queues: string[][][]) {
+  for (const queue of queues) for (let next = queue.shift(); next; next = queue.shift()) await runProjects(next);
 }
-// One more than two cores have room for, since a suite with pods spends much of its time waiting.
-await Promise.all([lane(), lane(), lane()]);
+// A suite with pods spends most of its time waiting, so two of them take the place of one other.
+await Promise.all([lane(withPods), lane(withPods, withoutPods), lane(withoutPods), lane(withoutPods)]);
 
 rmSync(reports, { recursive: true });
 console.log(`\n${lines.join('\n')}`);
-if (process.argv.length === 2) console.log(`Not run: ${LONG.join(', ')}. Run them with "npm test -- long".`);
 // Last, since a CI may keep only the end of the output.
 for (const failure of failures.slice(0, SHOWN_FAILURES)) console.log(`\n${failure}`);
 if (failures.length > SHOWN_FAILURES) console.log(`\nAnd ${failures.length - SHOWN_FAILURES} more failures, above.`);

@@ -9,7 +9,8 @@ import { firstNode, secondNode } from '../../support/cluster/cluster.ts';
 import { openInstalledCluster } from '../../support/cluster/installed-cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, createTenant, type Tenant } from '../../support/tenants.ts';
-import { pod, podSpec, service, serving, workload } from '../workloads/support/manifests.ts';
+import { pod, podSpec, service, workload } from '../workloads/support/manifests.ts';
+import { clientOf, SERVER, withoutFailedRequests } from '../workloads/support/steady-requests.ts';
 
 const NODE = 'rig-node-3';
 const NAMESPACE = 'team-drain';
@@ -50,10 +51,9 @@ describe.skipIf(!dir)("a node with a tenant's pods", () => {
       namespace: NAMESPACE,
       policy: { resources },
     });
-    const requests = 'while true; do timeout 20 wget -qO- http://web || echo failed; sleep 0.2; done';
-    await soon(() => apply(pod('client', { command: ['sh', '-c', requests] }, { terminationGracePeriodSeconds: 1 })));
+    await soon(() => apply(clientOf('http://web')));
     await soon(async () => expect(await nodesOfReadyPods('client')).toHaveLength(1));
-    await tenant.kubectl('rollout', 'status', '-n', 'kube-system', 'deployment/coredns', '--timeout=240s');
+    await soon(() => tenant.kubectl('rollout', 'status', '-n', 'kube-system', 'deployment/coredns', '--timeout=60s'));
     await host.startNode(NODE);
   });
   afterAll(async () => {
@@ -63,12 +63,6 @@ describe.skipIf(!dir)("a node with a tenant's pods", () => {
   });
 
   test('is emptied by a plain kubectl drain, within the budget and with no failed request', async () => {
-    const server = {
-      command: serving('served'),
-      readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 10 },
-      // As on any cluster, a pod serves on until every node has taken it out of the Service.
-      lifecycle: { preStop: { sleep: { seconds: 8 } } },
-    };
     const spec = { selector: { matchLabels: { app: 'web' } }, maxUnavailable: 1 };
     await apply(service('web'), {
       apiVersion: 'policy/v1',
@@ -76,10 +70,7 @@ describe.skipIf(!dir)("a node with a tenant's pods", () => {
       metadata: { name: 'web' },
       spec,
     });
-    await deployOnOwnNode('web', 2, podSpec(server));
-    const answers = async () => (await tenant.kubectl('logs', 'client')).split('\n');
-    await soon(async () => expect((await answers()).slice(-5)).toEqual(Array(5).fill('served')));
-    const earlier = (await answers()).length;
+    await deployOnOwnNode('web', 2, SERVER);
 
     const client = createKubeClient(await loadConnection(host.kubeconfig));
     const readyCounts: number[] = [];
@@ -95,13 +86,14 @@ describe.skipIf(!dir)("a node with a tenant's pods", () => {
       client.close();
     });
     await mirrors.listed;
-    await host.kubectl('drain', NODE, '--timeout=240s');
-
-    await soon(async () => expect((await nodesOfReadyPods('web')).filter((node) => node !== NODE)).toHaveLength(2));
+    await withoutFailedRequests(
+      () => tenant.kubectl('logs', 'client'),
+      async () => {
+        await host.kubectl('drain', NODE, '--timeout=240s');
+        await soon(async () => expect((await nodesOfReadyPods('web')).filter((node) => node !== NODE)).toHaveLength(2));
+      },
+    );
     expect(Math.min(...readyCounts)).toBe(1);
-    const during = (await answers()).slice(earlier);
-    expect(during.length).toBeGreaterThan(10);
-    expect(during.filter((answer) => answer !== 'served')).toEqual([]);
     await tenant.kubectl('delete', 'pod/client', 'deployment/web', '--wait=false');
   });
 

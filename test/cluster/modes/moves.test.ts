@@ -5,6 +5,7 @@ import { systemNamespace } from '../../support/cluster/installed-cluster.ts';
 import { loadKubeProxy } from '../../support/stand-ins/upstream-images.ts';
 import { openTenant, type Tenant, tenantManifests } from '../../support/tenants.ts';
 import { claim, core, pod, podSpec, untilStopped, workload } from '../workloads/support/manifests.ts';
+import { clientOf, withoutFailedRequests } from '../workloads/support/steady-requests.ts';
 import { apply, giveAddress, host, isReady, JOINABLE, join, mirrorsOf, reaches, soon, WEB } from './support.ts';
 
 const POOL = ['rig-node-4', 'rig-node-5'];
@@ -47,24 +48,11 @@ describe.skipIf(!host)('a tenant that changes its mode', () => {
   async function startClient() {
     const address = async (name: string) => (await host.get('service', name, '-n', NAMESPACE)).spec.clusterIP;
     const dnsConfig = { nameservers: [await soon(() => address('kube-dns-x-kube-system-x-dev'))] };
-    const requests =
-      'while true; do timeout 20 wget -qO- http://web.default.svc.cluster.local || echo failed; sleep 0.2; done';
-    const fields = { dnsPolicy: 'None', dnsConfig, terminationGracePeriodSeconds: 1 };
+    const client = clientOf('http://web.default.svc.cluster.local', { dnsPolicy: 'None', dnsConfig });
     await host.apply(core('Namespace', `${NAMESPACE}-client`));
-    await soon(() =>
-      host.apply(pod('client', { command: ['sh', '-c', requests] }, fields), '-n', `${NAMESPACE}-client`),
-    );
+    await soon(() => host.apply(client, '-n', `${NAMESPACE}-client`));
   }
-  const answers = async () => (await host.kubectl('logs', 'client', '-n', `${NAMESPACE}-client`)).split('\n');
-
-  async function withoutFailedRequests(move: () => Promise<void>) {
-    await soon(async () => expect((await answers()).slice(-5)).toEqual(Array(5).fill('served')));
-    const earlier = (await answers()).length;
-    await move();
-    const during = (await answers()).slice(earlier);
-    expect(during.length).toBeGreaterThan(10);
-    expect(during.filter((answer) => answer !== 'served')).toEqual([]);
-  }
+  const clientLogs = () => host.kubectl('logs', 'client', '-n', `${NAMESPACE}-client`);
 
   beforeAll(async () => {
     const spec = { ...JOINABLE, migration: { allowModeChange: true } };
@@ -104,8 +92,12 @@ describe.skipIf(!host)('a tenant that changes its mode', () => {
   });
 
   test('goes to dedicated within its budget and with no failed request, although the controller is killed', async () => {
-    await withoutFailedRequests(async () => {
+    await withoutFailedRequests(clientLogs, async () => {
       await apply(tenant, budget(2), pod('bare'));
+      await soon(async () => {
+        const { metadata, spec, status } = await host.get('pdb/web-x-default-x-dev', '-n', NAMESPACE);
+        expect([spec.minAvailable, status.observedGeneration]).toEqual([2, metadata.generation]);
+      });
       await tenant.kubectl('wait', 'pod/bare', '--for=condition=Ready', '--timeout=240s');
       await setMode('dedicated');
       const message = expect.stringMatching(
@@ -122,9 +114,11 @@ describe.skipIf(!host)('a tenant that changes its mode', () => {
   });
 
   test('has all its pods on its own nodes, its DNS too, and a DaemonSet on each', async () => {
-    await soon(async () => expect([...new Set(await nodesOnHost())]).toEqual(POOL));
-    expect(await nodesOnHost('app=daemon')).toEqual(POOL);
-    expect(await nodesOnHost('k8s-app=kube-dns')).toHaveLength(1);
+    await soon(async () => {
+      expect([...new Set(await nodesOnHost())]).toEqual(POOL);
+      expect(await nodesOnHost('app=daemon')).toEqual(POOL);
+      expect(await nodesOnHost('k8s-app=kube-dns')).toHaveLength(1);
+    });
     await reaches(tenant, 'ModeSupported', { status: 'True', reason: 'Dedicated' });
     await expect(tryOnHost({})).rejects.toThrow('needs the nodeSelector');
     const blanket = { tolerations: [{ operator: 'Exists' }] };
@@ -132,7 +126,7 @@ describe.skipIf(!host)('a tenant that changes its mode', () => {
   });
 
   test('goes back to shared with no failed request', async () => {
-    await withoutFailedRequests(async () => {
+    await withoutFailedRequests(clientLogs, async () => {
       await setMode('shared');
       await reaches(tenant, 'PodsPlaced', { status: 'True' });
     });

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { loadKubeProxy } from '../../support/stand-ins/upstream-images.ts';
-import { conditionOf, openTenant, type Tenant, tenantManifests } from '../../support/tenants.ts';
+import { openTenant, type Tenant, tenantManifests } from '../../support/tenants.ts';
 import { core, pod } from '../workloads/support/manifests.ts';
 import { apply, giveAddress, host, JOINABLE, join, joinCommand, mirrorsOf, reaches, soon, WEB } from './support.ts';
 
@@ -25,10 +25,9 @@ describe.skipIf(!host)('a private tenant', () => {
 
   test('says how to get a machine, and claims no isolation', async () => {
     await reaches(tenant, 'MachinesReady', { reason: 'NoMachines', message: expect.stringContaining('join-command') });
-    const object = await tenant.object();
-    expect(conditionOf(object, 'ModeSupported')).toMatchObject({ status: 'True', reason: 'Private' });
+    await reaches(tenant, 'ModeSupported', { status: 'True', reason: 'Private' });
     for (const type of ['IsolationEnforced', 'NetworkEnforced', 'AdmissionHardening']) {
-      expect(conditionOf(object, type)).toMatchObject({ status: 'False', reason: 'PrivateNodes' });
+      await reaches(tenant, type, { status: 'False', reason: 'PrivateNodes' });
     }
   });
 
@@ -57,7 +56,7 @@ describe.skipIf(!host)('a private tenant', () => {
     await reaches(tenant, 'DNSAvailable', { status: 'True' });
 
     await soon(async () => expect(await inAgent('timeout 10 wget -qO- http://web')).toBe('served'));
-    expect(await tenant.kubectl('logs', 'agent')).toBe('started');
+    await soon(async () => expect(await tenant.kubectl('logs', 'agent')).toBe('started'));
     expect((await tenant.get('pod/agent')).spec.nodeName).toBe(MACHINE);
     expect(await mirrorsOf(tenant)).toEqual([]);
     expect(await host.kubectl('get', 'nodes', '-o', 'name')).not.toContain(MACHINE);
@@ -74,7 +73,7 @@ describe.skipIf(!host)('a private tenant', () => {
     });
     const [gateway] = await host.pods('gateway');
     const records = `http://${gateway.status.podIP}:8080/v1/classes/private-jobs/records`;
-    const wget = 'timeout 10 wget -qO- --header "authorization: Bearer $(cat /token/token)"';
+    const wget = 'timeout 60 wget -qO- --header "authorization: Bearer $(cat /token/token)"';
     const post = (path: string, body: object) =>
       inAgent(`${wget} --header content-type:application/json --post-data '${JSON.stringify(body)}' ${records}${path}`);
     const id = `job-${Date.now()}`;

@@ -4,7 +4,8 @@ import { controlPlaneNamespace } from '../../../controller/model/names.ts';
 import { openInstalledCluster } from '../../support/cluster/installed-cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, type Tenant } from '../../support/tenants.ts';
-import { podSpec, service, serving, workload } from '../workloads/support/manifests.ts';
+import { service, workload } from '../workloads/support/manifests.ts';
+import { SERVER } from '../workloads/support/steady-requests.ts';
 
 const dir = inject('installedClusterDir');
 export const host = dir && openInstalledCluster(dir);
@@ -18,13 +19,7 @@ export const JOINABLE = {
   controlPlane: { distribution: 'kubernetes', datastore: { type: 'etcd' }, expose: { loadBalancer: true } },
 };
 
-const server = {
-  command: serving('served'),
-  readinessProbe: { tcpSocket: { port: 8080 }, periodSeconds: 1, timeoutSeconds: 10 },
-  // As on any cluster, a pod serves on until every node has taken it out of the Service.
-  lifecycle: { preStop: { sleep: { seconds: 5 } } },
-};
-export const WEB = [service('web'), workload('Deployment', 'web', podSpec(server), { replicas: 2 })];
+export const WEB = [service('web'), workload('Deployment', 'web', SERVER, { replicas: 2 })];
 
 /** Waits for a condition of the present generation to match, and gives it. */
 export function reaches(tenant: Tenant, type: string, wanted: object) {

@@ -110,11 +110,16 @@ describe.skipIf(!dir)('an installation on real pods', () => {
   });
 
   test('a standby takes over when the leader is killed', async () => {
-    const name = await leaderName();
-    const pods = await cluster.pods('controller');
-    const leader = pods.find(({ metadata }) => metadata.name === name);
-    const standby = pods.find((pod) => pod !== leader);
-    expect(await scrape(standby)).toContain('slateplane_controller_leader 0');
+    const { name, leader, standby } = await eventually(async () => {
+      const name = await leaderName();
+      const pods = await cluster.pods('controller');
+      const [leader, standby] = [true, false].map((leads) =>
+        pods.find((pod) => (pod.metadata.name === name) === leads),
+      );
+      expect(await scrape(leader)).toContain('slateplane_controller_leader 1');
+      expect(await scrape(standby)).toContain('slateplane_controller_leader 0');
+      return { name, leader, standby };
+    }, patiently);
 
     await inSystem('annotate', 'pod', name, 'controller.kubernetes.io/pod-deletion-cost=-1');
     const container = leader.status.containerStatuses[0].containerID.replace('containerd://', '');
@@ -126,7 +131,7 @@ describe.skipIf(!dir)('an installation on real pods', () => {
     await declareClass(`${run}-unattended`);
     await awaitClass(`${run}-unattended`);
     expect(await leaderName()).toBe(standby.metadata.name);
-    expect(await scrape(standby)).toContain('slateplane_controller_leader 1');
+    await eventually(async () => expect(await scrape(standby)).toContain('slateplane_controller_leader 1'), patiently);
   });
 
   test('Postgres is restored as the manual says, and no version or lease comes back', async () => {

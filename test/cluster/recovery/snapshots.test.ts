@@ -1,5 +1,6 @@
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { loadConnection } from '../../../controller/kube/client/connection.ts';
@@ -12,7 +13,7 @@ import { eventually } from '../../support/eventually.ts';
 import { httpCaller } from '../../support/http-caller.ts';
 import { createTenant, openTenant, type Tenant } from '../../support/tenants.ts';
 import { host, isRealK3s, PATIENTLY } from '../tenant-pods/host.ts';
-import { claim, core, podSpec, service, serving, workload } from '../workloads/support/manifests.ts';
+import { claim, core, pod, podSpec, service, serving, workload } from '../workloads/support/manifests.ts';
 
 const namespace = 'cloning';
 const CLONING = 'cloning.slateplane.test';
@@ -33,6 +34,7 @@ const APPLICATION = [
     { type: 'kubernetes.io/service-account-token' },
     { annotations: { 'kubernetes.io/service-account.name': 'robot' } },
   ),
+  pod('once', {}, { restartPolicy: 'Never' }),
   claim('cloned', { storageClassName: CLONING }),
   claim('plain'),
   service('web'),
@@ -67,22 +69,26 @@ describe.skipIf(!host || isRealK3s)('a tenant with an application', () => {
       { ...storage, kind: 'StorageClass', provisioner: CLONING, volumeBindingMode: 'WaitForFirstConsumer' },
     ]);
     source = await createTenant(host, { namespace });
-    await source.apply(APPLICATION, '--server-side', '--validate=false');
+    await eventually(() => source.apply(APPLICATION, '--server-side', '--validate=false'), PATIENTLY);
     await inWeb(source, 'echo data | tee /cloned/file /plain/file');
+    await source.kubectl('wait', 'pod/once', '--for=condition=Ready', '--timeout=300s');
   });
   afterAll(() => host.kubectl('delete', 'namespace', namespace, '--wait=false'));
 
   test('is saved during writes, and a damaged file is refused before anything changes', async () => {
+    const api = createKubeClient(await loadConnection(source.kubeconfig));
+    async function write(turn: number) {
+      for (const [resource, name] of COUNTERS) {
+        await api.patch(resource, { namespace: 'default', name }, turnPatch(turn));
+      }
+    }
+    await write(1);
     let isSaved = false;
     const saving = tenantCommand('snapshot', 'dev', '-o', file).finally(() => {
       isSaved = true;
     });
-    const api = createKubeClient(await loadConnection(source.kubeconfig));
-    for (let turn = 1; !isSaved; turn++) {
-      for (const [resource, name] of COUNTERS)
-        await api.patch(resource, { namespace: 'default', name }, turnPatch(turn));
-    }
-    for (const [resource, name] of COUNTERS) await api.patch(resource, { namespace: 'default', name }, turnPatch(-1));
+    for (let turn = 2; !isSaved; turn++) await write(turn).then(() => delay(20));
+    await write(-1);
     api.close();
     expect(await saving).toMatchObject({
       code: 0,
@@ -102,8 +108,10 @@ describe.skipIf(!host || isRealK3s)('a tenant with an application', () => {
     expect(code, stderr).toBe(0);
     expect(stdout).toContain("Claim default/cloned is filled from the source's.");
     expect(stdout).toMatch(/Claim default\/plain starts empty: .*no CSI driver/);
+    expect(stdout).toContain('Pod default/once starts suspended');
     copy = await openTenant(host, { namespace, name: 'copy' });
     expect(await inWeb(copy, 'cat /cloned/file; ls /plain')).toBe('data');
+    await expect(host.get('pod/once-x-default-x-copy', '-n', namespace)).rejects.toThrow('not found');
 
     // Each pod answers with the address of its own tenant's API.
     for (const tenant of [source, copy]) {
@@ -126,7 +134,7 @@ describe.skipIf(!host || isRealK3s)('a tenant with an application', () => {
       [source, copy],
       [copy, source],
     ]) {
-      const token = atob((await own.get('secret/token')).data.token);
+      const token = await eventually(async () => atob((await own.get('secret/token')).data.token), PATIENTLY);
       expect(await whoIs({ token }, own)).toContain('system:serviceaccount:default:robot');
       await expect(whoIs({ token }, other)).rejects.toThrow(/logged in|credentials/);
       await expect(whoIs(configOf(own).users[0].user, other)).rejects.toThrow(/logged in|credentials/);

@@ -1,16 +1,18 @@
 // One tenant, on the stand-in for k3s, goes through it all. The example's is on `kubernetes`.
 import { mkdtempSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
 import { gunzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from 'vitest';
+import { loadConnection } from '../../../controller/kube/client/connection.ts';
+import { createKubeClient, type KubeClient } from '../../../controller/kube/client/kube-client.ts';
+import { markedActiveUntil } from '../../../controller/tenants/sleep/activity-mark.ts';
 import { runCli, spawnCli } from '../../support/built-cli.ts';
 import { openInstalledCluster, systemNamespace } from '../../support/cluster/installed-cluster.ts';
 import { kubectlFor } from '../../support/cluster/kubectl.ts';
 import { eventually } from '../../support/eventually.ts';
 import { httpCaller } from '../../support/http-caller.ts';
 import { conditionOf, createTenant, ON_K3S, type Tenant } from '../../support/tenants.ts';
-import { claim, core, pod, podSpec, service, workload } from '../workloads/support/manifests.ts';
+import { claim, core, pod, podSpec, service, untilStopped, workload } from '../workloads/support/manifests.ts';
 import { NODE_IMAGE } from '../workloads/support/tenants-setup.ts';
 
 const dir = inject('installedClusterDir');
@@ -24,8 +26,6 @@ const TOKEN = {
   name: 'token',
   projected: { sources: [{ serviceAccountToken: { path: 'token', audience: 'slateplane' } }] },
 };
-/** It takes a while to stop, which leaves time to act while the tenant is falling asleep. */
-const STORE = "trap 'sleep 4; exit 0' TERM; echo started >>/data/index.html; httpd -p 8080 -h /data; sleep 9999 & wait";
 const OPERATOR = `
   const token = fs.readFileSync('/var/run/secrets/kubernetes.io/serviceaccount/token', 'utf8');
   const headers = { authorization: 'Bearer ' + token, 'content-type': 'application/merge-patch+json' };
@@ -41,7 +41,7 @@ const APPLICATION = [
     'store',
     podSpec(
       {
-        command: ['sh', '-c', STORE],
+        command: untilStopped('echo started >>/data/index.html; httpd -p 8080 -h /data'),
         volumeMounts: ['data', 'token'].map((name) => ({ name, mountPath: `/${name}` })),
       },
       { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }, TOKEN] },
@@ -76,6 +76,7 @@ function queueClass(name: string, claimer: string) {
 describe.skipIf(!dir)('a tenant that sleeps', () => {
   const [ours, theirs] = [`${namespace}-ours`, `${namespace}-theirs`];
   let tenant: Tenant;
+  let client: KubeClient;
   let gateway: string;
   let lead: ReturnType<typeof httpCaller>;
   let before: { pods: object; address: string };
@@ -91,8 +92,14 @@ describe.skipIf(!dir)('a tenant that sleeps', () => {
     ...more,
   ];
   const sleepStatus = async () => (await tenant.object()).status.sleep;
-  const reaches = (wanted: object) =>
-    eventually(async () => expect(await sleepStatus()).toMatchObject(wanted), { timeout: 240_000, interval: 200 });
+  const reaches = (wanted: object) => soon(async () => expect(await sleepStatus()).toMatchObject(wanted));
+  const patchOnHost = (object: string, patch: object) =>
+    host.kubectl('patch', object, '-n', namespace, '--type=merge', '-p', JSON.stringify(patch));
+  const setAfterIdle = (afterIdle: string) => patchOnHost('tc/dev', { spec: { sleep: { afterIdle } } });
+  /** While one of its mirrors cannot go, the tenant goes on falling asleep. */
+  const holdMirror = (isHeld: boolean) =>
+    patchOnHost('pod/store-0-x-default-x-dev', { metadata: { finalizers: isHeld ? ['slateplane.test/hold'] : [] } });
+  const activeUntil = () => markedActiveUntil(client, tenant);
   const hostPods = async (where: string) => (await host.get('pods', '-n', where)).items;
   const inStore = (script: string) => soon(() => tenant.kubectl('exec', 'store-0', '--', 'sh', '-ec', script));
   const whoIs = async (token: string) => (await httpCaller(gateway, token).get('/v1/whoami')).body;
@@ -121,14 +128,17 @@ describe.skipIf(!dir)('a tenant that sleeps', () => {
     await inSystem('delete', 'lease/slateplane-controller');
   }
 
-  /** Longer than it would stay awake if nothing held it. */
-  async function staysAwake(meanwhile = async () => {}) {
-    const { since } = await sleepStatus();
-    for (const end = Date.now() + IDLE_MS + 3000; Date.now() < end; await delay(1500)) await meanwhile();
-    expect(await sleepStatus()).toMatchObject({ state: 'Awake', since });
+  /** Waits until the controller has noted activity that is newer than all before. */
+  async function notesActivity(act: () => Promise<unknown> = async () => {}) {
+    const before = await activeUntil();
+    await soon(async () => {
+      await act();
+      expect(await activeUntil()).toBeGreaterThan(before);
+    });
   }
 
   beforeAll(async () => {
+    client = createKubeClient(await loadConnection(host.kubeconfig));
     await host.apply([
       core('Namespace', `${namespace}-work`),
       queueClass(ours, `tenant:${namespace}/dev/default/*`),
@@ -146,7 +156,10 @@ describe.skipIf(!dir)('a tenant that sleeps', () => {
     await addTask(theirs, 'not-for-us');
     before = { pods: await settledPods(), address: (await tenant.get('service/store')).spec.clusterIP };
   });
-  afterAll(() => host.kubectl('delete', 'namespace', namespace, `${namespace}-work`, '--wait=false'));
+  afterAll(async () => {
+    client?.close();
+    await host.kubectl('delete', 'namespace', namespace, `${namespace}-work`, '--wait=false');
+  });
 
   test('is told how many tasks are ready, of those that it may claim alone', async () => {
     await addTask(ours, 'first');
@@ -156,10 +169,8 @@ describe.skipIf(!dir)('a tenant that sleeps', () => {
       expect(await read()).toMatchObject([{ metricLabels: { class: ours, task: 'fix' }, value: '1' }]),
     );
     expect(await read(`?labelSelector=class=${theirs}`)).toEqual([]);
-    expect(conditionOf(await tenant.object(), 'WakesOnWork')).toMatchObject({
-      reason: 'NotClaimable',
-      message: expect.stringContaining(`claim ${theirs}/fix,`),
-    });
+    const notClaimable = { reason: 'NotClaimable', message: expect.stringContaining(`claim ${theirs}/fix,`) };
+    await soon(async () => expect(conditionOf(await tenant.object(), 'WakesOnWork')).toMatchObject(notClaimable));
   });
 
   test('has an ordinary autoscaler size its agents to those tasks', async () => {
@@ -184,15 +195,17 @@ describe.skipIf(!dir)('a tenant that sleeps', () => {
     const token = await inStore('cat /token/token');
     await soon(async () => expect(await whoIs(token)).toMatchObject({ strength: 'pod-bound' }));
 
+    await holdMirror(true);
     const sleeping = runCli(args('sleep'));
     await reaches({ state: 'FallingAsleep', cause: 'Requested' });
     await killLeader();
+    await holdMirror(false);
     await soon(async () => expect(await hostPods(namespace)).toEqual([]));
     await killLeader();
     expect(await sleeping).toMatchObject({ code: 0, stdout: 'Tenant dev is asleep.\n' });
 
     expect([...(await hostPods(namespace)), ...(await hostPods(tenant.controlPlaneNamespace))]).toEqual([]);
-    expect(await whoIs(token)).toMatchObject({ error: { code: 'UNAUTHENTICATED' } });
+    await soon(async () => expect(await whoIs(token)).toMatchObject({ error: { code: 'UNAUTHENTICATED' } }));
     expect(await runCli(args('connect'))).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('It is Sleeping: sleep.asleep is true. `slateplane tenant wake'),
@@ -202,7 +215,7 @@ describe.skipIf(!dir)('a tenant that sleeps', () => {
 
   test('wakes though the controller is killed at each step, with its pods, files, addresses and kubeconfig', async () => {
     const waking = runCli(args('wake'));
-    await reaches({ state: 'Waking' });
+    await reaches({ state: expect.stringMatching(/^(Waking|Awake)$/) });
     await killLeader();
     await reaches({ state: 'Awake' });
     await killLeader();
@@ -219,27 +232,38 @@ describe.skipIf(!dir)('a tenant that sleeps', () => {
     await soon(async () => expect(await whoIs(token)).toMatchObject({ strength: 'pod-bound' }));
   });
 
-  test("is kept awake by a Job, a person's changes and a stream, and not by its operator", async () => {
+  test("is kept awake by a Job, counts a person's changes and a stream as activity, and not its operator's", async () => {
     await lead.post(`/v1/classes/${ours}/records/first/tasks/fix/cancel`, {});
-    const patch = JSON.stringify({ spec: { sleep: { afterIdle: `${IDLE_MS / 1000}s` } } });
-    await host.kubectl('patch', 'tc/dev', '-n', namespace, '--type=merge', '-p', patch);
+    await setAfterIdle(`${IDLE_MS / 1000}s`);
     await soon(() => tenant.get('validatingwebhookconfiguration/slateplane-activity'));
-    await staysAwake();
+    const [{ since }, started] = [await sleepStatus(), Date.now()];
 
-    await tenant.kubectl('delete', 'job/running', '--cascade=foreground');
-    await staysAwake(
-      async () => void (await tenant.kubectl('label', 'service/store', `at=${Date.now()}`, '--overwrite')),
-    );
-
-    const stream = tenant.kubectl('exec', 'store-0', '--', 'sleep', String(IDLE_MS / 1000 + 4));
-    await staysAwake();
+    await notesActivity(() => tenant.kubectl('label', 'service/store', `at=${Date.now()}`, '--overwrite'));
+    const stream = inStore('until [ -e /tmp/enough ]; do sleep 1; done');
+    // Its start is a change, which accounts for one of these.
+    await notesActivity();
+    await notesActivity();
+    await inStore('touch /tmp/enough');
     await stream;
-    expect(Date.now() - Number((await tenant.get('configmap/heartbeat')).data.at)).toBeLessThan(IDLE_MS);
+
+    await soon(async () => expect(Date.now()).toBeGreaterThan((await activeUntil()) + IDLE_MS + 3000));
+    expect(await sleepStatus()).toMatchObject({ state: 'Awake', since });
+    const heartbeat = async () => Number((await tenant.get('configmap/heartbeat')).data.at);
+    await soon(async () => expect(await heartbeat()).toBeGreaterThan(started));
+
+    await holdMirror(true);
+    await tenant.kubectl('delete', 'job/running', '--wait=false');
     await reaches({ state: 'FallingAsleep', cause: 'Idle' });
   });
 
   test('wakes for a task that arrives while it falls asleep', async () => {
+    await soon(async () => {
+      const { metadata } = await host.get('pod/store-0-x-default-x-dev', '-n', namespace);
+      expect(metadata).toHaveProperty('deletionTimestamp');
+    });
     await addTask(ours, 'second');
+    await reaches({ cause: 'Work' });
+    await holdMirror(false);
     await reaches({ state: 'Awake', cause: 'Work' });
     await soon(async () => expect(await inStore('cat /data/index.html')).toBe(Array(3).fill('started').join('\n')));
     expect((await tenant.get('pod/operator')).metadata.uid).toBe(before.pods.operator);
@@ -248,8 +272,11 @@ describe.skipIf(!dir)('a tenant that sleeps', () => {
   test("sleeps through others' work and an API request, and `connect` wakes it", async () => {
     await lead.post(`/v1/classes/${ours}/records/second/tasks/fix/cancel`, {});
     await reaches({ state: 'Asleep', cause: 'Idle' });
+    // So that it stays awake once it is woken.
+    await setAfterIdle('1h');
     await addTask(theirs, 'not-for-us-either');
     await expect(tenant.kubectl('get', '--raw=/version', '--request-timeout=2s')).rejects.toThrow();
+    expect(await sleepStatus()).toMatchObject({ state: 'Asleep' });
 
     const { child, output } = spawnCli(args('connect'));
     onTestFinished(() => void child.kill());

@@ -12,6 +12,8 @@ import { toolsDir } from './tools.ts';
 export function helmArgs() {
   const images = Object.entries({ coredns: 'localhost/coredns:rig', ...STAND_IN_IMAGES });
   const env = images.map(([name, value]) => ({ name: `SLATEPLANE_${name.toUpperCase()}_IMAGE`, value }));
+  // A leader then outlasts a stall of the machine.
+  env.push({ name: 'SLATEPLANE_LEASE_SECONDS', value: '30' });
   return ['--force-conflicts', `--set-json=controller.env=${JSON.stringify(env)}`];
 }
 

@@ -34,6 +34,12 @@ async function programFile(program: string, release: string) {
   return file;
 }
 
+export async function fetchUpstreamPrograms() {
+  for (const release of Object.values(UPSTREAM_RELEASES)) {
+    for (const program of PROGRAMS) await programFile(program, release);
+  }
+}
+
 /** Loads kube-apiserver, kube-controller-manager and kube-scheduler, as images of a registry. */
 export async function loadUpstreamImages(cluster: Cluster, registry = 'localhost') {
   for (const [version, release] of Object.entries(UPSTREAM_RELEASES)) {

@@ -1,0 +1,5 @@
+// Fills the cache with what several suites need, which would otherwise each make it at the same time.
+import { RELEASES, releasedBuild } from './support/releases.ts';
+import { fetchUpstreamPrograms } from './support/stand-ins/upstream-images.ts';
+
+await Promise.all([fetchUpstreamPrograms(), ...RELEASES.map((release) => releasedBuild(release))]);
