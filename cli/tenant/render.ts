@@ -200,7 +200,7 @@ async function print(kind: string, metadata: object, spec: object): Promise<void
   process.stdout.write(await toYaml({ apiVersion: TENANT_API_VERSION, kind, metadata, spec }));
 }
 
-async function toYaml(manifest: object): Promise<string> {
+export async function toYaml(manifest: object): Promise<string> {
   // The bundle gives a lazily imported CommonJS package only its default export.
   const { stringify } = (await import('yaml')).default;
   // kubectl reads YAML 1.1, where a bare `no` is not a name.

@@ -11,6 +11,7 @@ import { durationSeconds, portNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
 import { printError, printOut } from '../terminal.ts';
 import { addAccessCommands } from './access-commands.ts';
+import { addFleetCommands } from './fleet-commands.ts';
 import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
 import { addRotateCommand } from './rotate-command.ts';
 import { addSleepCommands, waiting } from './sleep-commands.ts';
@@ -21,7 +22,7 @@ const HOUR_SECONDS = 3600;
 export function addTenantCommand(program: Command): void {
   const tenant = program
     .command('tenant')
-    .description("Reach a tenant's API, put it to sleep, save or copy its objects, and look into its sync");
+    .description("List tenants, reach one's API, put it to sleep, save or copy its objects, and look into its sync");
 
   tenantSubcommand(tenant, 'kubeconfig')
     .description("Print the tenant's admin kubeconfig")
@@ -39,6 +40,7 @@ export function addTenantCommand(program: Command): void {
       withHost(name, options, (host, at) => connect(host, at, options)),
     );
 
+  addFleetCommands(tenant);
   addAccessCommands(tenant);
   addJoinCommand(tenant);
   addRotateCommand(tenant);
@@ -52,15 +54,10 @@ async function printKubeconfig(
   tenant: TenantName,
   { external }: { external?: boolean },
 ): Promise<void> {
-  const { adminAccess, getTenant } = await import('../../controller/tenants/reach-tenant.ts');
+  const { adminAccess, externalEndpoint } = await import('../../controller/tenants/reach-tenant.ts');
   const { writeKubeconfig } = await import('../../controller/tenants/pki/kubeconfig.ts');
   const access = await adminAccess(host, tenant);
-  const server = external ? (await getTenant(host, tenant)).status?.externalEndpoint : access.server;
-  if (!server) {
-    throw new Error(
-      'The tenant has no externalEndpoint. Set controlPlane.expose.loadBalancer, and wait for an address.',
-    );
-  }
+  const server = external ? await externalEndpoint(host, tenant) : access.server;
   process.stdout.write(writeKubeconfig(tenant, { ...access, server }));
 }
 

@@ -40,6 +40,12 @@ export async function adminAccess(host: KubeClient, tenant: TenantName): Promise
   throw new Error(`Tenant ${keyOf(tenant)} has no kubeconfig yet. ${await explain(host, tenant)}`);
 }
 
+export async function externalEndpoint(host: KubeClient, tenant: TenantName): Promise<string> {
+  const endpoint = (await getTenant(host, tenant)).status?.externalEndpoint;
+  if (endpoint) return endpoint;
+  throw new Error('The tenant has no externalEndpoint. Set controlPlane.expose.loadBalancer, and wait for an address.');
+}
+
 /** Forwards a loopback port to the tenant's API. Each connection picks a pod anew, so it outlives restarts. */
 export async function openTunnel(
   host: KubeClient,

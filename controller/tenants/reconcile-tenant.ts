@@ -26,6 +26,7 @@ import { keepIdentities } from './session/keep-identities.ts';
 import { keepAsleep } from './sleep/fall-asleep.ts';
 import { sleepIfIdle } from './sleep/idleness.ts';
 import { sleepState } from './sleep/sleep-state.ts';
+import { divertRequests } from './sleep/wake-on-request/divert.ts';
 import { hasServed, reportStatus } from './status/status.ts';
 import { tearDown } from './teardown.ts';
 import { applyManifests } from './templates/manifests.ts';
@@ -73,7 +74,10 @@ async function takeSteps(reconciler: Reconciler, tenant: TenantCluster, group: T
   if (!finalizers.includes(FINALIZER)) await setFinalizers(reconciler, tenant, [...finalizers, FINALIZER]);
   const marked = await unlessRefused(tenant, () => markProtection(reconciler, tenant, group).then(() => ({})));
   const steps = isLeaving(tenant) ? leave : converge;
-  return merged(await steps(reconciler, tenant, group), marked, expiry);
+  const result = await steps(reconciler, tenant, group);
+  // Also for one that is stalled, whose Services must not lead to a leader that has gone.
+  const diverted = isLeaving(tenant) ? {} : await unlessRefused(tenant, () => divertRequests(reconciler, tenant));
+  return merged(result, diverted, marked, expiry);
 }
 
 function leave(reconciler: Reconciler, tenant: TenantCluster, group: TenantGroup): Promise<TenantResult> {

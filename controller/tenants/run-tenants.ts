@@ -26,8 +26,10 @@ import { reconcileTenant } from './reconcile-tenant.ts';
 import type { Reconciler } from './reconciler.ts';
 import { createSessions } from './session/session.ts';
 import type { TenantSettings } from './settings.ts';
+import { startRequestWatch } from './sleep/wake-on-request/request-watch.ts';
 import { startWorkWatch } from './sleep/work-watch.ts';
 import { startTemplates } from './templates/run-templates.ts';
+import { serveUsageMetrics } from './usage/usage-metrics.ts';
 
 /** Certificates age without any event. */
 const RESYNC_MS = 600_000;
@@ -78,7 +80,10 @@ export async function runTenants(
   }
 
   const templates = startTemplates(context);
-  const cache = startHostCache(context, wake, templates.noteTenant);
+  const cache = startHostCache(context, wake, (tenant) => {
+    templates.noteTenant(tenant);
+    reconciler?.requests.noteTenant(tenant);
+  });
   const admission = await startAdmissionChecks(context, wake);
   if (!(await cache.listed)) return;
   const resolvers = getServers().filter((server) => isIP(server) && !/^(127\.|::1$)|%/.test(server));
@@ -97,10 +102,17 @@ export async function runTenants(
     sessions: createSessions(context, { createSync, budgetMib: settings.syncCacheMib }, wake),
     pacer: createRestartPacer(settings.restartConcurrency, () => keptStatefulSets(cache)),
     work: startWorkWatch(context, () => cache.list(TENANT_CLUSTERS), queue.add),
+    requests: startRequestWatch(context, {
+      cache,
+      address: process.env.POD_IP,
+      clusterDomain: settings.clusterDomain,
+      wake,
+    }),
     hostServiceCIDRs: serviceRangeFinder(host, settings.serviceCidr),
   };
   wake();
   served = cache;
+  serveUsageMetrics(context, () => cache.list(TENANT_CLUSTERS));
   await untilAborted(signal);
   if (served === cache) served = undefined;
   await Promise.all([queue.stop(), templates.stop()]);

@@ -7,6 +7,7 @@ import type { Exchange, Target } from './exchange.ts';
 /** What an API server allows by default. */
 const MOST_STREAMS = 100;
 const IDLE_MS = 60_000;
+const RETRY_MS = 30_000;
 const KEEP_ALIVE_MS = 15_000;
 /** The default windows of 64 KiB would slow a large list down. */
 const STREAM_WINDOW_BYTES = 2 ** 20;
@@ -23,7 +24,7 @@ interface Pooled {
 }
 
 export interface Http2Pool {
-  /** False once the server has turned out to speak only HTTP/1.1. */
+  /** False for a while after the server has turned out to speak only HTTP/1.1, as a sleeping tenant's address does. */
   isUsable(): boolean;
   get(target: Target): Exchange;
   close(): void;
@@ -32,7 +33,8 @@ export interface Http2Pool {
 /** Sends GET requests to one server, many on each connection. */
 export function createHttp2Pool(origin: string): Http2Pool {
   const pool = new Set<Pooled>();
-  let isUsable = true;
+  let refusedAt = -Infinity;
+  const isUsable = () => performance.now() - refusedAt > RETRY_MS;
 
   function connect({ hostname, port, path: _, ...options }: Target): Pooled {
     const host = hostname ?? 'localhost';
@@ -43,7 +45,7 @@ export function createHttp2Pool(origin: string): Http2Pool {
     // Added first, so that it runs before the session starts to speak.
     socket.once('secureConnect', () => {
       if (socket.alpnProtocol === 'h2') return;
-      isUsable = false;
+      refusedAt = performance.now();
       session.destroy();
     });
     const session = http2.connect(origin, {
@@ -98,7 +100,7 @@ export function createHttp2Pool(origin: string): Http2Pool {
       answer: new Promise((resolve, reject) => {
         function fail(error: Error): void {
           // One that has left the pool was closed on purpose.
-          const mayRepeat = isAwaited && pool.has(pooled) && (isReused || !isUsable);
+          const mayRepeat = isAwaited && pool.has(pooled) && (isReused || !isUsable());
           if (isAwaited) pooled.isRetired = true;
           if (mayRepeat) resolve('repeat');
           else reject(error);
@@ -125,7 +127,7 @@ export function createHttp2Pool(origin: string): Http2Pool {
 
   return {
     get,
-    isUsable: () => isUsable,
+    isUsable,
     close() {
       for (const pooled of pool) drop(pooled);
     },

@@ -49,6 +49,8 @@ function apiSpec(tenant: TenantCluster): object {
     selector: selectorOf(distributionOf(tenant)),
     ports: [{ name: 'https', port: names.API_PORT, targetPort: names.SERVER_PORT }],
     // With one server there is nowhere else to send a request, and waiting for its next probe only delays it.
-    publishNotReadyAddresses: tenant.spec.controlPlane.replicas === 1 || undefined,
+    // With wakeOnRequest the controller holds requests until then.
+    publishNotReadyAddresses:
+      (tenant.spec.controlPlane.replicas === 1 && !tenant.spec.sleep?.wakeOnRequest) || undefined,
   };
 }

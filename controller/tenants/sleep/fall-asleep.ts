@@ -11,6 +11,7 @@ import { presentAddress } from '../session/keep-identities.ts';
 import { isPodReady } from '../status/diagnose.ts';
 import { hasServed } from '../status/status.ts';
 import { isAsleepOrFalling, nextSleep, recordSleep, sleepState, withState } from './sleep-state.ts';
+import { noteAccounts } from './wake-on-request/credentials.ts';
 
 /** Nothing that the reconciler watches tells of a mirror's end. */
 const POLL_MS = { usual: 500, overdue: 5000 };
@@ -21,7 +22,7 @@ const USUAL_MS = 60_000;
 /** Decides whether the tenant is to sleep, and if so takes the next step there. Undefined if it is to serve. */
 export async function keepAsleep(reconciler: Reconciler, tenant: TenantCluster): Promise<TenantResult | undefined> {
   const { host, work, sessions, shared } = reconciler;
-  const next = nextSleep(tenant, work.hasReady(tenant));
+  const next = nextSleep(tenant, work.hasReady(tenant), reconciler.requests.hasWaiting(tenant));
   if (next) await recordSleep(host, tenant, next);
   if (!isAsleepOrFalling(tenant)) return undefined;
 
@@ -58,6 +59,12 @@ async function fallAsleep(reconciler: Reconciler, tenant: TenantCluster): Promis
   const names = mirrors.map(({ name }) => name);
   if (mirrors.some(({ isStuck }) => !isStuck)) return waitingFor(names);
 
+  if (tenant.spec.sleep?.wakeOnRequest && session.state() !== 'sleeping') {
+    // Without the list, a token's signature decides.
+    await connectIfServing(reconciler, tenant)
+      .then((api) => api && noteAccounts(reconciler.host, api, tenant.metadata))
+      .catch((error) => reconciler.log.warn("A tenant's accounts could not be noted", { error: messageOf(error) }));
+  }
   await session.sleep();
   const servers = await stopServers(reconciler, tenant);
   try {
@@ -100,10 +107,11 @@ function sleepingHealth({ metadata: { name, namespace }, spec, status }: TenantC
     return { phase: 'Sleeping', reason: 'Requested', message: `sleep.asleep is true. ${command} wakes it.` };
   }
   const work = spec.sleep?.wakeOn?.length ? ', and so does a ready task of sleep.wakeOn' : '';
+  const request = spec.sleep?.wakeOnRequest ? ' A request to its API wakes it too.' : '';
   const schedule = status.sleep.wakeAt ? ` It wakes at ${status.sleep.wakeAt} for a CronJob.` : '';
   return {
     phase: 'Sleeping',
     reason: 'Idle',
-    message: `It fell asleep by itself. ${command} wakes it${work}.${schedule}`,
+    message: `It fell asleep by itself. ${command} wakes it${work}.${request}${schedule}`,
   };
 }

@@ -20,11 +20,19 @@ export function withState(
   cause: SleepStatus['cause'] = current?.cause,
 ): SleepStatus {
   const wakeAt = cause === 'Idle' && state !== 'Awake' ? current?.wakeAt : undefined;
-  return { ...current, state, cause, wakeAt, since: state === current?.state ? current.since : kubeTime() };
+  if (state === current?.state) return { ...current, cause, wakeAt };
+  const slept = current?.state === 'Asleep' && { secondsAsleep: secondsAsleep(current, Date.now()) };
+  return { ...current, ...slept, state, cause, wakeAt, since: kubeTime() };
 }
 
-/** What the spec, the wake annotation, ready work and the clock make of it. Undefined for a tenant that never had `spec.sleep`. */
-export function nextSleep(tenant: TenantCluster, hasWork: boolean): SleepStatus | undefined {
+/** With the present sleep. */
+export function secondsAsleep(sleep: SleepStatus | undefined, now: number): number {
+  const present = sleep?.state === 'Asleep' && sleep.since ? Math.floor((now - Date.parse(sleep.since)) / 1000) : 0;
+  return (sleep?.secondsAsleep ?? 0) + Math.max(0, present);
+}
+
+/** What the spec, the wake annotation, ready work, a waiting request and the clock make of it. Undefined for a tenant that never had `spec.sleep`. */
+export function nextSleep(tenant: TenantCluster, hasWork: boolean, hasRequest = false): SleepStatus | undefined {
   const { metadata, spec, status } = tenant;
   if (!spec.sleep && !status?.sleep) return undefined;
   const wakeRequest = metadata.annotations?.[WAKE] ?? status?.sleep?.wakeRequest;
@@ -35,7 +43,7 @@ export function nextSleep(tenant: TenantCluster, hasWork: boolean): SleepStatus 
   }
   if (!isAsleepOrFalling(tenant)) return current;
   const mayStay = current.cause === 'Idle' && spec.sleep?.afterIdle && wakeRequest === status?.sleep?.wakeRequest;
-  if (!mayStay) return withState(current, 'Waking', 'Requested');
+  if (!mayStay || hasRequest) return withState(current, 'Waking', 'Requested');
   if (hasWork) return withState(current, 'Waking', 'Work');
   return Date.parse(current.wakeAt ?? '') <= Date.now() ? withState(current, 'Waking', 'Schedule') : current;
 }

@@ -2,7 +2,9 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { loadConnection } from '../../../controller/kube/client/connection.ts';
 import { createKubeClient } from '../../../controller/kube/client/kube-client.ts';
 import { copiedSpec } from '../../../controller/tenants/snapshots/clone.ts';
+import { registry } from '../../../shared/metrics.ts';
 import { core, networkPolicy, pod } from '../../cluster/workloads/support/manifests.ts';
+import { runCli } from '../../support/built-cli.ts';
 import { eventually } from '../../support/eventually.ts';
 import { conditionOf, tenantManifests } from '../../support/tenants.ts';
 import {
@@ -163,6 +165,20 @@ describe.skipIf(!provided).concurrent('a template', () => {
     await started(tenantAt({ name: 'clone', namespace }));
     expect((await own.get('ResourceQuota', 'tenantplane')).spec.hard['limits.cpu']).toBe('4');
     team.close();
+
+    const listed = await runCli(['tenant', 'list', '--kubeconfig', await cluster.kubeconfigFor(namespace, 'team')]);
+    expect(listed.stdout).toMatch(new RegExp(` dev +Ready +v1.33 .* ${filled.status.expiresAt}$`, 'm'));
+    expect(listed.stderr).toContain('leave out the control planes');
+    const series = (name: string) => `slateplane_tenant_${name}{tenant_namespace="${namespace}",tenant="dev"} `;
+    await eventually(
+      async () => {
+        const metrics = await registry.metrics();
+        expect(metrics).toContain(`${series('requested_memory_bytes')}${256 * 2 ** 20}\n`);
+        expect(metrics).toContain(`${series('requested_storage_bytes')}${2 ** 30}\n`);
+        expect(metrics).toContain(series('awake_seconds_total'));
+      },
+      { timeout: 150_000 },
+    );
 
     // Its tenants outlast it, under the same rules.
     await clusterScoped.delete('TenantTemplate', namespace);
