@@ -13,7 +13,7 @@ export interface KeyPair {
 
 export interface LeafRequest {
   commonName: string;
-  organization?: string;
+  organization?: string | string[];
   /** DNS names and IP addresses. */
   hosts?: string[];
   usages: ('server' | 'client')[];
@@ -77,7 +77,7 @@ export async function issueCertificate(
   const keys = await newKeys();
   const names = hosts.map((value) => ({ type: isIP(value) ? ('ip' as const) : ('dns' as const), value }));
   const cert = await x509.X509CertificateGenerator.create({
-    subject: [...(organization ? [{ O: [organization] }] : []), { CN: [commonName] }],
+    subject: [...[organization ?? []].flat().map((group) => ({ O: [group] })), { CN: [commonName] }],
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
     signingKey: await signingKeyOf(authority),

@@ -20,17 +20,17 @@ afterAll(() => stopper.abort());
 const serving = await issueLeaf(pki, 'server-ca', { commonName: 'api', hosts: [HOST], usages: ['server'] });
 const api = createServer({
   ...serving,
-  ca: pairOf(pki, 'request-header-ca').cert,
+  ca: pairOf(pki, 'client-ca').cert,
   requestCert: true,
   rejectUnauthorized: false,
 });
 api.on('request', async (call, response) => {
-  const proxy = call.socket.authorized && call.socket.getPeerCertificate().subject.CN;
-  response.end(JSON.stringify({ proxy, url: call.url, headers: call.headers, body: await text(call) }));
+  const user = call.socket.authorized && call.socket.getPeerCertificate().subject;
+  response.end(JSON.stringify({ user, url: call.url, headers: call.headers, body: await text(call) }));
 });
 api.on('upgrade', (call, socket) =>
   socket.end(
-    `HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: echo\r\n\r\n${call.headers['x-remote-user']}`,
+    `HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: echo\r\n\r\n${call.socket.getPeerCertificate().subject.CN}`,
   ),
 );
 await once(api.listen({ port: 0, host: '127.0.0.1', signal: stopper.signal }), 'listening');
@@ -59,7 +59,7 @@ async function send(options, body?: string) {
 }
 
 const certificate = (commonName: string, { keys = pki, authority = 'client-ca', at = new Date() } = {}) =>
-  issueCertificate(pairOf(keys, authority), { commonName, organization: 'team', usages: ['client'] }, at);
+  issueCertificate(pairOf(keys, authority), { commonName, organization: ['team', 'a, CN=b'], usages: ['client'] }, at);
 async function bearer({ keys = pki, uid = 'kept', ...claims } = {}) {
   const token = await new SignJWT({
     iss: ISSUER,
@@ -99,31 +99,21 @@ test('a bare connection wakes nothing', async () => {
   expect(wakes).toBe(0);
 });
 
-test("a certificate's request is passed on whole, as its own user's and no other's", async () => {
-  const headers = { 'x-remote-user': 'root', 'x-remote-group': 'system:masters', 'x-remote-extra-scope': 'all' };
-  const answer = await send({ ...(await certificate(ADMIN)), method: 'POST', path: '/api?a=b', headers }, 'body');
-  expect(answer).toMatchObject({
-    status: 200,
-    proxy: 'system:auth-proxy',
-    url: '/api?a=b',
-    body: 'body',
-    connection: 'close',
-  });
-  expect(Object.entries(answer.headers).filter(([name]) => name.startsWith('x-remote'))).toEqual([
-    ['x-remote-user', ADMIN],
-    ['x-remote-group', 'team'],
-  ]);
+test("a certificate's request is passed on whole, as the same user in the same groups", async () => {
+  const answer = await send({ ...(await certificate(ADMIN)), method: 'POST', path: '/api?a=b' }, 'body');
+  expect(answer).toMatchObject({ status: 200, url: '/api?a=b', body: 'body', connection: 'close' });
+  expect(answer.user).toEqual({ CN: ADMIN, O: ['team', 'a, CN=b'] });
   expect(wakes).toBe(1);
 });
 
-test("a token is passed on for the API to judge, without the proxy's certificate", async () => {
+test('a token is passed on for the API to judge, with no certificate', async () => {
   const legacy = {
     aud: undefined,
     'kubernetes.io': undefined,
     'kubernetes.io/serviceaccount/service-account.uid': 'kept',
   };
   for (const credential of [await bearer(), await bearer(legacy)])
-    expect(await send(credential)).toMatchObject({ status: 200, proxy: false, ...credential });
+    expect(await send(credential)).toMatchObject({ status: 200, user: false, ...credential });
 });
 
 test('a stream is passed on', async () => {

@@ -1,6 +1,7 @@
 // Answers in place of one sleeping tenant's API. It holds a request that has a valid credential, and passes it on once
 // a server is up. Each connection takes one request, so the next goes to the API itself.
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { constants } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer as createHttpsServer, request as httpsRequest, type RequestOptions } from 'node:https';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { type Duplex, pipeline } from 'node:stream';
@@ -10,7 +11,6 @@ import type { Logger } from '../../../../shared/log.ts';
 import { messageOf } from '../../../../shared/message-of.ts';
 import { CallError, refuseUpgrade, relayUpgrade } from '../../../kubelet/relay.ts';
 import { statusOf } from '../../../kubelet/served-apis.ts';
-import { FRONT_PROXY_NAME } from '../../control-plane/kubernetes/keys.ts';
 import { issueLeaf, trustOf } from '../../pki/pki.ts';
 import { type Credentials, hasValidToken, type User, userOf } from './credentials.ts';
 
@@ -74,16 +74,18 @@ async function httpsServer({ apiHosts, readCredentials, awaitServer }: ListenerO
       throw new CallError(401, 'Unauthorized');
     clearTimeout(deadlines.get(socket));
     const address = await awaitServer(user, () => socket.destroyed);
-    // A certificate cannot be passed on, so its user is named as Kubernetes's own front proxy would.
-    const proxy =
-      user && (await issueLeaf(pki, 'request-header-ca', { commonName: FRONT_PROXY_NAME, usages: ['client'] }));
+    // The caller's key stays with the caller, so the request goes on with a new certificate for the same user.
+    const pair =
+      user &&
+      (await issueLeaf(pki, 'client-ca', { commonName: user.name, organization: user.groups, usages: ['client'] }));
+    const { connection: _connection, expect: _expect, ...headers } = request.headers;
     return {
       ...address,
-      ...proxy,
+      ...pair,
       servername: hosts[0],
       ca: trustOf(pki).authorities('server-ca'),
       path: request.url,
-      headers: forwardedHeaders(request.headers, user),
+      headers,
     };
   }
 
@@ -93,6 +95,7 @@ async function httpsServer({ apiHosts, readCredentials, awaitServer }: ListenerO
     requestCert: true,
     // One with a token has none.
     rejectUnauthorized: false,
+    secureOptions: constants.SSL_OP_NO_TICKET,
     handshakeTimeout: GREETING_MS,
   });
   server.on('secureConnection', (socket) =>
@@ -117,14 +120,6 @@ async function httpsServer({ apiHosts, readCredentials, awaitServer }: ListenerO
       .catch((error) => refuseUpgrade(socket, asCallError(error)));
   });
   return server;
-}
-
-/** The API server believes X-Remote headers from a front proxy, so the caller's own are dropped. */
-function forwardedHeaders(headers: IncomingHttpHeaders, user: User | undefined): IncomingHttpHeaders {
-  const kept = Object.entries(headers).filter(([name]) => !/^(x-remote-.*|connection|expect)$/.test(name));
-  const bytes = (text: string) => Buffer.from(text).toString('latin1');
-  const identity = user && { 'x-remote-user': bytes(user.name), 'x-remote-group': user.groups.map(bytes) };
-  return { ...Object.fromEntries(kept), ...identity };
 }
 
 function relay(target: RequestOptions, request: IncomingMessage, response: ServerResponse): Promise<void> {
