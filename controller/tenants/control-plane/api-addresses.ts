@@ -5,7 +5,7 @@ import { hasStatus } from '../../kube/client/kube-error.ts';
 import type { Service } from '../../kube/objects/core-types.ts';
 import { SERVICES } from '../../kube/objects/resources.ts';
 import type { TenantCluster } from '../../model/crds.ts';
-import { API_PORT, httpsUrl } from '../../model/names.ts';
+import { API_PORT, API_SERVICE, apiHostname, controlPlaneNamespace, httpsUrl } from '../../model/names.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Problem } from '../result.ts';
 import { apiService, externalApiService } from './services.ts';
@@ -35,6 +35,16 @@ export function externalAddress(
   return { hosts, endpoint: hosts[0] && httpsUrl(hosts[0], Number(given?.[2] ?? API_PORT)) };
 }
 
+/** What the API's callers may know it by, for its certificate. Its name in the host cluster comes first. */
+export function apiHostsOf(
+  tenant: TenantCluster,
+  { clusterDomain, apiIP, addresses }: { clusterDomain: string; apiIP: string; addresses: string[] },
+): [string, ...string[]] {
+  const short = `${API_SERVICE}.${controlPlaneNamespace(tenant.metadata)}`;
+  const further = [...(tenant.spec.controlPlane.extraTLSSANs ?? []), ...externalAddress(tenant, addresses).hosts];
+  return [apiHostname(tenant.metadata, clusterDomain), `${short}.svc`, short, apiIP, ...further];
+}
+
 /** Gives the load balancer's names and addresses, names first. */
 export async function ensureLoadBalancer(
   { objects, cache }: Reconciler,
@@ -54,7 +64,11 @@ export async function ensureLoadBalancer(
     };
     return cache.get<Service>(SERVICES, manifest.metadata);
   });
+  return { addresses: balancerAddressesOf(service), refusal };
+}
+
+export function balancerAddressesOf(service: Service | undefined): string[] {
   const ingress = service?.status?.loadBalancer?.ingress ?? [];
   const sorted = (field: 'hostname' | 'ip') => ingress.flatMap((entry) => entry[field] || []).sort();
-  return { addresses: [...sorted('hostname'), ...sorted('ip')], refusal };
+  return [...sorted('hostname'), ...sorted('ip')];
 }

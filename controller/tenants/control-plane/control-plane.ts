@@ -14,7 +14,7 @@ import type { Problem, Stalled } from '../result.ts';
 import { isStalled } from '../result.ts';
 import { isPodRunning } from '../status/diagnose.ts';
 import { hasServed } from '../status/status.ts';
-import { ensureApiService, ensureLoadBalancer, externalAddress } from './api-addresses.ts';
+import { apiHostsOf, ensureApiService, ensureLoadBalancer, externalAddress } from './api-addresses.ts';
 import { AUDIT_POLICIES } from './audit-policy.ts';
 import type { Security } from './distribution.ts';
 import { DISTRIBUTIONS } from './distributions.ts';
@@ -74,14 +74,9 @@ export async function ensureControlPlane(
 
   const members = etcdHosts(metadata, etcdSize);
   const hostname = names.apiHostname(metadata, installation.clusterDomain);
-  const shortNames = [`${names.API_SERVICE}.${namespace}.svc`, `${names.API_SERVICE}.${namespace}`];
   const external = externalAddress(tenant, addresses);
-  const further = [
-    ...(spec.controlPlane.extraTLSSANs ?? []),
-    ...external.hosts,
-    ...privateApiHosts(tenant, serviceCIDR),
-  ];
-  const hosts = [...new Set([hostname, ...shortNames, apiIP, ...further])];
+  const own = apiHostsOf(tenant, { clusterDomain: installation.clusterDomain, apiIP, addresses });
+  const hosts = [...new Set([...own, ...privateApiHosts(tenant, serviceCIDR)])];
   const keys = DISTRIBUTIONS[server].keys(hosts, hasPrivateNodes(tenant));
   const issued = await readCertificates(reconciler, tenant);
   const pki = await ensurePki(reconciler, tenant, keys, issued);

@@ -8,12 +8,14 @@ import { SignJWT } from 'jose';
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { decode } from '../../../controller/kube/objects/secret-data.ts';
 import { issueCertificate } from '../../../controller/tenants/pki/certificates.ts';
-import { createPki, issueLeaf, pairOf } from '../../../controller/tenants/pki/pki.ts';
+import { createPki, issueLeaf, pairOf, withNewSet, withSetsSwapped } from '../../../controller/tenants/pki/pki.ts';
 import { listenForRequests } from '../../../controller/tenants/sleep/wake-on-request/listener.ts';
 import { createLogger } from '../../../shared/log.ts';
 
 const [HOST, ISSUER, ADMIN] = ['api.test', 'https://kubernetes.test', 'slateplane:admin:now'];
-const [pki, foreign] = [await createPki({ needsToken: false }), await createPki({ needsToken: false })];
+const [retiring, foreign] = [await createPki({ needsToken: false }), await createPki({ needsToken: false })];
+/** In the overlap of a rotation. The stand-in trusts only the new authority. */
+const pki = withSetsSwapped(await withNewSet(retiring));
 const stopper = new AbortController();
 afterAll(() => stopper.abort());
 
@@ -114,6 +116,14 @@ test('a token is passed on for the API to judge, with no certificate', async () 
   };
   for (const credential of [await bearer(), await bearer(legacy)])
     expect(await send(credential)).toMatchObject({ status: 200, user: false, ...credential });
+});
+
+test('the credentials of before a rotation wake it, and gain nothing from the new keys', async () => {
+  for (const credential of [await certificate(ADMIN, { keys: retiring }), await bearer({ keys: retiring })])
+    expect(await send({ ...credential, ca: pairOf(retiring, 'server-ca').cert })).toMatchObject({
+      status: 200,
+      user: false,
+    });
 });
 
 test('a stream is passed on', async () => {

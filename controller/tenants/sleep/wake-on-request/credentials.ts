@@ -8,9 +8,10 @@ import { CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS } from '../../../kube/objects/re
 import { decode, type SecretData } from '../../../kube/objects/secret-data.ts';
 import { controlPlaneMetadata, PKI_SECRET, type TenantName } from '../../../model/names.ts';
 import { ADMIN, adminUserOf } from '../../access/admin.ts';
+import type { KeyPair } from '../../pki/certificates.ts';
 import { kubeconfigMetadata } from '../../pki/keys.ts';
 import { KUBECONFIG_KEY, readKubeconfig } from '../../pki/kubeconfig.ts';
-import { trustOf } from '../../pki/pki.ts';
+import { fromEachSet, trustOf } from '../../pki/pki.ts';
 
 /** As many uids as a ConfigMap holds. */
 const MAX_ACCOUNTS = 25_000;
@@ -26,6 +27,8 @@ export interface Credentials {
 export interface User {
   name: string;
   groups: string[];
+  /** The one that signed its certificate. */
+  authority: KeyPair;
 }
 
 export function accountsMetadata(tenant: TenantName): ObjectMeta {
@@ -54,11 +57,15 @@ export async function readCredentials(host: KubeClient, tenant: TenantName): Pro
 }
 
 /** `certificate` has been verified. Undefined for that of a revoked admin. */
-export function userOf(certificate: X509Certificate, { admin }: Credentials): User | undefined {
+export function userOf(certificate: X509Certificate, { pki, admin }: Credentials): User | undefined {
   const subject: { CN?: string | string[]; O?: string | string[] } = certificate.toLegacyObject().subject ?? {};
   const name = [subject.CN ?? []].flat().at(-1);
   if (!name || (name.startsWith(`${ADMIN}:`) && name !== admin)) return undefined;
-  return { name, groups: [subject.O ?? []].flat() };
+  const keys = fromEachSet(pki, 'client-ca.key');
+  const authority = fromEachSet(pki, 'client-ca.crt')
+    .map((cert, index) => ({ cert, key: keys[index] ?? '' }))
+    .find(({ cert }) => certificate.verify(createPublicKey(cert)));
+  return authority && { name, groups: [subject.O ?? []].flat(), authority };
 }
 
 /** Whether the header has a token that the tenant signed for its own API, of an account that it still has. */

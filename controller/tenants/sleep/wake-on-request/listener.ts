@@ -11,6 +11,7 @@ import type { Logger } from '../../../../shared/log.ts';
 import { messageOf } from '../../../../shared/message-of.ts';
 import { CallError, refuseUpgrade, relayUpgrade } from '../../../kubelet/relay.ts';
 import { statusOf } from '../../../kubelet/served-apis.ts';
+import { issueCertificate } from '../../pki/certificates.ts';
 import { issueLeaf, trustOf } from '../../pki/pki.ts';
 import { type Credentials, hasValidToken, type User, userOf } from './credentials.ts';
 
@@ -75,9 +76,14 @@ async function httpsServer({ apiHosts, readCredentials, awaitServer }: ListenerO
     clearTimeout(deadlines.get(socket));
     const address = await awaitServer(user, () => socket.destroyed);
     // The caller's key stays with the caller, so the request goes on with a new certificate for the same user.
+    // It is from the same authority, so the API still refuses one that a rotation has retired meanwhile.
     const pair =
       user &&
-      (await issueLeaf(pki, 'client-ca', { commonName: user.name, organization: user.groups, usages: ['client'] }));
+      (await issueCertificate(user.authority, {
+        commonName: user.name,
+        organization: user.groups,
+        usages: ['client'],
+      }));
     const { connection: _connection, expect: _expect, ...headers } = request.headers;
     return {
       ...address,

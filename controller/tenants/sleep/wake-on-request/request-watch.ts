@@ -7,6 +7,7 @@ import { CallError } from '../../../kubelet/relay.ts';
 import { distributionOf, TENANT_CLUSTERS, type TenantCluster } from '../../../model/crds.ts';
 import * as names from '../../../model/names.ts';
 import type { ControllerContext } from '../../../runtime/controller-context.ts';
+import { apiHostsOf, balancerAddressesOf } from '../../control-plane/api-addresses.ts';
 import type { HostCache } from '../../host-cache.ts';
 import type { RequestWatch } from '../../reconciler.ts';
 import { isPodReady } from '../../status/diagnose.ts';
@@ -68,17 +69,15 @@ export function startRequestWatch(
     }
   }
 
-  function apiHosts({ metadata, spec, status }: TenantCluster): [string, ...string[]] {
-    const namespace = names.controlPlaneNamespace(metadata);
-    const addresses = [names.API_SERVICE, names.EXTERNAL_API_SERVICE].flatMap((name) => {
-      const service = cache.get<Service>(SERVICES, { namespace, name });
-      const balancers = service?.status?.loadBalancer?.ingress?.flatMap(({ hostname, ip }) => [hostname, ip]) ?? [];
-      return [service?.spec.clusterIP, ...balancers];
+  function apiHosts(tenant: TenantCluster): [string, ...string[]] {
+    const service = (name: string) =>
+      cache.get<Service>(SERVICES, { namespace: names.controlPlaneNamespace(tenant.metadata), name });
+    const apiIP = service(names.API_SERVICE)?.spec.clusterIP ?? '127.0.0.1';
+    return apiHostsOf(tenant, {
+      clusterDomain,
+      apiIP,
+      addresses: balancerAddressesOf(service(names.EXTERNAL_API_SERVICE)),
     });
-    const external = status?.externalEndpoint && new URL(status.externalEndpoint).hostname.replace(/^\[|\]$/g, '');
-    const short = `${names.API_SERVICE}.${namespace}`;
-    const others = [short, `${short}.svc`, ...addresses, external, ...(spec.controlPlane.extraTLSSANs ?? [])];
-    return [names.apiHostname(metadata, clusterDomain), ...others.flatMap((name) => name || [])];
   }
 
   return {
