@@ -144,6 +144,7 @@ describe.skipIf(!provided)('a tenant', () => {
     expect((await tenant.object()).status.sleep).toEqual({
       state: 'Awake',
       cause: 'Schedule',
+      secondsAsleep: expect.any(Number),
       since: expect.any(String),
     });
   });
