@@ -60,7 +60,7 @@ async function fallAsleep(reconciler: Reconciler, tenant: TenantCluster): Promis
   if (mirrors.some(({ isStuck }) => !isStuck)) return waitingFor(names);
 
   if (tenant.spec.sleep?.wakeOnRequest && session.state() !== 'sleeping') {
-    // Without the list, a token's signature decides.
+    // Again, for what has changed while its pods stopped.
     await connectIfServing(reconciler, tenant)
       .then((api) => api && noteAccounts(reconciler.host, api, tenant.metadata))
       .catch((error) => reconciler.log.warn("A tenant's accounts could not be noted", { error: messageOf(error) }));

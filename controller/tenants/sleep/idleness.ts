@@ -10,6 +10,7 @@ import { afterIdleMs, markedActiveUntil } from './activity-mark.ts';
 import { activityWebhook } from './activity-webhook.ts';
 import { judgeSleep } from './interruptions.ts';
 import { recordSleep, withState } from './sleep-state.ts';
+import { noteAccounts } from './wake-on-request/credentials.ts';
 
 const RETRY_MS = 5000;
 /** Nothing announces that what a sleep would interrupt has ended. */
@@ -55,6 +56,7 @@ export async function sleepIfIdle(
       }
       leftMs = leftAfter(verdict.lastPodEnded);
       wakeAt = verdict.wakeAt;
+      if (leftMs <= 0 && tenant.spec.sleep?.wakeOnRequest) await noteAccounts(host, api, metadata);
     }
   } catch (error) {
     log.warn('A tenant stays awake, since it may not be idle', { tenant: keyOf(metadata), error: messageOf(error) });

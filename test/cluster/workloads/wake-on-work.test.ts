@@ -115,10 +115,10 @@ test.skipIf(!dir)(
 
     const { certData, keyData } = JSON.parse(parse(argo).stringData.config).tlsClientConfig;
     const [pods, argoStatus] = await Promise.all([
-      tenant.kubectl('get', 'pods,configmaps', '--all-namespaces', '-o=name'),
+      tenant.kubectl('get', 'pods,configmaps,namespaces', '--all-namespaces', '-o=name'),
       statusFor(tenant, { cert: decode(certData), key: decode(keyData) }),
     ]);
-    expect(pods).toContain('pod/coredns');
+    expect(pods).toContain('namespace/agents');
     expect(pods).not.toContain('welcome');
     expect(argoStatus).toBe(200);
     await soon(async () => expect((await tenant.object()).status.sleep.since).not.toBe(since));
