@@ -97,6 +97,7 @@ const asksForMore = ({ key, way, value, isChoice }: Edit) =>
   isChoice || (way === 'extreme' && WRITTEN_OUT.test(key) && Object.keys(value).length === 0);
 
 describe.skipIf(!provided)('a slip in an edit', () => {
+  const tenantSpecs: object[] = [];
   let tenant: TestTenant;
   let reconciler: Awaited<ReturnType<typeof startWithRealSync>>;
 
@@ -232,6 +233,9 @@ describe.skipIf(!provided)('a slip in an edit', () => {
         const asksToSleep = edit.key.endsWith('sleep.asleep') && edit.value === true;
         if (!patched || asksToSleep || tried.some((spec) => isDeepStrictEqual(spec, patched))) continue;
         tried.push(patched);
+        if (kind === 'TenantCluster') tenantSpecs.push(patched);
+        // The template would only hand the tenant a value that it has been through.
+        if (edit.way === 'extreme' && tenantSpecs.some((spec) => isDeepStrictEqual(spec, patched.tenant))) continue;
 
         await send(edit.spec);
         if (isTemplate) await templateTaken();
