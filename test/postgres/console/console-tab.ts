@@ -6,33 +6,77 @@ export interface TabOptions extends BrowserContextOptions {
   acts?: boolean;
   /** Lets the test move the page's timers on, with `page.clock`. */
   clock?: boolean;
+  /** For a test that leaves the page unfit for another. */
+  alone?: true;
 }
 
+const DESKTOP = { width: 1280, height: 720 };
 export const PHONE = { viewport: { width: 360, height: 700 } };
 
-/**
- * A tab that closes with the test. The test fails if the page broke its content security policy, threw,
- * opened a browser's dialog, called another origin, or sent a change in a tab that was not opened with `acts`.
- */
-export async function openTab(browser: Browser, url: string, { acts, clock, ...options }: TabOptions = {}) {
+interface Tab {
+  page: Page;
+  faults: string[];
+  /** Those that tests have opened in it. */
+  origins: Set<string>;
+  acts?: boolean;
+}
+
+/** Signed-out tabs that earlier tests have left. Opening one costs more than most tests do. */
+const spareTabs: Tab[] = [];
+
+async function newTab(browser: Browser, url: string, { acts, clock, alone: _, ...options }: TabOptions) {
   const page = await browser.newPage({ reducedMotion: 'reduce', ...options });
   if (clock) await page.clock.install();
-  const faults: string[] = [];
+  const tab: Tab = { page, faults: [], origins: new Set([new URL(url).origin]), acts };
+  const { faults } = tab;
   page.setDefaultTimeout(60_000);
   page.on('pageerror', (error) => faults.push(`threw: ${error.message}`));
   page.on('dialog', (dialog) => faults.push(`dialog: ${dialog.message()}`));
   page.on('request', (request) => {
-    const isOwn = new URL(request.url()).origin === new URL(url).origin;
-    if (!isOwn || (request.method() !== 'GET' && !acts)) faults.push(`sent: ${request.method()} ${request.url()}`);
+    const isOwn = tab.origins.has(new URL(request.url()).origin);
+    if (!isOwn || (request.method() !== 'GET' && !tab.acts)) faults.push(`sent: ${request.method()} ${request.url()}`);
   });
   await page.exposeFunction('reportViolation', (directive: string) => faults.push(`violated: ${directive}`));
   await page.addInitScript(`addEventListener('securitypolicyviolation', (e) => reportViolation(e.effectiveDirective))`);
+  return tab;
+}
+
+/**
+ * A new tab that closes with the test. The test fails if the page broke its content security policy, threw,
+ * opened a browser's dialog, called another origin, or sent a change in a tab that was not opened with `acts`.
+ */
+export async function openTab(browser: Browser, url: string, options: TabOptions = {}) {
+  const tab = await newTab(browser, url, options);
   onTestFinished(async () => {
-    await page.close();
+    await tab.page.close();
+    expect(tab.faults).toEqual([]);
+  });
+  await tab.page.goto(url);
+  return tab;
+}
+
+/** The same, but the tab may have served a test that passed, and is signed out for the next one. */
+async function borrowTab(
+  browser: Browser,
+  url: string,
+  { acts, viewport = DESKTOP, colorScheme = 'light' }: TabOptions,
+) {
+  const tab = spareTabs.pop() ?? (await newTab(browser, url, {}));
+  const { page, faults, origins } = Object.assign(tab, { acts });
+  origins.add(new URL(url).origin);
+  onTestFinished(async ({ task }) => {
+    await page.unrouteAll({ behavior: 'ignoreErrors' });
+    await page.evaluate(`dispatchEvent(new Event('pagehide'))`);
+    await page.locator('#token').waitFor();
+    if (task.result.state === 'fail' || faults.length > 0) await page.close();
+    else spareTabs.push(tab);
     expect(faults).toEqual([]);
   });
+  await page.setViewportSize(viewport);
+  await page.emulateMedia({ colorScheme });
   await page.goto(url);
-  return { page, faults };
+  await page.locator('#token').focus();
+  return tab;
 }
 
 /** By keyboard alone: the box has the focus from the start. */
@@ -42,8 +86,9 @@ export async function pasteToken(page: Page, token: string) {
   await page.keyboard.press('Enter');
 }
 
-export async function signedIn(browser: Browser, url: string, token: string, options?: TabOptions) {
-  const { page } = await openTab(browser, url, options);
+export async function signedIn(browser: Browser, url: string, token: string, options: TabOptions = {}) {
+  const canBorrow = Object.keys(options).every((key) => ['acts', 'viewport', 'colorScheme'].includes(key));
+  const { page } = await (canBorrow ? borrowTab : openTab)(browser, url, options);
   await pasteToken(page, token);
   await page.locator('h1:focus').waitFor();
   return page;

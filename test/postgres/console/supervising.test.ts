@@ -265,7 +265,7 @@ describe.skipIf(lacksBrowser())('supervising agents', () => {
 
   test('a record is deleted after a confirmation, and only as it was seen', async () => {
     await lead().create('erased', { title: 'private' });
-    const page = await open('erased');
+    const page = await open('erased', { alone: true });
     // On a busy machine, keys come sooner than the next frame.
     await page.evaluate('void (requestAnimationFrame = () => 0)');
     await button(page, 'Delete the record').click();

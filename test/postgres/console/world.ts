@@ -31,7 +31,7 @@ export const JOBS = {
   },
 };
 
-/** The files that a worker runs share one browser. Each tab has a context of its own. */
+/** The files that a worker runs share one browser. */
 // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's needs from this pattern
 export const withBrowser = base.extend('browser', { scope: 'worker' }, async ({}, { onCleanup }) => {
   const browser = await launchBrowser();

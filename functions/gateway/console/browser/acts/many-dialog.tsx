@@ -1,4 +1,4 @@
-import { type Child, useRef, useState } from 'hono/jsx/dom';
+import { type Child, useLayoutEffect, useRef, useState } from 'hono/jsx/dom';
 import type { ChangedTasks, ClassClient } from '../../../../../clients/typescript/src/index.ts';
 import { counted, numberText } from '../format.ts';
 import { LoadState } from '../live/freshness.tsx';
@@ -80,6 +80,9 @@ function ManyDialog({ host, act }: { host: DialogHost; act: ManyAct }): View {
   function askToStop(): void {
     stop.current = true;
   }
+
+  // The dialog goes when the person is signed out, and then nothing more may be sent.
+  useLayoutEffect(() => askToStop, []);
 
   const isFinished = progress?.cursor === null;
   const start = count === undefined ? verb : `${verb} ${counted(count, 'task')}`;
