@@ -114,6 +114,10 @@ export async function startDesk(postgresUrl: string, size = REAL_SIZE) {
   const gateway = await startGateway(postgresUrl, { upstreams: () => model.upstreams });
   const { database } = gateway;
   await gateway.apply(...Object.entries(CLASSES).map(([name, spec]) => classOf(name, spec)));
+  // The database is gone before a vacuum of all these rows would pay.
+  for (const table of ['records', 'tasks', 'events']) {
+    await database`alter table ${database(`slateplane.${table}`)} set (autovacuum_enabled = false)`;
+  }
   const as = (name: string, className: string, worker = '') =>
     createClient({ url: gateway.url, token: () => gateway.key(name), worker }).class(className);
   const [requests, questions] = [as('agent', 'requests', 'runner-1'), as('agent', 'questions', 'runner-2')];
@@ -183,9 +187,8 @@ export async function startDesk(postgresUrl: string, size = REAL_SIZE) {
   await as('agent', 'mail').create('newsletter', { customer: 'globex' });
   await as('lead', 'mail').pause('send');
   await database`update slateplane.tasks set ready_at = now() - interval '40 minutes' where field = 'index'`;
-  // As the sweep and autovacuum would have done.
+  // As the sweep would have done.
   await database`select slateplane.sweep_queues()`;
-  await database`analyze slateplane.records, slateplane.tasks, slateplane.slots, slateplane.events`;
   return { gateway, as, stop: () => gateway.stop().then(model.stop) };
 }
 

@@ -3,14 +3,17 @@ import { once } from 'node:events';
 import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../../clients/typescript/src/index.ts';
 import { lacksBrowser } from '../../support/browser.ts';
 import { button, card, eventLabels, row, signedIn } from './console-tab.ts';
 import { withBrowser } from './world.ts';
 
+// One for both runs, so that the second finds the code that tsx has compiled.
+const temporary = mkdtempSync(join(tmpdir(), 'demo-'));
+afterAll(() => rmSync(temporary, { recursive: true }));
+
 function startDemo(command: string, args: string[]) {
-  const temporary = mkdtempSync(join(tmpdir(), 'demo-'));
   // The demo must leave a developer's own database alone, so this one cannot be opened.
   const env = { ...process.env, TMPDIR: temporary, DATABASE_URL: 'not a database' };
   const child = spawn(command, [...args, '--pace', '0'], { cwd: join(import.meta.dirname, '../../..'), env });
@@ -28,7 +31,6 @@ function startDemo(command: string, args: string[]) {
   onTestFinished(async () => {
     child.kill();
     await ended;
-    rmSync(temporary, { recursive: true });
   });
   async function printed(pattern: RegExp) {
     await expect.poll(() => output, { timeout: 400_000 }).toMatch(pattern);

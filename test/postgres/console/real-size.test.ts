@@ -145,7 +145,6 @@ describe.skipIf(lacksBrowser())('the console on a bad day, at real size', () => 
     await page.getByLabel('Select survey-1', { exact: true }).press('Space');
     await button(page, 'Next page').click();
     await page.getByLabel('Select survey-40').check();
-    await checkingLooks(page)(page.getByText('25 selected'));
     await lead().cancel('survey-10', 'research');
     await button(page, 'Retry research (25)').click();
     await button(page, 'Retry 25 tasks').click();
@@ -180,6 +179,9 @@ describe.skipIf(lacksBrowser())('the console on a bad day, at real size', () => 
       await page.keyboard.press('Escape');
       expect((await questions.listSteps(id, 'answer')).steps).toHaveLength(steps);
     }
+    await go(page, '/classes/questions?where=answer:ready&prefix=kept');
+    await page.getByLabel('Select kept').check();
+    await checkingLooks(page)(page.getByText('1 selected'));
   });
 
   test("a job's story has its budget, wait, steps, calls and tree, each as long as it took", async () => {
