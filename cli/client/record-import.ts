@@ -20,6 +20,7 @@ const LONGEST_LINE_BYTES = 1_000_000;
 const BATCH_BYTES = 250_000;
 const KEYS = ['id', 'values', 'done'];
 const FORM = 'Each line is one object, such as {"id": "a", "values": {"title": "First"}}.';
+const ARRAY = `the file is a JSON array. Make JSON lines of it with: jq -c '.[]'`;
 
 interface ImportFlags extends GatewayFlags {
   evidence?: string;
@@ -65,6 +66,7 @@ async function importLines(source: AsyncIterable<Buffer>, className: string, fla
   const tally: Tally = { created: 0, existed: 0, refused: 0 };
   let [batch, bytes]: [Creation[], number] = [[], 0];
   let sending: Promise<void> | undefined;
+  let isFirst = true;
 
   function refuse(line: number, problem: string): void {
     tally.refused++;
@@ -103,6 +105,8 @@ async function importLines(source: AsyncIterable<Buffer>, className: string, fla
   try {
     for await (const lines of readLines(source, LONGEST_LINE_BYTES)) {
       for (const line of lines) {
+        if (isFirst && /^\[\s*(\{|$)/.test(line.text)) throw new Error(ARRAY);
+        isFirst = false;
         const creation = creationOf(line, flags.evidence);
         if (typeof creation === 'string') {
           refuse(line.number, creation);
@@ -114,6 +118,7 @@ async function importLines(source: AsyncIterable<Buffer>, className: string, fla
         bytes += size;
       }
     }
+    if (isFirst) throw new Error('the file has no records');
     await flush();
     await sending;
   } catch (error) {

@@ -63,6 +63,8 @@ test('each bad line is named by its number, and the others are created', async (
     );
   }
   expect((await gateway.client().class('mixed').list()).records.map(({ id }) => id)).toEqual(['7', 'last']);
+  expect((await importFrom('mixed', '[\n{"id": "a"}\n]')).stderr).toContain('is a JSON array');
+  expect((await importFrom('mixed', '\n')).stderr).toContain('has no records');
   const asViewer = await importFrom('mixed', '{"id": "a"}', { env: { SLATEPLANE_TOKEN: gateway.keys.viewer } });
   expect(asViewer.stderr).toContain('you may not create records');
 });
