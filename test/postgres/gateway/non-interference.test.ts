@@ -152,6 +152,12 @@ test.each([
     for (const name of unproven()) if (await compare(name, CALLS[name](agent), 'http')) succeeded.add(name);
   }
   expect(unproven()).toEqual(ALWAYS_REFUSED);
+  for (const [name, input] of [
+    ['class_history', { order: 'newest', limit: 3, before: 1_000_000 }],
+    ['list_records', { limit: 3, 'where.at_max': 'spent:false' }],
+  ] as const) {
+    expect(await compare(name, input, 'http'), name).toBe(true);
+  }
 
   if (customer === 'solo') await expectNothingMissing(alone, who);
 

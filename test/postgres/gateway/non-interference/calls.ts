@@ -138,7 +138,13 @@ export const CALLS: Record<string, (agent: Agent) => object> = {
     const child = (index) => ({ class: 'cases', id: `${id}-${name}-${index}`, task: 'fix', writes: writes() });
     return { id, ...held, name, children: [0, 1].map(child) };
   },
-  list_children: ({ lease, maybe }) => ({ ...lease(), version: undefined, limit: maybe(1), fields: maybe(['topic']) }),
+  list_children: ({ lease, maybe }) => ({
+    ...lease(),
+    version: undefined,
+    limit: maybe(1),
+    fields: maybe(['topic']),
+    overview: true,
+  }),
   reopen: ({ task }) => task(),
   cancel: ({ task }) => task(),
   count_tasks: ({ pick }) =>
