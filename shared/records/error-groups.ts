@@ -2,8 +2,8 @@
 
 const LONGEST_LINE = 500;
 const NO_ERROR = 'No cause was given.';
-/** As in "httpx.HTTPStatusError: ..." or "Error [ERR_X]: ...". Its message may go on for many lines. */
-const EXCEPTION = /^[\w.$]{0,200}(?:Error|Exception)(?: \[\w{1,100}\])?:/;
+/** As in "httpx.HTTPStatusError: ...", "Error [ERR_X]: ..." or "panic: ...". Its message may go on for many lines. */
+const EXCEPTION = /^(?:[\w.$]{0,200}(?:Error|Exception)(?: \[\w{1,100}\])?|panic|fatal error):/;
 const WORD = /[\p{L}\p{N}_-]+/gu;
 /** These numbers tell causes apart: an HTTP status where one is usually written, and a command's exit code. */
 const STATUS = /(?:^|: |'|\b(?:status|code|HTTP) )[45]\d\d$|\bexited with \d{1,3}$/;

@@ -6,10 +6,11 @@ import { jsonFault, spanAt } from '../../functions/gateway/console/browser/acts/
 import { textOf, typedValue } from '../../functions/gateway/console/browser/acts/typed-text.ts';
 import { placeNodes } from '../../functions/gateway/console/browser/board/load-graph.ts';
 import { gatewayNow, setClockBy } from '../../functions/gateway/console/browser/clock.ts';
-import { causeLine, spanText, valueText } from '../../functions/gateway/console/browser/format.ts';
+import { spanText, valueText } from '../../functions/gateway/console/browser/format.ts';
 import { tokenIn } from '../../functions/gateway/console/browser/pasted-token.ts';
 import { hrefOf, OPERATORS, parseRoute } from '../../functions/gateway/console/browser/route.ts';
 import { periodsOf } from '../../functions/gateway/console/browser/story/periods.ts';
+import { causeOf } from '../../shared/records/error-groups.ts';
 import { formatPath } from '../../shared/records/input-path.ts';
 
 const text = fc.oneof(fc.string({ minLength: 1 }), fc.string({ unit: 'grapheme', minLength: 1 }));
@@ -171,7 +172,7 @@ test.each([
   ['panic: index out of range\n\ngoroutine 1 [running]:\nmain.main()\n\ta.go:5', 'panic: index out of range'],
   ['fetching\nthe disk is full', 'the disk is full'],
 ])('the cause in %j is %j', (error, cause) => {
-  expect(causeLine(error)).toBe(cause);
+  expect(causeOf(error)).toBe(cause);
 });
 
 test("the gateway's path of any part of a value leads to that part's text, however it is laid out", () => {

@@ -78,11 +78,3 @@ export function valueText(value: unknown): string {
   const oneLine = indented.replace(/,\n */g, ', ').replace(/\n */g, '');
   return oneLine.length <= 72 ? oneLine : indented;
 }
-
-/** The line of an error that names its cause. Python puts it after the stack, and most other languages before. */
-export function causeLine(error: string): string {
-  const lines = error.split('\n').filter((line) => line.trim() !== '');
-  const outer = lines.filter((line) => !/^\s/.test(line));
-  const cause = outer.findLast((line) => /error|exception|panic|fatal/i.test(line)) ?? outer.at(-1) ?? lines.at(-1);
-  return cause?.trim() ?? '';
-}

@@ -1,6 +1,7 @@
 import { useRef } from 'hono/jsx/dom';
 import type { FieldState, RecordPage } from '../../../../../clients/typescript/src/index.ts';
-import { causeLine, counted, inOwnDirection } from '../format.ts';
+import { causeOf } from '../../../../../shared/records/error-groups.ts';
+import { counted, inOwnDirection } from '../format.ts';
 import { Agent, actorOf } from '../parts/agent.tsx';
 import { Scroller } from '../parts/scroller.tsx';
 import { RelativeTime } from '../parts/time.tsx';
@@ -112,7 +113,7 @@ function Cell({ name, state, archived }: { name: string; state: FieldState | und
         <TaskTag task={state} /> {awaited && awaited.length > 0 && <ValuePreview value={`by ${awaited.join(', ')}`} />}
         {state.owner && <Agent {...actorOf(state.owner)} />}
         {state.last_error && !state.owner && state.state !== 'done' && (
-          <ValuePreview value={causeLine(state.last_error)} />
+          <ValuePreview value={causeOf(state.last_error)} />
         )}
       </span>
     );

@@ -1,7 +1,8 @@
 import { useContext } from 'hono/jsx/dom';
 import type { Dependency, TaskState } from '../../../../../clients/typescript/src/index.ts';
+import { causeOf } from '../../../../../shared/records/error-groups.ts';
 import { CurrentClass } from '../classes/class-view.ts';
-import { causeLine, counted, listed, spanText, timeText } from '../format.ts';
+import { counted, listed, spanText, timeText } from '../format.ts';
 import { Agent, actorOf } from '../parts/agent.tsx';
 import { RecordLink } from '../parts/record-link.tsx';
 import { LocalTime, RelativeTime, useSecondsUntil } from '../parts/time.tsx';
@@ -69,7 +70,7 @@ export function EventEvidence({
 }
 
 function Failure({ failures = 1, text }: { failures?: number; text: string }): View {
-  const line = causeLine(text);
+  const line = causeOf(text);
   const cause = line.length > CAUSE_LENGTH ? `${line.slice(0, CAUSE_LENGTH)}…` : line;
   return (
     <div>

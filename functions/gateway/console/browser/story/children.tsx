@@ -1,7 +1,8 @@
 import { useContext, useState } from 'hono/jsx/dom';
 import { hasCode } from '../../../../../clients/typescript/src/error.ts';
 import type { Child, ClassClient } from '../../../../../clients/typescript/src/index.ts';
-import { causeLine, counted, inOwnDirection, numberText } from '../format.ts';
+import { causeOf } from '../../../../../shared/records/error-groups.ts';
+import { counted, inOwnDirection, numberText } from '../format.ts';
 import { LoadState } from '../live/freshness.tsx';
 import { surveying } from '../live/sources.ts';
 import { useLive } from '../live/use-live.ts';
@@ -111,7 +112,7 @@ function ChildTrack({ axis, child }: { axis: Interval; child: Child }): View {
         {state === 'blocked' && ended && <p class="muted">What it waits for failed or was cancelled</p>}
         {last_error && state !== 'done' && (
           <p class="muted">
-            <ValuePreview value={causeLine(last_error)} />
+            <ValuePreview value={causeOf(last_error)} />
           </p>
         )}
       </Track>
