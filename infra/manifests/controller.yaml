@@ -79,7 +79,7 @@ spec:
                     app.kubernetes.io/component: controller
       containers:
         - name: controller
-          image: "slateplane:0.2.0"
+          image: "slateplane:0.3.0"
           imagePullPolicy: IfNotPresent
           resources:
             limits:

@@ -116,7 +116,7 @@ spec:
                     app.kubernetes.io/component: egress-proxy
       containers:
         - name: egress-proxy
-          image: "slateplane:0.2.0"
+          image: "slateplane:0.3.0"
           imagePullPolicy: IfNotPresent
           resources:
             limits:

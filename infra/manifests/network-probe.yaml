@@ -55,7 +55,7 @@ spec:
       containers:
         - name: network-probe
           args: [network-probe]
-          image: "slateplane:0.2.0"
+          image: "slateplane:0.3.0"
           imagePullPolicy: IfNotPresent
           resources:
             limits:

@@ -45,7 +45,7 @@ spec:
                     app.kubernetes.io/component: worker
       containers:
         - name: worker
-          image: "slateplane:0.2.0"
+          image: "slateplane:0.3.0"
           imagePullPolicy: IfNotPresent
           resources:
             limits:

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { helmPath } from '../../../infra/helm.ts';
+import manifest from '../../../package.json' with { type: 'json' };
 import { spawnCli } from '../../support/built-cli.ts';
 import { systemNamespace } from '../../support/cluster/installed-cluster.ts';
 import { canRunCluster, type StartedCluster, startCluster } from '../../support/cluster/start-cluster.ts';
@@ -38,7 +39,7 @@ describe.skipIf(!canRunCluster('api'))('following docs/operating/install.md', ()
           'gateway',
           'network-probe',
           'worker',
-        ].map((name) => `${name} example.com/sp:0.2.0`),
+        ].map((name) => `${name} example.com/sp:${manifest.version}`),
       );
     });
   }
