@@ -4,11 +4,21 @@ import { delimiter, join } from 'node:path';
 import { type RunOptions, runProgram } from './cluster/run-program.ts';
 import { projectRoot, toolsDir } from './cluster/tools.ts';
 
+const readPage = (page: string) => readFileSync(join(projectRoot, 'docs', page), 'utf8');
+
+const blocksIn = (text: string, language: string) =>
+  [...text.matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\`$`, 'gms'))].map(([, code]) => code);
+
+/** The code blocks of docs/`page` in this language. */
+export const blocksOf = (page: string, language: string) => blocksIn(readPage(page), language);
+
 /** The `sh` blocks between a heading of docs/`page` and the next heading. */
 export function commandsUnder(page: string, heading: string) {
-  const text = readFileSync(join(projectRoot, 'docs', page), 'utf8');
-  const section = text.split(/^##+ /m).find((part) => part.startsWith(`${heading}\n`)) ?? '';
-  const blocks = [...section.matchAll(/^```sh\n(.*?)^```$/gms)].map(([, commands]) => commands);
+  const section =
+    readPage(page)
+      .split(/^##+ /m)
+      .find((part) => part.startsWith(`${heading}\n`)) ?? '';
+  const blocks = blocksIn(section, 'sh');
   if (blocks.length === 0) throw new Error(`docs/${page} has no commands under "${heading}"`);
   return blocks.join('\n');
 }

@@ -1,18 +1,19 @@
-// Runs the code of docs/contexts/jobs.md as it is printed there.
+// Runs the code of the guides to long jobs and to the clients, as it is printed there.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { transformSync } from 'esbuild';
 import { describe, inject, test } from 'vitest';
 import { createClient } from '../../../clients/typescript/src/index.ts';
 import { loadClassFiles } from '../../../shared/classes/load-class-files.ts';
 import { projectRoot } from '../../support/cluster/tools.ts';
+import { blocksOf } from '../../support/documented.ts';
 import { eventually } from '../../support/eventually.ts';
 import { startGateway } from '../../support/gateway.ts';
-import { python } from './world.ts';
+import { python, runInProject } from './world.ts';
 
-const GUIDE = readFileSync(join(projectRoot, 'docs/contexts/jobs.md'), 'utf8');
-const block = (language: string) => new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'ms').exec(GUIDE)[1];
+const block = (language: string) => blocksOf('contexts/jobs.md', language)[0];
 const script = (text: string) => `#!/bin/sh\n${text}\n`;
 
 /** With each program, the `model` and `mail` that the guide leaves to its reader. They note each call in a file. */
@@ -96,4 +97,27 @@ describe.concurrent("the guide's job", () => {
       expect(readFileSync(join(cwd, 'calls'), 'utf8')).toBe('split\nwrite\n');
     });
   }
+});
+
+test("the clients' guides run as they are written", async ({ expect, onTestFinished }) => {
+  const classFile = join(inject('project'), 'tickets.yaml');
+  writeFileSync(classFile, /<<'END'\n(.*)^END$/ms.exec(blocksOf('contexts/classes.md', 'sh')[0])[1]);
+  const gateway = await startGateway(inject('postgresUrl'));
+  onTestFinished(gateway.stop);
+  await gateway.apply(...(await loadClassFiles([classFile])).classes);
+  const token = await gateway.key('agent');
+  const env = { SLATEPLANE_URL: gateway.url, SLATEPLANE_TOKEN: token };
+
+  const { code } = transformSync(blocksOf('contexts/typescript.md', 'ts').join('\n'), { loader: 'ts' });
+  await runInProject(process.execPath, ['--input-type=module', '-e', code], env);
+  await runInProject(python, ['-c', blocksOf('contexts/python.md', 'python').join('\n')], env);
+
+  const { records } = await createClient({ url: gateway.url, token }).class('tickets').list();
+  expect(records.map(({ id, fields }) => [id, fields.severity.value, fields.reply.state])).toEqual([
+    ['py-1', 3, 'done'],
+    ['py-2', undefined, 'done'],
+    ['ts-1', 3, 'done'],
+    ['ts-2', undefined, 'done'],
+    ['ts-2-survey', undefined, 'done'],
+  ]);
 });

@@ -5,6 +5,7 @@ import { join, resolve } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { openEmbedded } from '../../../shared/store/embedded/open-embedded.ts';
 import { runCli, startServer } from '../../support/built-cli.ts';
+import { blocksOf } from '../../support/documented.ts';
 import { eventually } from '../../support/eventually.ts';
 import { httpCaller } from '../../support/http-caller.ts';
 import { ok, set } from '../records/support/deployments.ts';
@@ -35,7 +36,7 @@ afterAll(async () => {
   rmSync(temporary, { recursive: true });
 });
 
-test("npm start prints a key for each role and a curl that works, and so does the README's walk", async () => {
+test("npm start prints a key for each role and a curl that works, and so does the guide's walk over HTTP", async () => {
   const printed = await start();
   expect(server.url).toMatch(/^http:\/\/127\.0\.0\.1:/);
   const keys = keysIn(printed);
@@ -44,7 +45,7 @@ test("npm start prints a key for each role and a curl that works, and so does th
     execSync(script, { encoding: 'utf8', stdio: 'pipe', env: { ...process.env, ...keys, no_proxy: '*' } });
   expect(JSON.parse(shell(/curl .*/.exec(printed)[0])).identity).toBe('apikey:triager');
 
-  const [, walk] = /```sh\n(R=[^`]+)```/.exec(readFileSync(join(root, 'README.md'), 'utf8'));
+  const [walk] = blocksOf('contexts/http-api.md', 'sh');
   const answers = shell(walk.replace('http://127.0.0.1:8080', server.url))
     .trim()
     .split('\n')
