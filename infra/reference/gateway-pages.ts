@@ -23,11 +23,13 @@ function routeSection(method: string, path: string, route: RouteObject): string 
     properties: Object.fromEntries(inQuery.map(({ name, schema, description }) => [name, { description, ...schema }])),
     required: inQuery.filter(({ required }) => required).map(({ name }) => name),
   };
+  const headers = (route.parameters ?? []).filter((parameter) => parameter.in === 'header').map(({ name }) => name);
   const answers = Object.entries(route.responses).filter(([status]) => status.startsWith('2'));
   return blocks(
     `### ${route.operationId}`,
     code(`${method.toUpperCase()} ${path}`),
     prose(route.description),
+    headers.length > 0 ? `Optional headers: ${codeList(headers)}.` : '',
     propertyTable('In the query', query),
     propertyTable('In the body', jsonOf(route.requestBody?.content) ?? {}),
     answers.flatMap(([status, { content }]) => {

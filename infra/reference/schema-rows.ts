@@ -31,8 +31,14 @@ export function typeOf(schema: Schema): string {
 
 function rowsOf(schema: Schema, prefix: string, isLeaf: (path: string) => boolean): string[][] {
   const choices = schema.anyOf ?? schema.oneOf;
-  if (choices && !schema.properties) return choices.flatMap((choice) => rowsOf(choice, prefix, isLeaf));
+  if (choices && !schema.properties) {
+    // What one of several shapes requires, the others may lack.
+    const isOneShape = choices.filter(({ properties }) => properties).length === 1;
+    return choices.flatMap((choice) => rowsOf(isOneShape ? choice : { ...choice, required: [] }, prefix, isLeaf));
+  }
   if (schema.items) return rowsOf(schema.items, `${prefix}[]`, isLeaf);
+  if (typeof schema.additionalProperties === 'object')
+    return rowsOf(schema.additionalProperties, `${prefix}.*`, isLeaf);
   return Object.entries(schema.properties ?? {}).flatMap(([name, child]) => {
     const path = prefix ? `${prefix}.${name}` : name;
     const hasDefault = child.default !== undefined && typeof child.default !== 'object';

@@ -5,10 +5,10 @@ import { idPatternProblem } from './id-pattern.ts';
 import { describe, type Findings, quote, SpecValue } from './spec-value.ts';
 import { validateFields, validateStrength } from './validate-fields.ts';
 import { validateSearchLanguage } from './validate-indexes.ts';
-import { validateNotify } from './validate-notify.ts';
+import { MOST_WEBHOOKS, validateNotify } from './validate-notify.ts';
 import { validateRoles } from './validate-roles.ts';
 import type { DeclaredFields } from './validate-rules.ts';
-import { validateSchedules } from './validate-schedules.ts';
+import { MOST_SCHEDULES, validateSchedules } from './validate-schedules.ts';
 
 export const CLASS_GROUP = 'kslate.dev';
 export const CLASS_API_VERSION = `${CLASS_GROUP}/v1alpha1`;
@@ -41,8 +41,8 @@ export const SPEC_KEYS = {
   fields: `The fields by name: at least one, and at most ${MOST_FIELDS}. Fields times roles may come to ${MOST_FIELDS_TIMES_ROLES}.`,
   roles: 'The roles by name. With none, nobody can use the class.',
   ttl: 'When records expire. Default: never.',
-  schedules: 'Schedules by name. Each creates a record at set times.',
-  notify: 'A list of webhooks.',
+  schedules: `Up to ${MOST_SCHEDULES} schedules by name. Each creates a record at set times.`,
+  notify: `A list of up to ${MOST_WEBHOOKS} webhooks.`,
   checkpoint: 'What roles must note down before a record is resolved.',
 };
 

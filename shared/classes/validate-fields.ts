@@ -6,8 +6,8 @@ import { COUNTER_KEYS, validateCounters } from './validate-counters.ts';
 import { EDIT_KEYS, validateEditKeys } from './validate-edit-keys.ts';
 import { INDEX_KEYS, validateIndexes } from './validate-indexes.ts';
 import { JOB_KEYS, validateJobKeys } from './validate-job-keys.ts';
-import { type DeclaredFields, TASK_RULE_KEYS, validateRules } from './validate-rules.ts';
-import { validateSchemas } from './validate-schemas.ts';
+import { type DeclaredFields, MOST_RELIED_ON, TASK_RULE_KEYS, validateRules } from './validate-rules.ts';
+import { MOST_SCHEMAS, validateSchemas } from './validate-schemas.ts';
 import { validateValue } from './validate-value.ts';
 
 type Kind = Pick<ValueField, 'mode' | 'type'> | { mode: 'append' } | { mode: 'task' };
@@ -20,10 +20,9 @@ export const FIELD_KEYS = {
   description: 'What the field is for. Callers and their models see it.',
   evidence: 'With `required`, each write, or each claim of a task, must say what it rests on.',
   enum: 'The values that a versioned field allows.',
-  schema: 'A JSON Schema for an object, an array, or each entry of an append field.',
+  schema: `A JSON Schema for an object, an array, or each entry of an append field. At most ${MOST_SCHEMAS} fields.`,
   fencedBy: 'A task of the same record. Only its live holder may write this field.',
-  reliesOn:
-    'Value or append fields. A write of this value must name them as premises, and a change of one of them unsets it.',
+  reliesOn: `Up to ${MOST_RELIED_ON} value or append fields. A write of this value must name them as premises, and a change of one of them unsets it.`,
   minIdentityStrength: "Replaces the class's `minIdentityStrength` for this field, upward or downward.",
   ...INDEX_KEYS,
   ...COUNTER_KEYS,

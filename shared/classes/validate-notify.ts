@@ -5,7 +5,7 @@ import { quote, type SpecValue } from './spec-value.ts';
 import { type DeclaredFields, fieldName } from './validate-rules.ts';
 import { checkUpstreamName } from './validate-task-upstreams.ts';
 
-const MOST_ENTRIES = 32;
+export const MOST_WEBHOOKS = 32;
 
 export const NOTIFY_KEYS = {
   upstream: 'Required. An upstream that has a `signingSecret`.',
@@ -17,7 +17,7 @@ export const NOTIFY_KEYS = {
 /** Only a gateway knows whether the upstreams exist. */
 export function validateNotify(notify: SpecValue, declared: DeclaredFields): Notification[] {
   const items = notify.items();
-  if (items.length > MOST_ENTRIES) return notify.error(`has more than ${MOST_ENTRIES} entries`) ?? [];
+  if (items.length > MOST_WEBHOOKS) return notify.error(`has more than ${MOST_WEBHOOKS} entries`) ?? [];
   return items.flatMap((item) => {
     if (!item.required('upstream, path, task and states').hasOnly(NOTIFY_KEYS)) return [];
     const upstream = item.at('upstream').required('an upstream that has a signingSecret').text();

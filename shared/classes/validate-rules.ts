@@ -6,7 +6,7 @@ export type DeclaredFields = Map<string, Field | undefined>;
 
 const MOST_ATTEMPTS = 1_000_000;
 /** A write must name each of them as a premise, and a call has at most this many. */
-const MOST_RELIED_ON = 128;
+export const MOST_RELIED_ON = 128;
 
 export const TASK_RULE_KEYS = {
   priorityBy: 'For a task: an integer or number field. The highest is offered first, and an unset one is 0.',

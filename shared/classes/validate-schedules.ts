@@ -9,7 +9,7 @@ import { tickAfter, tickId } from './ticks.ts';
 import type { DeclaredFields } from './validate-rules.ts';
 import { checkStorableValue, validateValue } from './validate-value.ts';
 
-const MOST_SCHEDULES = 100;
+export const MOST_SCHEDULES = 100;
 const LONGEST_CRON = 500;
 /** Ids are tried on the first tick after each of these, which vary in every part. */
 const SAMPLE_MOMENTS = Array.from(

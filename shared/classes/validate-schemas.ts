@@ -5,7 +5,7 @@ import type { DeclaredFields } from './validate-rules.ts';
 import { checkStorableValue } from './validate-value.ts';
 
 /** Each takes some milliseconds to compile, on every gateway. */
-const MOST_SCHEMAS = 32;
+export const MOST_SCHEMAS = 32;
 
 /** Adds `schema` to the fields that have one. */
 export function validateSchemas(entries: [string, SpecValue][], declared: DeclaredFields): void {
