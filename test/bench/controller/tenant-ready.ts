@@ -2,6 +2,8 @@
 import { join } from 'node:path';
 import { loadConnection } from '../../../controller/kube/client/connection.ts';
 import { createKubeClient } from '../../../controller/kube/client/kube-client.ts';
+import { PODS } from '../../../controller/kube/objects/resources.ts';
+import { controlPlaneNamespace } from '../../../controller/model/names.ts';
 import { getTenant } from '../../../controller/tenants/reach-tenant.ts';
 import { waitFor } from '../../../controller/tenants/snapshots/wait-for.ts';
 import { installBuild } from '../../cluster/release-pods/install-build.ts';
@@ -12,7 +14,7 @@ import { projectRoot } from '../../support/cluster/tools.ts';
 import { releasedBuild } from '../../support/releases.ts';
 import { loadUnderDefaultNames } from '../../support/stand-ins/load-stand-ins.ts';
 import { tenantManifests } from '../../support/tenants.ts';
-import { report, sideBySide } from '../support/figures.ts';
+import { report, rounded, sideBySide } from '../support/figures.ts';
 
 const ROUNDS = Number(process.env.ROUNDS ?? 7);
 
@@ -31,7 +33,11 @@ async function installed(name: string, build: string) {
     const isReady = async () => (await getTenant(host, tenant)).status?.phase === 'Ready';
     await waitFor(isReady, 600, () => `The tenant in ${tenant.namespace} is not Ready.`);
     const seconds = (performance.now() - applied) / 1000;
-    await cluster.kubectl('delete', 'tenantcluster', tenant.name, '-n', tenant.namespace, '--timeout=600s');
+    await cluster.kubectl('delete', 'tenantcluster', tenant.name, '-n', tenant.namespace, '--wait=false');
+    const namespace = controlPlaneNamespace(tenant);
+    const hasStopped = async () => (await host.list(PODS, { namespace })).length === 0;
+    await waitFor(hasStopped, 600, () => `The pods in ${namespace} do not stop.`);
+    console.error(`${name}: ${rounded(seconds)} s`);
     return seconds;
   }
   return { secondsToReady, stop: () => cluster.stop().finally(host.close) };

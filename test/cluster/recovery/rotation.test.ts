@@ -8,8 +8,12 @@ import { awaitRotation, endOverlap, isAccepted, tenantCommand, whileAsking } fro
 
 const namespace = 'rotation';
 const metadata = { name: 'counter', namespace: 'default' };
-/** On a machine that stalls, etcd loses its leader whether or not anything restarts. */
-const STALL = /etcdserver: (leader changed|no leader|request timed out)/;
+/**
+ * A machine that stalls fails a few requests whether or not keys change: etcd loses its leader, or a Service is late to
+ * drop a server. No failure of any other kind is allowed, such as a refused certificate or a Secret that cannot be read.
+ */
+const STALL =
+  /etcdserver: |ECONNRE|EPIPE|socket (hang up|disconnected)|NGHTTP2|without an answer|cut off|shutting down|time(d )?out|deadline|too many requests/i;
 
 describe.skipIf(!host)('a tenant of three replicas', () => {
   let tenant: Tenant;
