@@ -7,14 +7,13 @@ import { NETWORK_POLICIES } from '../kube/objects/resources.ts';
 import type { EgressRule, IngressRule, LabelSelector, NetworkPeer, NetworkPort, SyncPolicySpec } from './crds.ts';
 
 export type Direction = 'Ingress' | 'Egress';
-export const DIRECTIONS: Direction[] = ['Ingress', 'Egress'];
 
 /** On the mirror of a pod that the tenant's policies isolate in that direction. */
 export const ISOLATED_LABELS: Record<Direction, string> = {
   Ingress: 'tenantplane.io/own-ingress',
   Egress: 'tenantplane.io/own-egress',
 };
-export const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
+const NAMESPACE_NAME_LABEL = 'kubernetes.io/metadata.name';
 
 /** Those of one policy, or as `limits`, all that a profile leaves open to a tenant's pods. */
 export interface NetworkRules {

@@ -69,7 +69,8 @@ export async function inheritedVariables({ connection, sharesOwnToken }: Handove
 
 /** The runner's variables, but for any that holds one of its tokens or names a token's file, whatever it is called. */
 function withoutOwnToken(authorization = '', tokenFile: string | undefined): NodeJS.ProcessEnv {
-  const { SLATEPLANE_TOKEN, SLATEPLANE_TOKEN_FILE, ...others } = process.env;
+  // With DATABASE_URL, `slateplane key create` would give the command any authority.
+  const { SLATEPLANE_TOKEN, SLATEPLANE_TOKEN_FILE, DATABASE_URL: _database, ...others } = process.env;
   const tokens = [authorization.replace('Bearer ', ''), SLATEPLANE_TOKEN?.trim()].flatMap((token) => token || []);
   const files = [tokenFile, SLATEPLANE_TOKEN_FILE].flatMap((file) => (file ? resolve(file) : []));
   const leadsToToken = (value = ''): boolean =>

@@ -17,7 +17,7 @@ import { credentialsName, needsCredentials, ROOT_CA_KEY, wantedTokens } from '..
 import { ensureSupportObject, supportMetadata, supportSelection } from '../kinds/support-objects.ts';
 import type { RunningSync, WatchedKind } from '../plan/kind-rules.ts';
 
-export const RENEW_AT = 'tenantplane.io/renew-at';
+const RENEW_AT = 'tenantplane.io/renew-at';
 const FOR_POD = 'tenantplane.io/for-pod';
 const RENEW_FRACTION = 0.8;
 const RENEW_WITHIN_MS = 86_400_000;

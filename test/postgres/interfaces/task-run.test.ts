@@ -178,6 +178,7 @@ test("the command gets a lease token, and the runner's own only if asked", async
     SLATEPLANE_TOKEN_FILE: tokenFile,
     COPY: `Bearer ${gateway.keys.agent}`,
     SAME_FILE: tokenFile,
+    DATABASE_URL: 'postgres://operator@127.0.0.1:1/slateplane',
   };
   const script = `env; slateplane record get jobs confined >/dev/null 2>&1 && slateplane record get jobs trusted 2>&1; true`;
   const run = async (note, flags) =>
@@ -190,6 +191,8 @@ test("the command gets a lease token, and the runner's own only if asked", async
   expect(confined).toContain('NOT_FOUND');
   expect(confined).not.toContain(gateway.keys.agent);
   expect(confined).not.toContain(tokenFile);
+  expect(confined).not.toContain(env.DATABASE_URL);
+  expect(trusted).toContain(`DATABASE_URL=${env.DATABASE_URL}\n`);
   expect(trusted).toContain(`SLATEPLANE_TOKEN_FILE=${tokenFile}\n`);
   expect(trusted).toContain('VENDOR_API_KEY=slt_');
   expect(trusted).not.toContain('NOT_FOUND');

@@ -6,7 +6,7 @@ import { hostLabelKey } from '../../metadata.ts';
 import { shortHash, TranslationError } from '../../scope.ts';
 import { MIRRORED } from '../start-gate.ts';
 
-export const FIELD_ANNOTATION_PREFIX = 'field.tenantplane.io/';
+const FIELD_ANNOTATION_PREFIX = 'field.tenantplane.io/';
 
 const SAME_ON_BOTH_SIDES = ['spec.nodeName', 'status.hostIP', 'status.hostIPs', 'status.podIP', 'status.podIPs'];
 
