@@ -6,8 +6,8 @@ import { registry } from '../../shared/metrics.ts';
 import { TASK_STATES } from '../../shared/records/views/answers.ts';
 import { listClasses } from '../../shared/store/classes/classes.ts';
 import type { Database } from '../../shared/store/database.ts';
-import type { StoredCounts } from '../../shared/store/tasks/counts.ts';
-import { countTasks } from '../../shared/store/tasks/demand.ts';
+import type { StoredCounts } from '../../shared/store/queue/counts.ts';
+import { countTasks } from '../../shared/store/queue/demand.ts';
 import { type Backlog, readBacklogs } from '../../shared/store/webhooks/deliveries.ts';
 
 /** The process's other metrics matter most when the database is slow, so a scrape does not wait for it longer. */

@@ -1,10 +1,10 @@
 import type { DescribedKeys } from '../../shared/classes/spec-value.ts';
+import { FIELD_KEYS } from '../../shared/classes/validate/fields.ts';
+import { NOTIFY_KEYS } from '../../shared/classes/validate/notify.ts';
+import { ROLE_KEYS } from '../../shared/classes/validate/roles.ts';
+import { SCHEDULE_KEYS } from '../../shared/classes/validate/schedules.ts';
+import { BOUND_KEYS } from '../../shared/classes/validate/task-limits.ts';
 import { CHECKPOINT_KEYS, SPEC_KEYS, TTL_KEYS } from '../../shared/classes/validate-class.ts';
-import { FIELD_KEYS } from '../../shared/classes/validate-fields.ts';
-import { NOTIFY_KEYS } from '../../shared/classes/validate-notify.ts';
-import { ROLE_KEYS } from '../../shared/classes/validate-roles.ts';
-import { SCHEDULE_KEYS } from '../../shared/classes/validate-schedules.ts';
-import { BOUND_KEYS } from '../../shared/classes/validate-task-limits.ts';
 import { UPSTREAM_KEYS, USAGE_KEYS } from '../../shared/upstreams/validate-upstream.ts';
 import { blocks, code, table } from './markdown.ts';
 

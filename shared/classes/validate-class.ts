@@ -3,12 +3,12 @@ import type { ContextClass, Role } from './context-class.ts';
 import type { Finding } from './findings.ts';
 import { idPatternProblem } from './id-pattern.ts';
 import { describe, type Findings, quote, SpecValue } from './spec-value.ts';
-import { validateFields, validateStrength } from './validate-fields.ts';
-import { validateSearchLanguage } from './validate-indexes.ts';
-import { MOST_WEBHOOKS, validateNotify } from './validate-notify.ts';
-import { validateRoles } from './validate-roles.ts';
-import type { DeclaredFields } from './validate-rules.ts';
-import { MOST_SCHEDULES, validateSchedules } from './validate-schedules.ts';
+import { validateFields, validateStrength } from './validate/fields.ts';
+import { validateSearchLanguage } from './validate/indexes.ts';
+import { MOST_WEBHOOKS, validateNotify } from './validate/notify.ts';
+import { validateRoles } from './validate/roles.ts';
+import type { DeclaredFields } from './validate/rules.ts';
+import { MOST_SCHEDULES, validateSchedules } from './validate/schedules.ts';
 
 export const CLASS_GROUP = 'kslate.dev';
 export const CLASS_API_VERSION = `${CLASS_GROUP}/v1alpha1`;

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { SchemaObject } from 'ajv';
 import { type Findings, quote, SpecValue } from '../classes/spec-value.ts';
-import { checkUpstreamName } from '../classes/validate-task-upstreams.ts';
+import { checkUpstreamName } from '../classes/validate/task-upstreams.ts';
 import { isTrustedTransport } from '../identity/oidc-discovery.ts';
 import { isMapping } from '../manifests/key-path.ts';
 import { readManifestFiles } from '../manifests/read-manifest-files.ts';

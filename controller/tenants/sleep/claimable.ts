@@ -2,7 +2,7 @@ import type { ContextClass, Role } from '../../../shared/classes/context-class.t
 import type { Selector } from '../../../shared/records/access.ts';
 import { selectorOf } from '../../../shared/records/grants.ts';
 import type { StoredClass } from '../../../shared/store/classes/classes.ts';
-import type { StoredQueue } from '../../../shared/store/tasks/demand.ts';
+import type { StoredQueue } from '../../../shared/store/queue/demand.ts';
 import { tenantPrefix } from '../../identities/tenant-identities.ts';
 import type { TaskQueue } from '../../model/crds.ts';
 import type { TenantName } from '../../model/names.ts';

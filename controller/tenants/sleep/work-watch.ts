@@ -1,7 +1,7 @@
 // Looks at the queues that tenants wake on: one statement for all tenants, twice a second.
 
 import type { StoredClass } from '../../../shared/store/classes/classes.ts';
-import { haveClaimableTasks, type StoredQueue, secondsSinceWork } from '../../../shared/store/tasks/demand.ts';
+import { haveClaimableTasks, type StoredQueue, secondsSinceWork } from '../../../shared/store/queue/demand.ts';
 import { tenantPrefix } from '../../identities/tenant-identities.ts';
 import type { Result } from '../../kube/loops/work-queue.ts';
 import { startWorkQueue } from '../../kube/loops/work-queue.ts';

@@ -8,7 +8,7 @@ import { quote, Refusal } from '../../../shared/records/refusal.ts';
 import { utc } from '../../../shared/records/slots.ts';
 import { scopedTask } from '../../../shared/records/tasks.ts';
 import { countsSchema, TASK_STATES, type TaskStateName } from '../../../shared/records/views/answers.ts';
-import { type Counted, readTaskCounts, type StoredCounts } from '../../../shared/store/tasks/counts.ts';
+import { type Counted, readTaskCounts, type StoredCounts } from '../../../shared/store/queue/counts.ts';
 import { className, described } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
 import { QUEUE_PATH } from './queue.ts';

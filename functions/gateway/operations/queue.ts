@@ -8,8 +8,6 @@ import { type ClaimView, claimsSchema, nextTaskSchema, pausedSchema } from '../.
 import { namedFields, viewRecord, wantedContent } from '../../../shared/records/views/record-view.ts';
 import { mostRecords, recordTooLarge, shortenRecord } from '../../../shared/records/views/reply-size.ts';
 import { givenEvidence } from '../../../shared/records/writing/plan-writes.ts';
-import { decodeRecord } from '../../../shared/store/records/reads.ts';
-
 import {
   type Claimed,
   claimFromQueue,
@@ -17,7 +15,8 @@ import {
   type NoWork,
   pauseQueue,
   type StoredClaim,
-} from '../../../shared/store/tasks/queue.ts';
+} from '../../../shared/store/queue/queue.ts';
+import { decodeRecord } from '../../../shared/store/records/reads.ts';
 import { className, described, evidence, wait, where } from './inputs.ts';
 import { type AnyOperation, defineOperation } from './operation.ts';
 import { claimArgs, leaseLength, taskField, viewClaim, withToken } from './tasks.ts';

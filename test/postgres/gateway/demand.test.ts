@@ -3,7 +3,7 @@ import { claimableQueues } from '../../../controller/tenants/sleep/claimable.ts'
 import { tasksReadyApi } from '../../../controller/tenants/sleep/tasks-ready-metric.ts';
 import { createLogger } from '../../../shared/log.ts';
 import { listClasses } from '../../../shared/store/classes/classes.ts';
-import { countTasks, haveClaimableTasks, secondsSinceWork } from '../../../shared/store/tasks/demand.ts';
+import { countTasks, haveClaimableTasks, secondsSinceWork } from '../../../shared/store/queue/demand.ts';
 import { eventually } from '../../support/eventually.ts';
 import { classOf, startGateway, type TestGateway } from '../../support/gateway.ts';
 

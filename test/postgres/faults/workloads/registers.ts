@@ -64,7 +64,7 @@ function swapping(ids: string[], clients: number, readsOneIn: number): Workload 
 
 export const registers = swapping(['register'], 4, 2);
 
-/** These writes reach Postgres many at a time, and so take the routines of together.sql. */
+/** These writes reach Postgres many at a time, and so share a statement. */
 export const manyRegisters = swapping(
   Array.from({ length: 48 }, (_, index) => `register-${index}`),
   2,

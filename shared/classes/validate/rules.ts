@@ -1,5 +1,5 @@
-import { type Field, isPlainValue, type TaskField, type ValueField } from './context-class.ts';
-import { type Keys, namesOf, quote, type SpecValue } from './spec-value.ts';
+import { type Field, isPlainValue, type TaskField, type ValueField } from '../context-class.ts';
+import { type Keys, namesOf, quote, type SpecValue } from '../spec-value.ts';
 
 /** Every declared name, with undefined for a field too broken to have a mode. */
 export type DeclaredFields = Map<string, Field | undefined>;

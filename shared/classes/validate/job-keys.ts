@@ -1,9 +1,9 @@
-import { isPlainValue, type ValueField } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import { type DeclaredFields, findCircle, refuseKeys } from './validate-rules.ts';
-import { addTaskConditions, CONDITION_KEYS } from './validate-task-conditions.ts';
-import { addTaskLimits, LIMIT_KEYS } from './validate-task-limits.ts';
-import { addTaskUpstreams } from './validate-task-upstreams.ts';
+import { isPlainValue, type ValueField } from '../context-class.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import { type DeclaredFields, findCircle, refuseKeys } from './rules.ts';
+import { addTaskConditions, CONDITION_KEYS } from './task-conditions.ts';
+import { addTaskLimits, LIMIT_KEYS } from './task-limits.ts';
+import { addTaskUpstreams } from './task-upstreams.ts';
 
 const TASK_KEYS = {
   ...LIMIT_KEYS,

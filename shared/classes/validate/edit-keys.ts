@@ -1,6 +1,6 @@
-import type { Field } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import type { DeclaredFields } from './validate-rules.ts';
+import type { Field } from '../context-class.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import type { DeclaredFields } from './rules.ts';
 
 export const EDIT_KEYS = {
   renamedFrom: "The field's former name, whose data it takes over.",

@@ -1,6 +1,6 @@
-import type { TaskField } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import { type DeclaredFields, fieldName } from './validate-rules.ts';
+import type { TaskField } from '../context-class.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import { type DeclaredFields, fieldName } from './rules.ts';
 
 /** For the name under which `spec` stands, in a class or in the operator's file. It is a segment of the route. */
 export function checkUpstreamName(name: string, spec: SpecValue): void {

@@ -1,7 +1,7 @@
-import { parseDuration } from '../duration.ts';
-import { type Field, isPlainValue, type Limits, type TaskField } from './context-class.ts';
-import { describe, quote, type SpecValue } from './spec-value.ts';
-import { type DeclaredFields, fieldName } from './validate-rules.ts';
+import { parseDuration } from '../../duration.ts';
+import { type Field, isPlainValue, type Limits, type TaskField } from '../context-class.ts';
+import { describe, quote, type SpecValue } from '../spec-value.ts';
+import { type DeclaredFields, fieldName } from './rules.ts';
 
 const HIGHEST_LIMIT = 1_000_000_000;
 

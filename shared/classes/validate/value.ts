@@ -1,8 +1,8 @@
-import { TIME_FORM } from '../instant.ts';
-import { isMapping } from '../manifests/key-path.ts';
-import { isAllowedByEnum, listEnum } from '../records/values.ts';
-import { hasType, type ValueField } from './context-class.ts';
-import { describe, isStorable, quotingAdvice, type SpecValue, UNSTORABLE } from './spec-value.ts';
+import { TIME_FORM } from '../../instant.ts';
+import { isMapping } from '../../manifests/key-path.ts';
+import { isAllowedByEnum, listEnum } from '../../records/values.ts';
+import { hasType, type ValueField } from '../context-class.ts';
+import { describe, isStorable, quotingAdvice, type SpecValue, UNSTORABLE } from '../spec-value.ts';
 
 const DEEPEST_VALUE = 64;
 

@@ -1,9 +1,9 @@
-import { TASK_STATES } from '../records/views/answers.ts';
-import { pathProblem } from '../upstreams/paths.ts';
-import type { Notification } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import { type DeclaredFields, fieldName } from './validate-rules.ts';
-import { checkUpstreamName } from './validate-task-upstreams.ts';
+import { TASK_STATES } from '../../records/views/answers.ts';
+import { pathProblem } from '../../upstreams/paths.ts';
+import type { Notification } from '../context-class.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import { type DeclaredFields, fieldName } from './rules.ts';
+import { checkUpstreamName } from './task-upstreams.ts';
 
 export const MOST_WEBHOOKS = 32;
 

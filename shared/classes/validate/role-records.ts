@@ -1,8 +1,8 @@
-import { nearest } from '../nearest.ts';
-import { hasType, isScalar, RECORD_VARIABLES, type RecordCondition, type ValueField } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import type { DeclaredFields } from './validate-rules.ts';
-import { validateValue } from './validate-value.ts';
+import { nearest } from '../../nearest.ts';
+import { hasType, isScalar, RECORD_VARIABLES, type RecordCondition, type ValueField } from '../context-class.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import type { DeclaredFields } from './rules.ts';
+import { validateValue } from './value.ts';
 
 /** Each call of the role reads them all. */
 const MOST_CONDITIONS = 8;

@@ -3,7 +3,7 @@ import type { Reach } from '../../records/grants.ts';
 import type { StoredLease } from '../../records/slots.ts';
 import { checkingGrants, defineRoutine, type Routine } from '../calls/routine.ts';
 import type { ContentArgs, RecordRow } from '../records/reads.ts';
-import type { ClaimArgs } from './tasks.ts';
+import type { ClaimArgs } from '../tasks/tasks.ts';
 
 export interface QueueArgs extends ClaimArgs {
   filters: Filter[];

@@ -1,8 +1,8 @@
-import { identityPatternProblem } from '../identity/patterns.ts';
-import type { Role } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import { validateRoleRecords } from './validate-role-records.ts';
-import type { DeclaredFields } from './validate-rules.ts';
+import { identityPatternProblem } from '../../identity/patterns.ts';
+import type { Role } from '../context-class.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import { validateRoleRecords } from './role-records.ts';
+import type { DeclaredFields } from './rules.ts';
 
 export const ROLE_KEYS = {
   identities: 'Who has the role: identities such as `apikey:triager`, or patterns such as `sa:agents/*`.',

@@ -1,8 +1,8 @@
-import { isMapping } from '../manifests/key-path.ts';
-import { schemaProblem } from '../schemas/value-schema.ts';
-import type { SpecValue } from './spec-value.ts';
-import type { DeclaredFields } from './validate-rules.ts';
-import { checkStorableValue } from './validate-value.ts';
+import { isMapping } from '../../manifests/key-path.ts';
+import { schemaProblem } from '../../schemas/value-schema.ts';
+import type { SpecValue } from '../spec-value.ts';
+import type { DeclaredFields } from './rules.ts';
+import { checkStorableValue } from './value.ts';
 
 /** Each takes some milliseconds to compile, on every gateway. */
 export const MOST_SCHEMAS = 32;

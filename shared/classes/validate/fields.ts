@@ -1,14 +1,14 @@
-import { STRENGTHS, type Strength } from '../identity/principal.ts';
-import { isMapping } from '../manifests/key-path.ts';
-import { type Field, VALUE_TYPES, type ValueField, type ValueType } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import { COUNTER_KEYS, validateCounters } from './validate-counters.ts';
-import { EDIT_KEYS, validateEditKeys } from './validate-edit-keys.ts';
-import { INDEX_KEYS, validateIndexes } from './validate-indexes.ts';
-import { JOB_KEYS, validateJobKeys } from './validate-job-keys.ts';
-import { type DeclaredFields, MOST_RELIED_ON, TASK_RULE_KEYS, validateRules } from './validate-rules.ts';
-import { MOST_SCHEMAS, validateSchemas } from './validate-schemas.ts';
-import { validateValue } from './validate-value.ts';
+import { STRENGTHS, type Strength } from '../../identity/principal.ts';
+import { isMapping } from '../../manifests/key-path.ts';
+import { type Field, VALUE_TYPES, type ValueField, type ValueType } from '../context-class.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import { COUNTER_KEYS, validateCounters } from './counters.ts';
+import { EDIT_KEYS, validateEditKeys } from './edit-keys.ts';
+import { INDEX_KEYS, validateIndexes } from './indexes.ts';
+import { JOB_KEYS, validateJobKeys } from './job-keys.ts';
+import { type DeclaredFields, MOST_RELIED_ON, TASK_RULE_KEYS, validateRules } from './rules.ts';
+import { MOST_SCHEMAS, validateSchemas } from './schemas.ts';
+import { validateValue } from './value.ts';
 
 type Kind = Pick<ValueField, 'mode' | 'type'> | { mode: 'append' } | { mode: 'task' };
 

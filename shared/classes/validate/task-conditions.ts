@@ -1,7 +1,7 @@
-import { type Field, hasType, type TaskField, type ValueField } from './context-class.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import { counterProblem, type DeclaredFields, fieldName } from './validate-rules.ts';
-import { validateValue } from './validate-value.ts';
+import { type Field, hasType, type TaskField, type ValueField } from '../context-class.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import { counterProblem, type DeclaredFields, fieldName } from './rules.ts';
+import { validateValue } from './value.ts';
 
 const COMPARED_TYPES = ['string', 'number', 'integer', 'boolean'];
 /** A write to any of them reads them all. */

@@ -1,13 +1,13 @@
-import { messageOf } from '../message-of.ts';
-import { LIMITS } from '../records/limits.ts';
-import { Refusal } from '../records/refusal.ts';
-import { planTick } from '../records/writing/plan-tick.ts';
-import type { ContextClass, Field, Schedule } from './context-class.ts';
-import { matchesIdPattern } from './id-pattern.ts';
-import { quote, type SpecValue } from './spec-value.ts';
-import { tickAfter, tickId } from './ticks.ts';
-import type { DeclaredFields } from './validate-rules.ts';
-import { checkStorableValue, validateValue } from './validate-value.ts';
+import { messageOf } from '../../message-of.ts';
+import { LIMITS } from '../../records/limits.ts';
+import { Refusal } from '../../records/refusal.ts';
+import { planTick } from '../../records/writing/plan-tick.ts';
+import type { ContextClass, Field, Schedule } from '../context-class.ts';
+import { matchesIdPattern } from '../id-pattern.ts';
+import { quote, type SpecValue } from '../spec-value.ts';
+import { tickAfter, tickId } from '../ticks.ts';
+import type { DeclaredFields } from './rules.ts';
+import { checkStorableValue, validateValue } from './value.ts';
 
 export const MOST_SCHEDULES = 100;
 const LONGEST_CRON = 500;

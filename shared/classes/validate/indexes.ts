@@ -1,6 +1,6 @@
-import { type Field, isScalar } from './context-class.ts';
-import type { SpecValue } from './spec-value.ts';
-import type { DeclaredFields } from './validate-rules.ts';
+import { type Field, isScalar } from '../context-class.ts';
+import type { SpecValue } from '../spec-value.ts';
+import type { DeclaredFields } from './rules.ts';
 
 /** The stemmers that every Postgres from 15 on has. `simple` leaves words as they are. */
 const SEARCH_LANGUAGES = [

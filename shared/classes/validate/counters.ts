@@ -1,6 +1,6 @@
-import { type Field, isPlainValue, type ValueField } from './context-class.ts';
-import type { SpecValue } from './spec-value.ts';
-import { type DeclaredFields, fieldName, refuseKeys } from './validate-rules.ts';
+import { type Field, isPlainValue, type ValueField } from '../context-class.ts';
+import type { SpecValue } from '../spec-value.ts';
+import { type DeclaredFields, fieldName, refuseKeys } from './rules.ts';
 
 export const COUNTER_KEYS = {
   max: 'For a counter: its maximum.',
