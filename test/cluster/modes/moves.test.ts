@@ -33,8 +33,12 @@ describe.skipIf(!host)('a tenant that changes its mode', () => {
   let tenant: Tenant;
   let uids: string;
 
-  const setMode = (mode: string) =>
-    host.kubectl('patch', 'tc/dev', '-n', NAMESPACE, '--type=merge', '-p', JSON.stringify({ spec: { mode } }));
+  async function setMode(mode: string) {
+    const patch = (spec: object) =>
+      host.kubectl('patch', 'tc/dev', '-n', NAMESPACE, '--type=merge', '-p', JSON.stringify({ spec }));
+    await patch({ migration: { allowModeChange: false } });
+    await patch({ mode, migration: { allowModeChange: true } });
+  }
   const uidsOfObjects = () =>
     tenant.kubectl('get', 'deployment/web', 'service/web', 'configmap/settings', 'ns/default', '-o=jsonpath={..uid}');
   async function nodesOnHost(selector = 'tenantplane.io/tenant'): Promise<string[]> {

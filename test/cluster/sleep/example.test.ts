@@ -168,9 +168,11 @@ describe.skipIf(!dir)("the sleeping team's task", () => {
     await host.kubectl('cordon', firstNode, secondNode);
     const task = await begin('node').finally(() => host.kubectl('uncordon', firstNode, secondNode));
     expect(task.mirror.spec.nodeName).toBe(NODE);
+    // A new node may run a pod before it can reach Services, so an earlier attempt may have failed.
+    const { attempts, failures } = await taskOf(task.id);
     await host.stopNode(NODE);
     await task.clonesReach(2);
-    expect(await task.finishesOnce({ attempts: 2, failures: 0 })).not.toBe(task.pod);
+    expect(await task.finishesOnce({ attempts: attempts + 1, failures })).not.toBe(task.pod);
   });
 
   test('fails with the cause, and is tried again, when the proxy is killed', async () => {
