@@ -85,6 +85,7 @@ jobs:
       - run: npm run typecheck
       - run: npm run manifests -- --check
       - run: npm run schema -- --check
+      - run: npm run reference -- --check
       - run: clients/python/check
       # Where Docker answers, the suites use real k3s and LocalStack.
       - run: docker info
