@@ -271,11 +271,11 @@ spec:
   validations:
     - expression: size(variables.droppedFromAllow) == 0
       messageExpression: >-
-        'dropping ' + variables.droppedFromAllow.join(', ') + ' would allow more. If you mean that, write it out: ' +
+        'dropping ' + variables.droppedFromAllow.join(', ') + ' would allow more. Look for a misspelt key. If you mean to drop it, write it out: ' +
         'an empty list or selector, port 1 with endPort 65535, or the hostname *'
     - expression: size(variables.droppedControls) == 0
       messageExpression: >-
-        'dropping ' + variables.droppedControls.join(', ') + ' would allow more. If you mean that, set the looser value'
+        'dropping ' + variables.droppedControls.join(', ') + ' would allow more. Look for a misspelt key. If you mean to drop it, set the looser value'
     - expression: size(variables.droppedCaps) == 0
       messageExpression: >-
         'dropping resources.' + variables.droppedCaps.join(', ') + ' could raise the quota. Write the amount that you want'
