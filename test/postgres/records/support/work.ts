@@ -1,3 +1,5 @@
+import { expect } from 'vitest';
+import { eventually } from '../../../support/eventually.ts';
 import { ok } from './deployments.ts';
 
 export const WORK_FIELDS = {
@@ -40,8 +42,13 @@ export async function newWorkClass(newClass, spec = {}) {
     finish: (id: string, field = 'build') => attempt(id, { done: true }, field),
     /** Claims every task that is ready, and gives their ids in order. */
     async claimAll(body = {}, field = 'build') {
-      const { claims } = ok(await lead.post(`/tasks/${field}/claim-next`, { limit: 100, ...body }));
-      return claims.map(({ id }) => id);
+      // A queue that is catching up on a slow machine asks for a retry.
+      const response = await eventually(async () => {
+        const response = await lead.post(`/tasks/${field}/claim-next`, { limit: 100, ...body });
+        expect(response.error?.code).not.toBe('UNAVAILABLE');
+        return response;
+      });
+      return ok(response).claims.map(({ id }) => id);
     },
     /** Without the states that no task is in. */
     async counts(field = 'build') {
