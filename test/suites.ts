@@ -11,7 +11,19 @@ export const LONG = ['sleep', 'modes', 'drain', 'recovery', 'operations'];
 const TOGETHER = [LONG, ['workloads', 'sync-installed', 'tenant-pods', 'network']];
 
 /** These start before the rest, so that no lane is left with a slow suite when the others have ended. */
-const SLOWEST = ['faults', 'console', 'records', 'tenants', 'gateway', 'interfaces', 'sync', 'release', 'controller'];
+const SLOWEST = [
+  'faults',
+  'console',
+  'records',
+  'tenants',
+  'gateway',
+  'interfaces',
+  'sync',
+  'release',
+  'controller',
+  'package',
+  'clients',
+];
 
 const isSuite = (folder: string) => existsSync(join(folder, 'vitest.config.ts'));
 
