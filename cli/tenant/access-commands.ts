@@ -6,7 +6,7 @@ import type { AccessRole } from '../../controller/tenants/access/grants.ts';
 import { table } from '../client/output.ts';
 import { durationSeconds } from '../server-option.ts';
 import { printError, printOut } from '../terminal.ts';
-import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
+import { type HostOptions, hostKubeconfigOption, tenantSubcommand, withHost } from './host.ts';
 
 const ROLES: AccessRole[] = ['view', 'edit', 'admin'];
 const DAY_SECONDS = 86_400;
@@ -40,7 +40,7 @@ export function addAccessCommands(tenant: Command): void {
     )
     .addOption(new Option('--ttl <duration>', 'how long it works').argParser(lifetime).default(7 * DAY_SECONDS, '168h'))
     .option('-n, --tenant-namespace <name>', "the TenantCluster's namespace on the host (default: the context's)")
-    .option('--kubeconfig <file>', "the host's (default: $KUBECONFIG, or ~/.kube/config)")
+    .addOption(hostKubeconfigOption())
     .action((name: string, user: string, options: GrantOptions) => {
       if (options.role === 'edit' && !options.namespace && !options.allNamespaces) {
         throw new Error('--role edit needs --namespace, or --all-namespaces, with which it is as good as admin.');

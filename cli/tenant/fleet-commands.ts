@@ -5,7 +5,7 @@ import type { TenantName } from '../../controller/model/names.ts';
 import type { Requests } from '../../controller/tenants/usage/usage.ts';
 import { table } from '../client/output.ts';
 import { printError, printOut } from '../terminal.ts';
-import { type HostOptions, tenantSubcommand, withHost } from './host.ts';
+import { type HostOptions, hostKubeconfigOption, tenantSubcommand, withHost } from './host.ts';
 import { label, toYaml } from './render.ts';
 
 const GIB = 2 ** 30;
@@ -23,7 +23,7 @@ export function addFleetCommands(tenant: Command): void {
     .description('List tenants, with what they request of the host and when they expire')
     .option('-n, --namespace <name>', "default: the context's")
     .option('-A, --all-namespaces', 'in every namespace')
-    .option('--kubeconfig <file>', "the host's (default: $KUBECONFIG, or ~/.kube/config)")
+    .addOption(hostKubeconfigOption())
     .action((options: HostOptions & { allNamespaces?: boolean }) =>
       withHost('', options, (host, { namespace }) => list(host, options.allNamespaces ? undefined : namespace)),
     );

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { KubeClient } from '../../controller/kube/client/kube-client.ts';
 import type { TenantName } from '../../controller/model/names.ts';
 
@@ -7,13 +7,17 @@ export interface HostOptions {
   namespace?: string;
 }
 
+export function hostKubeconfigOption(): Option {
+  return new Option('--kubeconfig <file>', "the host's (default: $KUBECONFIG, or ~/.kube/config)");
+}
+
 /** A subcommand of `tenant`, whose first argument is the tenant's name. */
 export function tenantSubcommand(parent: Command, name: string): Command {
   return parent
     .command(name)
     .argument('<tenant>', "the TenantCluster's name")
     .option('-n, --namespace <name>', "the TenantCluster's namespace (default: the context's)")
-    .option('--kubeconfig <file>', "the host's (default: $KUBECONFIG, or ~/.kube/config)");
+    .addOption(hostKubeconfigOption());
 }
 
 /** Runs `action` with a client of the host cluster. */

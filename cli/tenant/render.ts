@@ -21,7 +21,6 @@ interface TenantOptions {
   replicas: string;
   template?: string;
   expiresAfter?: string;
-  audit: string;
 }
 
 interface RunnerOptions {
@@ -161,7 +160,7 @@ function versionOf({ distribution, kubernetesVersion }: TenantOptions): string |
 }
 
 function tenantSpec(options: TenantOptions): object {
-  const { mode, distribution, isolationProfile, syncPolicy, replicas, audit } = options;
+  const { mode, distribution, isolationProfile, syncPolicy, replicas } = options;
   const isPrivate = mode === 'private';
   if (isPrivate && distribution !== 'kubernetes') throw new Error('--mode private needs --distribution kubernetes.');
   return {
@@ -172,7 +171,6 @@ function tenantSpec(options: TenantOptions): object {
     controlPlane: {
       distribution,
       replicas: Number(replicas),
-      audit,
       datastore: { type: distribution === 'k3s' && replicas === '1' ? 'sqlite' : 'etcd' },
       storage: { size: '1Gi' },
       ...(isPrivate && { expose: { loadBalancer: true } }),

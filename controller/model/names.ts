@@ -22,6 +22,7 @@ export const DELETION_PROTECTION = 'tenantplane.io/deletion-protection';
 /** On both namespaces of a tenant with that annotation. An admission policy reads it. */
 export const PROTECTED_LABEL = 'tenantplane.io/protected';
 export const PAUSED = 'tenantplane.io/paused';
+export const isPaused = ({ annotations }: Pick<ObjectMeta, 'annotations'>): boolean => annotations?.[PAUSED] === 'true';
 /** A new value wakes a tenant that fell asleep by itself, and starts the idle time of one that is awake again. */
 export const WAKE = 'tenantplane.io/wake';
 /** A new value rotates the tenant's keys, with the overlap that the second gives. */

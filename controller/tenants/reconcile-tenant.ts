@@ -4,7 +4,7 @@ import { combined } from '../kube/loops/work-queue.ts';
 import type { NewCondition } from '../kube/objects/conditions.ts';
 import type { Controls, IsolationProfile, TenantCluster } from '../model/crds.ts';
 import { ISOLATION_PROFILES, TENANT_CLUSTERS } from '../model/crds.ts';
-import { DELETION_PROTECTION, FINALIZER, PAUSED, WORKLOADS_LABEL } from '../model/names.ts';
+import { DELETION_PROTECTION, FINALIZER, isPaused, PAUSED, WORKLOADS_LABEL } from '../model/names.ts';
 import { DNS_AVAILABLE } from '../model/synced-tenant.ts';
 import { ensureBoundary } from './boundary/boundary.ts';
 import { podHoldOf } from './boundary/network-check.ts';
@@ -139,7 +139,7 @@ async function run(reconciler: Reconciler, tenant: TenantCluster, controls: Cont
       `There is no SyncPolicy "${spec.syncPolicyRef.name}". Create it, or name another.`,
     );
   }
-  if (metadata.annotations?.[PAUSED] === 'true') {
+  if (isPaused(metadata)) {
     const message = `The control plane is left alone, and nothing is synced, until the annotation ${PAUSED} is removed.`;
     return stalled('Paused', message);
   }

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { KubeClient } from '../../kube/client/kube-client.ts';
 import { NAMESPACES, SECRETS } from '../../kube/objects/resources.ts';
-import { kubeconfigSecretName, PAUSED, type TenantName } from '../../model/names.ts';
+import { isPaused, kubeconfigSecretName, type TenantName } from '../../model/names.ts';
 import { adminAccess, connectToTenant, getTenant } from '../reach-tenant.ts';
 import { isAsleepOrFalling } from '../sleep/sleep-state.ts';
 import { adminUserOf } from './admin.ts';
@@ -16,7 +16,7 @@ const PATIENCE_MS = 120_000;
 export async function revokeAdmin(host: KubeClient, tenant: TenantName): Promise<string | undefined> {
   const found = await getTenant(host, tenant);
   if (isAsleepOrFalling(found)) throw new Error('The tenant is asleep, so nothing would be revoked. Wake it first.');
-  if (found.metadata.annotations?.[PAUSED] === 'true') {
+  if (isPaused(found.metadata)) {
     throw new Error('The tenant is paused, so no new kubeconfig would be made. Resume it first.');
   }
   const { cert } = await adminAccess(host, tenant);

@@ -7,7 +7,7 @@ import { CLAIMS, NODES } from '../../kube/objects/resources.ts';
 import { isClaimReachable } from '../../kube/objects/volume-reach.ts';
 import { TENANT_CLUSTERS, type TenantCluster } from '../../model/crds.ts';
 import { hostPlacementOf, modeInForce, PODS_PLACED, taintedFor } from '../../model/modes.ts';
-import { controlPlaneNamespace, PAUSED } from '../../model/names.ts';
+import { controlPlaneNamespace, isPaused, PAUSED } from '../../model/names.ts';
 import { mapsBackTo, tenantSelector } from '../../model/reverse-mapping.ts';
 import type { TenantGroup } from '../profile.ts';
 import type { Reconciler } from '../reconciler.ts';
@@ -97,7 +97,7 @@ async function obstaclesTo(reconciler: Reconciler, situation: Situation): Promis
 function standstill({ metadata, status }: TenantCluster): Problem | undefined {
   if (status?.sleep && status.sleep.state !== 'Awake')
     return { reason: 'Asleep', message: 'It goes on when the tenant wakes.' };
-  if (metadata.annotations?.[PAUSED] !== 'true') return undefined;
+  if (!isPaused(metadata)) return undefined;
   return { reason: 'Paused', message: `It goes on when the annotation ${PAUSED} is removed.` };
 }
 

@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import type { KubeClient } from '../../kube/client/kube-client.ts';
 import { keyOf } from '../../kube/objects/kube-object.ts';
 import { type RotationStatus, TENANT_CLUSTERS, type TenantCluster } from '../../model/crds.ts';
-import { PAUSED, ROTATE, ROTATE_OVERLAP, type TenantName } from '../../model/names.ts';
+import { isPaused, PAUSED, ROTATE, ROTATE_OVERLAP, type TenantName } from '../../model/names.ts';
 import { getTenant } from '../reach-tenant.ts';
 import { type Waiting, wakeIfIdle } from '../sleep/requests.ts';
 import { waitFor } from '../snapshots/wait-for.ts';
@@ -19,8 +19,7 @@ export async function askToRotate(
   const tenant = await getTenant(host, at);
   const name = keyOf(at);
   if (tenant.spec.sleep?.asleep) throw new Error(`Tenant ${name} is asleep. Wake it first.`);
-  if (tenant.metadata.annotations?.[PAUSED] === 'true')
-    throw new Error(`Tenant ${name} is paused. Remove the annotation ${PAUSED} first.`);
+  if (isPaused(tenant.metadata)) throw new Error(`Tenant ${name} is paused. Remove the annotation ${PAUSED} first.`);
   const annotations = { [ROTATE]: randomUUID(), [ROTATE_OVERLAP]: overlap };
   const { request, refusal } = askedOf({ ...tenant, metadata: { ...tenant.metadata, annotations } }, undefined);
   if (!request) throw new Error(refusal);

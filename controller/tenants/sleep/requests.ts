@@ -4,7 +4,7 @@ import type { KubeClient } from '../../kube/client/kube-client.ts';
 import { hasStatus } from '../../kube/client/kube-error.ts';
 import { keyOf } from '../../kube/objects/kube-object.ts';
 import { TENANT_CLUSTERS, type TenantCluster } from '../../model/crds.ts';
-import { PAUSED, type TenantName, WAKE } from '../../model/names.ts';
+import { isPaused, PAUSED, type TenantName, WAKE } from '../../model/names.ts';
 import { getTenant } from '../reach-tenant.ts';
 import { waitFor } from '../snapshots/wait-for.ts';
 import { isAsleepOrFalling, sleepState } from './sleep-state.ts';
@@ -56,7 +56,7 @@ function serves(tenant: TenantCluster): boolean {
 }
 
 function refusePaused({ metadata }: TenantCluster): void {
-  if (metadata.annotations?.[PAUSED] !== 'true') return;
+  if (!isPaused(metadata)) return;
   throw new Error(
     `Tenant ${keyOf(metadata)} is paused, so it neither sleeps nor wakes. Remove the annotation ${PAUSED}.`,
   );

@@ -2,7 +2,7 @@
 import type { NewCondition } from '../../kube/objects/conditions.ts';
 import { keyOf } from '../../kube/objects/kube-object.ts';
 import type { TenantCluster } from '../../model/crds.ts';
-import { PAUSED } from '../../model/names.ts';
+import { isPaused, PAUSED } from '../../model/names.ts';
 import { hasServed } from '../status/status.ts';
 import { templateStateOf } from './template-state.ts';
 
@@ -17,7 +17,7 @@ export function verdictOn(tenant: TenantCluster, now: number): Verdict | undefin
   const since = templateStateOf(tenant)?.trialSince;
   if (since === undefined) return undefined;
   // Or a team could hold up everyone's rollout with a pause.
-  if (tenant.metadata.annotations?.[PAUSED] === 'true') return 'skipped';
+  if (isPaused(tenant.metadata)) return 'skipped';
   const ready = readyOf(tenant);
   if (!ready || ready.observedGeneration !== tenant.metadata.generation) return 'running';
   if (tenant.status?.phase === 'Provisioning') return 'running';

@@ -4,7 +4,7 @@ import type { Database } from '../../../shared/store/database.ts';
 import { createTraffic } from '../callers/traffic.ts';
 import { checkInput } from '../calls/check-input.ts';
 import type { Gateway } from '../gateway.ts';
-import { requestDecoder } from '../http/decode-request.ts';
+import { bearerToken, requestDecoder } from '../http/decode-request.ts';
 import type { Handler, Responder } from '../http/respond.ts';
 import { callOptionsOf, honoPathOf, signIn } from '../http/serve-operation.ts';
 import { downloadFile, uploadFile } from '../operations/files.ts';
@@ -25,7 +25,8 @@ export function addFileRoutes(
   function add(operation: AnyOperation, serve: (server: FileServer, call: FileCall) => Promise<Response>): void {
     const decode = requestDecoder(operation);
     const handler: Handler = async (request, report) => {
-      const { token, identity } = await signIn(gateway, request, report);
+      const token = bearerToken(request);
+      const { identity } = await signIn(gateway, token, report);
       const input = await decode(request);
       checkInput(operation, input);
       return serve(server, { request, report, identity, input, options: callOptionsOf(request, token) });

@@ -10,7 +10,8 @@ import { type Handler, jsonReply, type RequestReport } from './respond.ts';
 export function serveOperation(gateway: Gateway, operation: AnyOperation, options: StreamOptions): Handler {
   const decode = requestDecoder(operation);
   return async (request, report) => {
-    const { token, identity } = await signIn(gateway, request, report);
+    const token = bearerToken(request);
+    const { identity } = await signIn(gateway, token, report);
     const input = await gateway.traffic.receive(identity, request, () => decode(request), report.fence);
     const call = callOptionsOf(request, token);
     call.bodyBytes = Number(request.header('content-length') ?? 0);
@@ -31,14 +32,13 @@ export function honoPathOf({ path }: AnyOperation): string {
 /** Finds out who calls, and notes that in the report. */
 export async function signIn(
   gateway: Gateway,
-  request: HonoRequest,
+  token: string,
   report: RequestReport,
-): Promise<{ token: string; identity: string }> {
-  const token = bearerToken(request);
-  const { identity, lease } = await gateway.authenticate(token);
-  report.identity = identity;
-  report.fence = lease?.version;
-  return { token, identity };
+): ReturnType<Gateway['authenticate']> {
+  const principal = await gateway.authenticate(token);
+  report.identity = principal.identity;
+  report.fence = principal.lease?.version;
+  return principal;
 }
 
 export function callOptionsOf(

@@ -11,6 +11,7 @@ import { createTraffic } from '../callers/traffic.ts';
 import type { Gateway } from '../gateway.ts';
 import { traceparentOf } from '../http/decode-request.ts';
 import { type Handler, jsonReply, reportError } from '../http/respond.ts';
+import { signIn } from '../http/serve-operation.ts';
 import { attributesOf } from '../tracing/trace-calls.ts';
 import { deliver, followCaller, type Underway } from './deliver.ts';
 import { startExchange } from './exchange.ts';
@@ -163,9 +164,7 @@ function relayTo(upstreams: Upstreams, gateway: Gateway, options: RelayOptions):
     const { name } = addressOf(request);
     const named = upstreams.get(name);
     const token = tokenIn(request, named ? [named] : upstreams.values());
-    const { identity, lease } = await gateway.authenticate(token);
-    report.identity = identity;
-    report.fence = lease?.version;
+    const { identity, lease } = await signIn(gateway, token, report);
     if (!lease) {
       throw new Refusal(
         'FORBIDDEN',

@@ -114,7 +114,7 @@ export function startRequestWatch(
 
 function obstacleTo({ metadata, spec }: TenantCluster): string | undefined {
   const command = `slateplane tenant wake ${metadata.name} -n ${metadata.namespace}`;
-  if (metadata.annotations?.[names.PAUSED] === 'true') return 'The tenant is paused, so it does not wake.';
+  if (names.isPaused(metadata)) return 'The tenant is paused, so it does not wake.';
   if (spec.sleep?.asleep) return `The tenant's sleep.asleep is true, so a request does not wake it. Run: ${command}`;
   return spec.sleep?.wakeOnRequest ? undefined : `The tenant is asleep. Run: ${command}`;
 }
