@@ -21,13 +21,18 @@ export function dataDirOption(): Option {
   );
 }
 
+/** Empty if the embedded database is meant. */
+export function databaseUrl(): string {
+  return process.env.DATABASE_URL?.trim() ?? '';
+}
+
 /** Postgres at DATABASE_URL, or else the embedded database. It may lack the schema. */
 export async function openDatabase(
   { dataDir }: DataDirOptions,
   user: DatabaseUser,
   timeoutSeconds?: number,
 ): Promise<OpenDatabase & { isEmbedded: boolean }> {
-  const url = process.env.DATABASE_URL?.trim();
+  const url = databaseUrl();
   if (!url) {
     const { openEmbedded } = await import('../shared/store/embedded/open-embedded.ts');
     return { ...(await openEmbedded(dataDir || DEFAULT_DATA_DIR, user)), isEmbedded: true };
@@ -44,7 +49,7 @@ export async function openDatabase(
 /** For a command whose result on a new, empty database could be taken for that of the real one. */
 export function refuseMissingDatabase({ dataDir }: DataDirOptions): void {
   const folder = resolve(dataDir || DEFAULT_DATA_DIR);
-  if (process.env.DATABASE_URL?.trim() || existsSync(folder)) return;
+  if (databaseUrl() || existsSync(folder)) return;
   throw new Error(`there is no database in ${folder}. Give --data-dir or DATABASE_URL.`);
 }
 

@@ -24,7 +24,7 @@ export interface GatewayFlags {
 /** The gateway's messages speak of a request's keys. A hint names the flag. */
 type Hints = Partial<Record<ErrorCode, string>>;
 
-const HINTS: Hints = {
+export const HINTS: Hints = {
   CURSOR_EXPIRED: 'Leave out --cursor to start at the oldest event, or give --cursor now.',
   EVIDENCE_REQUIRED: 'Give it with --evidence.',
   LEASE_LOST: 'If you claimed it with --worker, give the same name here.',

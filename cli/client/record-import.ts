@@ -12,7 +12,7 @@ import { LIMITS } from '../../shared/records/limits.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { openInput } from '../open-input.ts';
 import { showProgress } from '../terminal.ts';
-import { clientOptions, type GatewayFlags, gatewayCommand, withClient } from './gateway-command.ts';
+import { clientOptions, type GatewayFlags, gatewayCommand, withClient , HINTS } from './gateway-command.ts';
 import { notice, print } from './output.ts';
 
 /** A call is a little longer than its line, and must fit a request. */
@@ -171,5 +171,5 @@ function creationOf({ number, text, problem }: Line, evidence: string | undefine
 /** In the words of the file, which has values where the call has writes. */
 function explain({ code, message }: SlateplaneError, { fields }: Creation): string {
   const said = message.replace(/writes\[(\d+)\](\.value|\.field)?/g, (_, index) => `values.${fields[Number(index)]}`);
-  return `${code}: ${said}${code === 'EVIDENCE_REQUIRED' ? ' Give it with --evidence.' : ''}`;
+  return `${code}: ${said}${code === 'EVIDENCE_REQUIRED' ? ` ${HINTS[code]}` : ''}`;
 }

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { DEFAULT_CACHE_MIB } from '../../controller/kube/loops/memory-budget.ts';
 import type { ControllerOptions } from '../../controller/run-controller.ts';
 import { createLogger } from '../../shared/log.ts';
-import { type DataDirOptions, migrateForServer, openDatabase } from '../open-database.ts';
+import { type DataDirOptions, databaseUrl, migrateForServer, openDatabase } from '../open-database.ts';
 import { portNumber, serverOption, wholeNumber } from '../server-option.ts';
 import { stopSignal } from '../stop-signal.ts';
 import { limitHeapGrowth } from './heap-growth.ts';
@@ -45,7 +45,7 @@ export function addControllerCommand(program: Command): void {
     .action(async (options: ControllerOptions & DataDirOptions) => {
       limitHeapGrowth();
       const { runController } = await import('../../controller/run-controller.ts');
-      const wanted = process.env.DATABASE_URL?.trim() || options.dataDir;
+      const wanted = databaseUrl() || options.dataDir;
       const opened = wanted ? await openDatabase(options, 'command', STATEMENT_SECONDS) : undefined;
       const database = opened && {
         pool: opened.database,

@@ -11,7 +11,7 @@ import { readBacklogs } from '../../shared/store/webhooks/deliveries.ts';
 import type { Upstreams } from '../../shared/upstreams/upstream.ts';
 import { upstreamsIn } from '../../shared/upstreams/upstreams-in.ts';
 import { loadPolicy } from '../admin/apply.ts';
-import { type DataDirOptions, DEFAULT_DATA_DIR, migrateForServer, openDatabase } from '../open-database.ts';
+import { type DataDirOptions, DEFAULT_DATA_DIR, databaseUrl, migrateForServer, openDatabase } from '../open-database.ts';
 import { exampleKeys, welcome } from './example-keys.ts';
 import { listen } from './listen.ts';
 
@@ -42,7 +42,7 @@ export async function runGateway(options: ServeOptions, signal: AbortSignal): Pr
   const policy = options.policy?.length ? await loadPolicy(options.policy) : undefined;
   const upstreams = await upstreamsIn(options.upstreams);
   const tracer = await tracerFromEnvironment(log);
-  if (options.exampleKeys && process.env.DATABASE_URL?.trim()) {
+  if (options.exampleKeys && databaseUrl()) {
     // A trial must not put its example classes into a database that the shell happens to name.
     log.warn('--example-keys uses the embedded database, so DATABASE_URL is ignored');
     delete process.env.DATABASE_URL;
@@ -123,7 +123,7 @@ function createBufferedLogger(): Logger {
 }
 
 function wantsListen(): boolean {
-  const { isPooled } = readDatabaseUrl(process.env.DATABASE_URL?.trim() ?? '');
+  const { isPooled } = readDatabaseUrl(databaseUrl());
   return switchFromEnvironment('SLATEPLANE_DB_LISTEN', !isPooled);
 }
 

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { DISTRIBUTION_NAMES, type DistributionName, TENANT_API_VERSION } from '../../controller/model/crds.ts';
+import { AUDIT_LEVELS, DEFAULT_AUDIT, DISTRIBUTION_NAMES, type DistributionName, TENANT_API_VERSION } from '../../controller/model/crds.ts';
 import { TAGS } from '../../controller/tenants/control-plane/versions.ts';
 import { withPodFlags, withRunnerFlags } from '../client/run/command.ts';
 import type { UpstreamVariables } from '../client/run/environment.ts';
@@ -19,6 +19,8 @@ interface TenantOptions {
   isolationProfile: string;
   syncPolicy: string;
   replicas: string;
+  audit: string;
+  afterIdle?: string;
   template?: string;
   expiresAfter?: string;
 }
@@ -46,12 +48,12 @@ export function addRenderCommand(program: Command): void {
     .addOption(
       new Option('--template <name>', 'a TenantTemplate that gives its spec')
         .argParser(label)
-        .conflicts(['mode', 'distribution', 'isolationProfile', 'syncPolicy', 'replicas']),
+        .conflicts(['mode', 'distribution', 'isolationProfile', 'syncPolicy', 'replicas', 'audit']),
     );
   withTenantFlags(tenant).action((name: string, options: TenantOptions) => {
     const { template, namespace, kubernetesVersion } = options;
     const spec = template
-      ? { templateRef: { name: template }, kubernetesVersion: kubernetesVersion && versionOf(options) }
+      ? { templateRef: { name: template }, kubernetesVersion: kubernetesVersion && versionOf(options), ...timesOf(options) }
       : tenantSpec(options);
     return print('TenantCluster', { name, namespace }, spec);
   });
@@ -60,12 +62,9 @@ export function addRenderCommand(program: Command): void {
     .command('tenanttemplate')
     .description('A TenantTemplate, whose tenants choose their version and when they sleep')
     .argument('<name>', "the template's name", label);
-  withTenantFlags(template)
-    .option('--expires-after <duration>', 'deletes each tenant this long after its creation, such as 72h', lifetime)
-    .action((name: string, options: TenantOptions) => {
-      const spec = { ...tenantSpec(options), expiresAfter: options.expiresAfter };
-      return print('TenantTemplate', { name }, { tenant: spec, open: ['kubernetesVersion', 'sleep'] });
-    });
+  withTenantFlags(template).action((name: string, options: TenantOptions) =>
+    print('TenantTemplate', { name }, { tenant: tenantSpec(options), open: ['kubernetesVersion', 'sleep'] }),
+  );
 
   render
     .command('isolationprofile')
@@ -99,10 +98,13 @@ function withTenantFlags(command: Command): Command {
     )
     .option('--isolation-profile <name>', 'its IsolationProfile', subdomain, 'restricted')
     .option('--sync-policy <name>', 'its SyncPolicy', subdomain, 'default')
-    .addOption(choice('--replicas <count>', 'of the API server', '1', '2', '3', '4', '5'));
+    .addOption(choice('--replicas <count>', 'of the API server', '1', '2', '3', '4', '5'))
+    .addOption(choice('--audit <level>', 'what its API logs of each request', ...AUDIT_LEVELS).default(DEFAULT_AUDIT))
+    .option('--after-idle <duration>', 'it sleeps once idle for this long, and a request wakes it', duration)
+    .option('--expires-after <duration>', 'deletes it this long after its creation, such as 72h', duration);
 }
 
-function lifetime(text: string): string {
+function duration(text: string): string {
   const seconds = Math.ceil(durationSeconds(text));
   if (seconds < 10 || seconds > 87_600 * 3600) throw new InvalidArgumentError('Expected 10s to 87600h.');
   const parts = { h: Math.floor(seconds / 3600), m: Math.floor(seconds / 60) % 60, s: seconds % 60 };
@@ -160,9 +162,10 @@ function versionOf({ distribution, kubernetesVersion }: TenantOptions): string |
 }
 
 function tenantSpec(options: TenantOptions): object {
-  const { mode, distribution, isolationProfile, syncPolicy, replicas } = options;
+  const { mode, distribution, isolationProfile, syncPolicy, replicas, audit } = options;
   const isPrivate = mode === 'private';
   if (isPrivate && distribution !== 'kubernetes') throw new Error('--mode private needs --distribution kubernetes.');
+  if (isPrivate && options.afterIdle) throw new Error('--mode private does not go with --after-idle: such a tenant cannot sleep.');
   return {
     mode,
     kubernetesVersion: versionOf(options),
@@ -171,13 +174,19 @@ function tenantSpec(options: TenantOptions): object {
     controlPlane: {
       distribution,
       replicas: Number(replicas),
+      audit,
       datastore: { type: distribution === 'k3s' && replicas === '1' ? 'sqlite' : 'etcd' },
       storage: { size: '1Gi' },
       ...(isPrivate && { expose: { loadBalancer: true } }),
     },
     networking: { egressPolicy: 'allow-same-tenant' },
     resources: { cpu: '12', memory: '12Gi' },
+    ...timesOf(options),
   };
+}
+
+function timesOf({ afterIdle, expiresAfter }: TenantOptions): object {
+  return { sleep: afterIdle && { afterIdle, wakeOnRequest: true }, expiresAfter };
 }
 
 function policySpec(conflictPolicy: string): object {

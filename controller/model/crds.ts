@@ -45,7 +45,8 @@ export interface SleepStatus {
   secondsAsleep?: number;
 }
 
-export type AuditLevel = 'None' | 'Metadata' | 'Request';
+export const AUDIT_LEVELS = ['None', 'Metadata', 'Request'] as const;
+export type AuditLevel = (typeof AUDIT_LEVELS)[number];
 export type RotationStage = 'Trusting' | 'Switching' | 'Renewing' | 'Overlap' | 'Retiring' | 'Done';
 
 export interface RotationStatus {

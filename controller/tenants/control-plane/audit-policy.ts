@@ -6,31 +6,18 @@ type LoggedLevel = Exclude<AuditLevel, 'None'>;
 
 const READS = ['get', 'list', 'watch'];
 /** By name, since a team may run operators of its own in kube-system. One that a later Kubernetes adds is logged. */
-const CONTROLLER_ACCOUNTS = [
-  ...[
-    'bootstrap-signer',
-    'generic-garbage-collector',
-    'horizontal-pod-autoscaler',
-    'legacy-service-account-token-cleaner',
-  ],
-  ...['persistent-volume-binder', 'pod-garbage-collector', 'root-ca-cert-publisher', 'token-cleaner'],
-  ...[
-    ...['attachdetach', 'certificate', 'clusterrole-aggregation', 'cronjob', 'daemon-set', 'deployment', 'disruption'],
-    ...[
-      'endpoint',
-      'endpointslice',
-      'endpointslicemirroring',
-      'ephemeral-volume',
-      'expand',
-      'job',
-      'namespace',
-      'node',
-    ],
-    ...['pv-protection', 'pvc-protection', 'replicaset', 'replication', 'resource-claim', 'resourcequota'],
-    ...['service-account', 'service-cidrs', 'statefulset', 'ttl', 'ttl-after-finished'],
-    ...['validatingadmissionpolicy-status', 'volumeattributesclass-protection'],
-  ].map((name) => `${name}-controller`),
-];
+const CONTROLLER_ACCOUNTS = `
+  attachdetach-controller bootstrap-signer certificate-controller clusterrole-aggregation-controller cronjob-controller
+  daemon-set-controller deployment-controller disruption-controller endpoint-controller endpointslice-controller
+  endpointslicemirroring-controller ephemeral-volume-controller expand-controller generic-garbage-collector
+  horizontal-pod-autoscaler job-controller legacy-service-account-token-cleaner namespace-controller node-controller
+  persistent-volume-binder pod-garbage-collector pv-protection-controller pvc-protection-controller
+  replicaset-controller replication-controller resource-claim-controller resourcequota-controller
+  root-ca-cert-publisher service-account-controller service-cidrs-controller statefulset-controller token-cleaner
+  ttl-after-finished-controller ttl-controller validatingadmissionpolicy-status-controller
+  volumeattributesclass-protection-controller`
+  .trim()
+  .split(/\s+/);
 const inKubeSystem = (account: string) => `system:serviceaccount:kube-system:${account}`;
 const OWN_USERS = [
   CONTROLLER_USER,

@@ -8,6 +8,7 @@ import { type SaveReport, saveClasses } from './save-classes.ts';
 
 /** A server that applies its classes must still start soon. Its sweep goes on with a large class. */
 const LONGEST_INDEXING_MS = 5000;
+const NO_CLASSES = 'no-classes';
 
 export interface ApplyOptions {
   /** For the audit log. */
@@ -70,6 +71,13 @@ async function applyAll(sql: Queryable, specs: ContextClass[], options: ApplyOpt
   const live = (await listClasses(sql)).filter(({ deleted }) => !deleted);
   for (const stored of live) checkNameIsFree(stored, specs, prune);
   const leftOut = live.filter((stored) => stored.source === 'file' && !specs.some((spec) => isSameClass(stored, spec)));
+  // An empty file is more often the output of a step that failed.
+  if (prune && !dryRun && specs.length === 0 && leftOut.length > 0 && !accept.includes(NO_CLASSES)) {
+    throw new Error(
+      'The files hold no class, so pruning would delete every file-loaded one. ' +
+        `To do that, use "apply --prune --accept ${NO_CLASSES}". Nothing was changed.`,
+    );
+  }
   for (const { key, name, namespace } of prune && !dryRun ? leftOut : []) {
     await retireClass(sql, key);
     await addAuditEntry(sql, who, 'delete-class', { class: name, namespace });

@@ -7,7 +7,8 @@ import { makeTicks } from '../schedules/ticks.ts';
 import { inTransaction } from '../transaction.ts';
 
 const RECORDS_A_BATCH = 100;
-const REPLIES_A_BATCH = 1000;
+/** For rows that go with nothing else to do. */
+const ROWS_A_BATCH = 1000;
 
 export interface SweepOptions {
   /** Milliseconds since 1970 by which the sweep must have returned. */
@@ -70,15 +71,15 @@ export async function sweep(
     const { count } = await sql`
       delete from slateplane.replies where key = any(array(
         select key from slateplane.replies where expires_at <= statement_timestamp()
-        order by expires_at limit ${REPLIES_A_BATCH}::int for update skip locked))`;
+        order by expires_at limit ${ROWS_A_BATCH}::int for update skip locked))`;
     report.replies += count;
-    return count === REPLIES_A_BATCH;
+    return count === ROWS_A_BATCH;
   });
   await repeat((sql) => sql`select slateplane.sweep_files() as more`);
   await inBatches(async (sql) => {
-    const [batch] = await sql`select slateplane.sweep_deliveries(${REPLIES_A_BATCH}::int) as count`;
+    const [batch] = await sql`select slateplane.sweep_deliveries(${ROWS_A_BATCH}::int) as count`;
     if (batch?.count) report.abandoned_webhooks = (report.abandoned_webhooks ?? 0) + batch.count;
-    return batch?.count === REPLIES_A_BATCH;
+    return batch?.count === ROWS_A_BATCH;
   });
   await inBatches(forgetOldAuditEntries);
   await repeat((sql) => sql`select slateplane.sweep_queues() as more`);

@@ -124,7 +124,7 @@ describe.skipIf(noCluster)('a name that several classes want', () => {
     await ready(low, 'applied');
     await expect(applyFileClasses(world.database, [fromFile('applied')])).rejects.toThrow(low);
 
-    await applyFileClasses(world.database, [], { prune: true });
+    await applyFileClasses(world.database, [], { prune: true, accept: ['no-classes'] });
     await ready(low, 'filed', DUPLICATE, 'is gone');
     expect(await world.served('filed')).toBeUndefined();
   });

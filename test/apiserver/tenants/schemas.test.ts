@@ -164,6 +164,15 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
     expect(spec).toMatchObject({ kubernetesVersion: 'v1.38', controlPlane: upstream });
   });
 
+  test('`render` sets the audit log, sleep and expiry', async () => {
+    const flags = ['--audit=None', '--after-idle=90m', '--expires-after=3d'];
+    expect(parse((await runCli(['render', 'tenantcluster', 'dev', ...flags])).stdout).spec).toMatchObject({
+      controlPlane: { audit: 'None' },
+      sleep: { afterIdle: '1h30m', wakeOnRequest: true },
+      expiresAfter: '72h',
+    });
+  });
+
   test('`render` refuses what the server would', async () => {
     for (const args of [
       ['Dev'],
@@ -181,6 +190,7 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
 
   test.each([
     ['tenantcluster', 'no', '--replicas=3', '-n', 'default'],
+    ['tenantcluster', 'brief', '--audit=Request', '--after-idle=1h', '--expires-after=3d', '-n', 'default'],
     ['tenantcluster', 'light', '--distribution=k3s', '-n', 'default'],
     ['isolationprofile', '1e3', '--level=sandboxed'],
     ['syncpolicy', 'a.b'],

@@ -69,6 +69,10 @@ test('apply deletes a class only with --prune, and one invalid class changes not
   const moved = classFile('other', (text) => text.replace(/namespace: \w+/, 'namespace: elsewhere'));
   expect(await slateplane(['apply', moved])).toMatchObject({ code: 1, stderr: expect.stringContaining('--prune') });
   expect((await slateplane(['apply', '--prune', '--dry-run', '-'], '')).stdout).toContain('other deleted (dry run)');
+  expect(await slateplane(['apply', '--prune', '-'], '')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('--accept no-classes'),
+  });
   expect(await names()).toEqual(['incidents', 'other']);
 
   expect((await slateplane(['apply', '--prune', classFile('other')])).stdout).toBe(
