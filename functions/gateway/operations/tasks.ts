@@ -64,7 +64,7 @@ export function viewLease({ owner, expires_at: until, version, ends_in_seconds, 
 }
 
 export function viewClaim(claim: StoredLease): LeaseView & Pick<ClaimView, 'steps' | 'traceparent'> {
-  return { ...viewLease(claim), steps: claim.steps, traceparent: claim.traceparent };
+  return Object.assign(viewLease(claim), { steps: claim.steps, traceparent: claim.traceparent });
 }
 
 export function claimArgs(
@@ -191,14 +191,14 @@ export const release: AnyOperation = defineOperation({
       retry_after_seconds: delay,
     };
     const call = releaseTask({
+      field: field.name,
       ...plan,
       fences: [{ field: field.name, version }, ...plan.fences],
-      field: field.name,
       ending: done ? 'done' : failed ? 'failed' : input.unstarted ? 'abandoned' : wait ? 'waiting' : 'released',
       seconds: input.until?.seconds ?? seconds,
       wait,
       event: JSON.stringify(event),
-      reopen: [...new Set(input.reopen)],
+      reopen: reopened.length > 0 ? [...new Set(input.reopen)] : undefined,
       reopen_event:
         reopened.length > 0 ? JSON.stringify({ action: 'reopen', ...author, evidence } satisfies EventBody) : undefined,
     });
@@ -206,7 +206,7 @@ export const release: AnyOperation = defineOperation({
   },
   answer(released: Released, { writes = [] }) {
     const lease = viewLease(released);
-    return writes.length > 0 ? { ...lease, versions: versionsByField(writes, released.versions ?? []) } : lease;
+    return writes.length > 0 ? Object.assign(lease, { versions: versionsByField(writes, released.versions ?? []) }) : lease;
   },
 });
 

@@ -56,7 +56,7 @@ export async function planCreation(
   checkStrength(widest, context.author.strength);
   await checkNewId(spec, id);
   const { access, writes } = limitCreation(widest, given, context.fromText, inherited);
-  const plan = planWrites(access, { ...context, isCreating: true }, writes);
+  const plan = planWrites(access, { isCreating: true, ...context }, writes);
   const unmet = unmetAtCreation(plan);
   if (unmet) throw explainRefusal(unmet, access, id);
   const { slots } = wantedContent(access, fieldsFor(access, 'read'));

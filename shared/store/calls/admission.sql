@@ -1,9 +1,15 @@
+-- Whether this transaction has already made sure that the database has not been restored.
+create or replace function slateplane.is_past_admission() returns boolean language sql stable as $$
+  select current_setting('slateplane.is_admitted', true) is not distinct from 'yes'
+$$;
+
 -- The version of the classes and keys. A gateway judges calls by its own copy, and names that copy's version in each.
 -- Null while changes could repeat a version, so that every call is turned back: see restores/restores.sql.
 create or replace function slateplane.current_rules() returns text language plpgsql stable as $$
 begin
   return (select version from slateplane.rules
-          where only_row and (instance = slateplane.instance() or not slateplane.is_writable()));
+          where only_row and (slateplane.is_past_admission() or instance = slateplane.instance()
+                              or not slateplane.is_writable()));
 end $$;
 
 create or replace function slateplane.rules_changed() returns trigger language plpgsql as $$
@@ -35,7 +41,6 @@ language plpgsql as $$
 declare
   current_rules text := slateplane.current_rules();
   call slateplane.call;
-  -- Spares add_events a look of its own.
   is_admitted text := set_config('slateplane.is_admitted', case when current_rules is null then 'no' else 'yes' end, true);
   refused slateplane.outcome[] := '{}';
 begin

@@ -9,7 +9,7 @@ $$;
 
 create or replace function slateplane.add_events(added slateplane.event[]) returns void language plpgsql as $$
 begin
-  if current_setting('slateplane.is_admitted', true) is distinct from 'yes' then perform slateplane.require_adopted(); end if;
+  if not slateplane.is_past_admission() then perform slateplane.require_adopted(); end if;
   insert into slateplane.events (record_key, class_key, slot, version, at, body, xact)
   select record_key, class_key, slot, version, at, body, pg_current_xact_id() from unnest(added);
 end $$;

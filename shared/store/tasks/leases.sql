@@ -26,7 +26,7 @@ begin
     task.claimed_at := moment;
     task.timeout_at := moment + make_interval(secs => rule.timeout_seconds);
     added := added || event;
-    if task.wait ? 'name' and slateplane.step_body(task.record_key, task.field, task.wait->>'name') is null then
+    if task.wait->>'name' is not null and slateplane.step_body(task.record_key, task.field, task.wait->>'name') is null then
       event := slateplane.step_event(task, task.wait->>'name', slateplane.wait_step_body(task), moment);
       task.step_bytes := slateplane.bytes_with_step(task, task.wait->>'name', event.body);
       added := added || event;

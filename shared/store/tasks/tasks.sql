@@ -130,7 +130,7 @@ begin
       refused := refused || slateplane.outcome_of(call.place, 'steps_too_large');
       continue;
     end if;
-    continue when cardinality(call.reopen) = 0;
+    continue when call.reopen is null;
     refused := refused || array(
       select slateplane.outcome_of(call.place, code, task => task)
       from unnest(slateplane.tasks_to_reopen(call, moment)) task, slateplane.why_not_reopen(task, moment) code
@@ -144,7 +144,7 @@ begin
     outcome := outcomes[i];
     outcome.task := released[i];
     outcomes[i] := outcome;
-    continue when cardinality(calls[i].reopen) = 0;
+    continue when calls[i].reopen is null;
     reopened := reopened || array(
       select row(record_key, class_key, field, 'reopened', calls[i].reopen_event, null, null)::slateplane.lease_end
       from unnest(slateplane.tasks_to_reopen(calls[i], moment)) task where not slateplane.is_untried(task));

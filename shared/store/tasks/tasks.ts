@@ -29,7 +29,7 @@ export interface ReleaseArgs extends TaskChange, WritePlan {
   seconds: number | undefined;
   wait: Wait | undefined;
   /** Other tasks of the record. */
-  reopen: string[];
+  reopen: string[] | undefined;
   reopen_event: string | undefined;
 }
 

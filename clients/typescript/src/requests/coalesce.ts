@@ -97,7 +97,7 @@ export function createCoalescer(
     const { signal, retries = settings.retries } = options;
     const alone = (own: Settings, left: number): Promise<unknown> =>
       send(own, httpRequestOf(change, className, envelope), { signal, retries: left, isUrgent });
-    const json = JSON.stringify({ ...change, ...envelope });
+    const json = JSON.stringify(Object.assign({}, change, envelope));
     if (json.length > LONGEST_CALL) return alone(settings, retries);
 
     for (let retried = 0; ; retried++) {

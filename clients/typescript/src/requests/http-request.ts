@@ -17,20 +17,21 @@ export interface Envelope {
 
 /** The request for a call on its own route. */
 export function httpRequestOf(
-  { operation, ...inputs }: Call,
+  call: Call,
   className?: string,
   { idempotency_key: key, traceparent }: Envelope = {},
 ): HttpRequest {
-  const { method, path: template } = ROUTES[operation];
+  const { method, path: template } = ROUTES[call.operation];
+  const inputs: Record<string, unknown> = { ...call, operation: undefined };
   const path = template.replace(/\{(\w+)\}/g, (_, name: string) => {
     const value = name === 'class' ? className : inputs[name];
-    delete inputs[name];
+    if (name in inputs) inputs[name] = undefined;
     return encodedPath`${value as string}`;
   });
   const headers: Record<string, string> = key === undefined ? {} : { 'idempotency-key': key };
   if (traceparent) headers.traceparent = traceparent;
   if (method === 'GET' || method === 'DELETE') return { method, path: path + queryString(queryOf(inputs)), headers };
-  return { method, path, headers: { ...headers, 'content-type': 'application/json' }, body: JSON.stringify(inputs) };
+  return { method, path, headers: { 'content-type': 'application/json', ...headers }, body: JSON.stringify(inputs) };
 }
 
 function queryOf({ fields, where = [], ...others }: { fields?: string[]; where?: Term[] }): Query {

@@ -82,8 +82,8 @@ async function fetchReply(
   try {
     // A followed redirect would turn a POST into a GET.
     const response = await settings.fetch(settings.url + path, {
-      ...init,
       redirect: 'manual',
+      ...init,
       signal: controller.signal,
     });
     const { status, headers } = response;

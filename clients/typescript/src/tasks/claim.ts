@@ -198,10 +198,10 @@ export function createHolder<Shape extends ClassShape>(
   }
 
   function release(options: ReleaseOptions<Shape>, carrier?: Carrier): Promise<unknown> {
-    const terms = { ...options, idempotency_key: idempotencyKey(options), traceparent: currentTraceparent() };
+    const envelope = { idempotency_key: idempotencyKey(options), traceparent: currentTraceparent() };
     return giveUp(options, (sending, isFirst) => {
-      const alone = (): Promise<unknown> => invoke('release', fence, { ...terms, ...sending() });
-      return carrier && isFirst ? carrier({ operation: 'release', ...fence, ...terms }, alone) : alone();
+      const alone = (): Promise<unknown> => invoke('release', fence, Object.assign({}, options, envelope, sending()));
+      return carrier && isFirst ? carrier({ operation: 'release', ...fence, ...options, ...envelope }, alone) : alone();
     });
   }
 
@@ -234,7 +234,6 @@ export function createHolder<Shape extends ClassShape>(
   }
 
   const claim: Claim<Shape> = {
-    ...steps,
     id,
     owner,
     version,
@@ -277,6 +276,8 @@ export function createHolder<Shape extends ClassShape>(
       refuseIfWaiting();
       await (released ?? release(options));
     },
+    // Last, since V8 is slow to add keys to an object that begins as a copy.
+    ...steps,
   };
   return {
     claim,
