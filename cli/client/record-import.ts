@@ -12,7 +12,7 @@ import { LIMITS } from '../../shared/records/limits.ts';
 import { quote, Refusal } from '../../shared/records/refusal.ts';
 import { openInput } from '../open-input.ts';
 import { showProgress } from '../terminal.ts';
-import { clientOptions, type GatewayFlags, gatewayCommand, withClient , HINTS } from './gateway-command.ts';
+import { clientOptions, type GatewayFlags, gatewayCommand, HINTS, withClient } from './gateway-command.ts';
 import { notice, print } from './output.ts';
 
 /** A call is a little longer than its line, and must fit a request. */

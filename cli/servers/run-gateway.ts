@@ -11,7 +11,13 @@ import { readBacklogs } from '../../shared/store/webhooks/deliveries.ts';
 import type { Upstreams } from '../../shared/upstreams/upstream.ts';
 import { upstreamsIn } from '../../shared/upstreams/upstreams-in.ts';
 import { loadPolicy } from '../admin/apply.ts';
-import { type DataDirOptions, DEFAULT_DATA_DIR, databaseUrl, migrateForServer, openDatabase } from '../open-database.ts';
+import {
+  type DataDirOptions,
+  DEFAULT_DATA_DIR,
+  databaseUrl,
+  migrateForServer,
+  openDatabase,
+} from '../open-database.ts';
 import { exampleKeys, welcome } from './example-keys.ts';
 import { listen } from './listen.ts';
 

@@ -1,5 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { AUDIT_LEVELS, DEFAULT_AUDIT, DISTRIBUTION_NAMES, type DistributionName, TENANT_API_VERSION } from '../../controller/model/crds.ts';
+import {
+  AUDIT_LEVELS,
+  DEFAULT_AUDIT,
+  DISTRIBUTION_NAMES,
+  type DistributionName,
+  TENANT_API_VERSION,
+} from '../../controller/model/crds.ts';
 import { TAGS } from '../../controller/tenants/control-plane/versions.ts';
 import { withPodFlags, withRunnerFlags } from '../client/run/command.ts';
 import type { UpstreamVariables } from '../client/run/environment.ts';
@@ -53,7 +59,11 @@ export function addRenderCommand(program: Command): void {
   withTenantFlags(tenant).action((name: string, options: TenantOptions) => {
     const { template, namespace, kubernetesVersion } = options;
     const spec = template
-      ? { templateRef: { name: template }, kubernetesVersion: kubernetesVersion && versionOf(options), ...timesOf(options) }
+      ? {
+          templateRef: { name: template },
+          kubernetesVersion: kubernetesVersion && versionOf(options),
+          ...timesOf(options),
+        }
       : tenantSpec(options);
     return print('TenantCluster', { name, namespace }, spec);
   });
@@ -165,7 +175,8 @@ function tenantSpec(options: TenantOptions): object {
   const { mode, distribution, isolationProfile, syncPolicy, replicas, audit } = options;
   const isPrivate = mode === 'private';
   if (isPrivate && distribution !== 'kubernetes') throw new Error('--mode private needs --distribution kubernetes.');
-  if (isPrivate && options.afterIdle) throw new Error('--mode private does not go with --after-idle: such a tenant cannot sleep.');
+  if (isPrivate && options.afterIdle)
+    throw new Error('--mode private does not go with --after-idle: such a tenant cannot sleep.');
   return {
     mode,
     kubernetesVersion: versionOf(options),

@@ -6,6 +6,7 @@ import { throughClients } from './contexts/clients.ts';
 import { consolePages } from './contexts/console.ts';
 import { find } from './contexts/finding.ts';
 import { feedIdle, feedLatency, feedWrites } from './contexts/following.ts';
+import { interfaces, taskRun } from './contexts/interfaces/interfaces.ts';
 import { childCost, treeCancel, waitScale } from './contexts/jobs.ts';
 import { leaseTokenJobs } from './contexts/lease-tokens.ts';
 import { groupScale, limitedJobs, newGroup, placeLatency } from './contexts/limits.ts';
@@ -15,9 +16,10 @@ import { ownRecords } from './contexts/own-records.ts';
 import { mcpReads, storedBytes } from './contexts/real-jobs.ts';
 import { coldStart, wake } from './contexts/responsiveness.ts';
 import { scale, sweep } from './contexts/scale.ts';
+import { steadyLoad } from './contexts/steady-load.ts';
 import { contention, reads, writes } from './contexts/throughput.ts';
 import { openStreams, relayLatency } from './contexts/upstreams.ts';
-import { fanOut, plainWrites, queueScale } from './contexts/work.ts';
+import { fanOut, lapsedLeases, plainWrites, queueScale } from './contexts/work.ts';
 import { againstDbos, againstPythonQueues } from './peers/python.ts';
 import { peerRow } from './peers/run-row.ts';
 
@@ -67,6 +69,10 @@ const ROWS = {
   dbos: againstDbos,
   'stored-bytes': storedBytes,
   'mcp-reads': mcpReads,
+  interfaces,
+  'task-run': taskRun,
+  'lapsed-leases': lapsedLeases,
+  'steady-load': steadyLoad,
   'sync-latency': program('controller/sync-latency.ts'),
   'sync-throughput': program('controller/sync-throughput.ts'),
   'sync-flood': program('controller/sync-flood.ts'),

@@ -85,7 +85,8 @@ export async function startGateway(server: string, options: Partial<GatewayAppOp
     /** Calls as `apikey:NAME`. */
     as: (name: string, headers: Record<string, string> = {}) => httpCaller(gateway.url, key(name), headers),
     /** Makes these the whole set of classes. */
-    apply: (...classes: ReturnType<typeof classOf>[]) => applyFileClasses(database, classes, { prune: true, accept: ['no-classes'] }),
+    apply: (...classes: ReturnType<typeof classOf>[]) =>
+      applyFileClasses(database, classes, { prune: true, accept: ['no-classes'] }),
     stop: () => gateway.stop().then(close),
   };
 }

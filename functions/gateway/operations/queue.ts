@@ -26,7 +26,8 @@ export const QUEUE_PATH = '/v1/classes/{class}/tasks/{field}';
 const EMPTY_RECORDS_BYTES = 1_000_000;
 
 const isNoWork = (claimed: Claimed): claimed is NoWork => 'held_back' in claimed;
-const listOf = (claimed: Claimed): StoredClaim[] => (isNoWork(claimed) ? [] : Array.isArray(claimed) ? claimed : [claimed]);
+const listOf = (claimed: Claimed): StoredClaim[] =>
+  isNoWork(claimed) ? [] : Array.isArray(claimed) ? claimed : [claimed];
 
 function claimsIn(answer: ClaimView | { claims: ClaimView[] } | null): ClaimView[] {
   if (!answer) return [];

@@ -206,7 +206,9 @@ export const release: AnyOperation = defineOperation({
   },
   answer(released: Released, { writes = [] }) {
     const lease = viewLease(released);
-    return writes.length > 0 ? Object.assign(lease, { versions: versionsByField(writes, released.versions ?? []) }) : lease;
+    return writes.length > 0
+      ? Object.assign(lease, { versions: versionsByField(writes, released.versions ?? []) })
+      : lease;
   },
 });
 

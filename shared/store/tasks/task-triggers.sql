@@ -47,19 +47,17 @@ declare
   has_groups boolean;
   has_filtered_queues boolean;
 begin
-  with net as (
-    select class_key, field, stage, sum(amount) as amount, bool_or(group_key is not null) as has_groups from (
-      select class_key, field, slateplane.stage_of(task), -(not archived)::int, group_key from before task
-      union all
-      select class_key, field, slateplane.stage_of(task), (not archived)::int, group_key from changed task
-    ) amounts (class_key, field, stage, amount, group_key)
-    group by 1, 2, 3
-  ), counted as (
-    insert into slateplane.task_counts (class_key, field, stage, amount)
-    select class_key, field, stage, amount from net where amount <> 0)
-  select bool_or(net.has_groups),
-    bool_or((select true from slateplane.filtered_queues where class_key = net.class_key limit 1))
-  into has_groups, has_filtered_queues from net;
+  insert into slateplane.task_counts (class_key, field, stage, amount)
+  select class_key, field, stage, sum(amount) from (
+    select class_key, field, slateplane.stage_of(task), -1 from before task where not archived
+    union all
+    select class_key, field, slateplane.stage_of(task), 1 from changed task where not archived
+  ) amounts (class_key, field, stage, amount)
+  group by 1, 2, 3 having sum(amount) <> 0;
+  select exists (select from before where group_key is not null union all select from changed where group_key is not null),
+    exists (select from changed task
+            where (select true from slateplane.filtered_queues where class_key = task.class_key limit 1))
+  into has_groups, has_filtered_queues;
   if has_groups then
     perform slateplane.note_group_changes(
       array(select task::slateplane.tasks from before task where not archived and group_key is not null),

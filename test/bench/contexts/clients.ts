@@ -12,8 +12,14 @@ const WRITERS = 64;
 const JOBS_A_ROUND = 3000;
 
 /** A build's gateway with its own client. `valuesOf` gives the values of the nth record. */
-export async function startWithClient(build: string, fields: object, valuesOf = (_n: number) => ({}), variables = {}) {
-  const site = await startBuild(build, fields, variables);
+export async function startWithClient(
+  build: string,
+  fields: object,
+  valuesOf = (_n: number) => ({}),
+  variables = {},
+  spec = {},
+) {
+  const site = await startBuild(build, fields, variables, spec);
   const { createClient } = await import(pathToFileURL(join(build, 'clients/typescript/dist/index.js')).href);
   const jobs = createClient({ url: site.url, token: site.key }).class('jobs');
   let made = 0;

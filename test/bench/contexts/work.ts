@@ -10,7 +10,7 @@ import { releasedBuild } from '../../support/releases.ts';
 import { median, percentile, report, rounded, sideBySide } from '../support/figures.ts';
 import { drive, openConnection, rateOf } from '../support/load.ts';
 import { spawnServer } from '../support/spawn-server.ts';
-import { CLASS, versionedWrite } from './site.ts';
+import { CLASS, startSite, versionedWrite } from './site.ts';
 
 export const PLAIN = { note: { type: 'string', mode: 'versioned' }, work: { type: 'task', lease: '1h' } };
 const SCHEDULED = {
@@ -22,14 +22,14 @@ const SCHEDULED = {
 export const CLAIM_NEXT = `${CLASS}/tasks/work/claim-next`;
 
 /** A Postgres and a gateway, set up by the commands of `build` alone, so that it may be an earlier release. */
-export async function startBuild(build: string, fields: object, variables = {}) {
+export async function startBuild(build: string, fields: object, variables = {}, spec = {}) {
   const postgres = await startPostgres({ fsync: true, settings: { shared_buffers: '2GB', max_wal_size: '8GB' } });
   const env = { DATABASE_URL: postgres.url, ...variables };
   const folder = mkdtempSync(join(tmpdir(), 'slateplane-bench-'));
   const roles = { agent: { identities: ['apikey:agent'], read: ['*'], write: ['*'], claim: ['*'], manage: ['*'] } };
   const object = { apiVersion: 'kslate.dev/v1alpha1', kind: 'SharedContext', metadata: { name: 'jobs' } };
   const policy = join(folder, 'jobs.json');
-  writeFileSync(policy, JSON.stringify({ ...object, spec: { fields, roles } }));
+  writeFileSync(policy, JSON.stringify({ ...object, spec: { fields, roles, ...spec } }));
   const key = (await runCli(['key', 'create', 'agent'], { env, build })).stdout.trim();
   const port = await freePort();
   const flags = [`--port=${port}`, `--policy=${policy}`, ...(build === projectRoot ? [] : ['--rate-limit=0'])];
@@ -37,6 +37,7 @@ export async function startBuild(build: string, fields: object, variables = {}) 
   const server = await spawnServer(process.execPath, args, `http://127.0.0.1:${port}`, env);
   return {
     databaseUrl: postgres.url,
+    policy,
     url: server.url,
     key,
     open: () => openConnection(server.url, { authorization: `Bearer ${key}` }),
@@ -165,5 +166,40 @@ export async function fanOut() {
     unit: 'ms',
     target: { atMost: 100 },
     detail: `${summary(latencies)}, against ${summary(calm)} before; all were ready in ${rounded(seconds)} s`,
+  });
+}
+
+/** As when a whole fleet of workers has died. The leases are given by the gateway, and are then made to have run out. */
+export async function lapsedLeases() {
+  const count = 100_000;
+  await using site = await startSite(count);
+  async function secondsToClaimAll() {
+    const started = performance.now();
+    const connections = await Promise.all(Array.from({ length: 4 }, site.open));
+    const claimed = await Promise.all(
+      connections.map(async ({ send, close }) => {
+        for (let own = 0; ; ) {
+          const { claims } = JSON.parse(await send('POST', CLAIM_NEXT, { limit: 100 }));
+          own += claims.length;
+          if (claims.length > 0) continue;
+          close();
+          return own;
+        }
+      }),
+    );
+    const total = claimed.reduce((sum, own) => sum + own);
+    if (total !== count) throw new Error(`${total} of ${count} tasks were handed out.`);
+    return (performance.now() - started) / 1000;
+  }
+  const first = await secondsToClaimAll();
+  await site.database`update slateplane.tasks set lease_until = now(), due_at = now(), asked_until = now()`;
+  await site.database`vacuum analyze`;
+  const again = await secondsToClaimAll();
+  report({
+    measure: 'The time to hand out 100,000 lapsed leases again, against that for new tasks',
+    value: again / first,
+    unit: 'times',
+    target: { atMost: 3 },
+    detail: `${rounded(again)} against ${rounded(first)} s`,
   });
 }

@@ -38,9 +38,9 @@ export async function openConnection(url: string, headers: Record<string, string
 
   return {
     /** `token` takes the place of the connection's own. */
-    send(method: string, path: string, json?: object, token?: string) {
+    send(method: string, path: string, json?: object | string, token?: string) {
       const lines = token ? head.replace(/Bearer .*/, `Bearer ${token}`) : head;
-      const body = json ? JSON.stringify(json) : '';
+      const body = typeof json === 'object' ? JSON.stringify(json) : (json ?? '');
       socket.write(`${method} ${path} HTTP/1.1\r\n${lines}content-length: ${body.length}\r\n\r\n${body}`);
       return new Promise<string>((resolve, reject) => {
         pending = { resolve, reject };

@@ -45,7 +45,7 @@ const OUTAGE_PAUSE_MS = 1000;
 const DRAIN_POLL_MS = 1000;
 /** A draining pool waits only so long for tasks that are held back, since other pools may take the last of them. */
 const HELD_BACK_SECONDS = 1;
-const SMALL_POOL = 8;
+const SMALL_POOL = 16;
 /** The gateway makes this many changes in one commit. */
 const LARGEST_GROUP = 64;
 const MOST_IN_ONE_CLAIM = 100;
