@@ -1,5 +1,4 @@
-import { Command } from 'commander';
-import manifest from '../package.json' with { type: 'json' };
+import type { Command } from 'commander';
 import { addAdminCommand } from './admin/admin.ts';
 import { addApplyCommand } from './admin/apply.ts';
 import { addIssuerCommand } from './admin/issuer.ts';
@@ -8,6 +7,7 @@ import { addMigrateCommand } from './admin/migrate.ts';
 import { addValidateCommand } from './admin/validate.ts';
 import { addClientCommands } from './client/commands.ts';
 import { addInitCommand } from './project/init.ts';
+import { rootCommand } from './root-command.ts';
 import { addControllerCommand } from './servers/controller.ts';
 import { addEgressProxyCommand } from './servers/egress-proxy.ts';
 import { addNetworkProbeCommand } from './servers/network-probe.ts';
@@ -18,7 +18,7 @@ import { addExplainSyncCommand } from './tenant/explain-sync.ts';
 import { addRenderCommand } from './tenant/render.ts';
 import { addTenantCommand } from './tenant/tenant.ts';
 
-export const program: Command = new Command('slateplane').description(manifest.description).version(manifest.version);
+export const program: Command = rootCommand();
 
 // Command files import what they run lazily, so that each command loads only its own code.
 program.commandsGroup('Your own project:');

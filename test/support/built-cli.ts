@@ -5,6 +5,9 @@ import { eventually } from './eventually.ts';
 
 const CHECKOUT = join(import.meta.dirname, '../..');
 
+/** Node takes as long to load a bundle of certificates as most commands take to run. */
+export const NOT_INHERITED = { DATABASE_URL: '', NODE_EXTRA_CA_CERTS: '' };
+
 export interface CliOptions {
   env?: Record<string, string>;
   input?: string | Uint8Array;
@@ -13,10 +16,10 @@ export interface CliOptions {
   build?: string;
 }
 
-/** Starts the built `slateplane` command. It never inherits a DATABASE_URL. */
+/** Starts the built `slateplane` command. */
 export function spawnCli(args: string[], { env, input, cwd, build = CHECKOUT }: CliOptions = {}) {
   const main = join(build, 'dist/cli/main.js');
-  const child = spawn(process.execPath, [main, ...args], { cwd, env: { ...process.env, DATABASE_URL: '', ...env } });
+  const child = spawn(process.execPath, [main, ...args], { cwd, env: { ...process.env, ...NOT_INHERITED, ...env } });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name].setEncoding('utf8').on('data', (text) => {

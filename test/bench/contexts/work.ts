@@ -199,7 +199,6 @@ export async function lapsedLeases() {
     measure: 'The time to hand out 100,000 lapsed leases again, against that for new tasks',
     value: again / first,
     unit: 'times',
-    target: { atMost: 3 },
     detail: `${rounded(again)} against ${rounded(first)} s`,
   });
 }

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { createClient } from '../../../../clients/typescript/dist/index.js';
 import { httpRequestOf } from '../../../../clients/typescript/src/requests/http-request.ts';
-import { runCli, startServer } from '../../../support/built-cli.ts';
+import { NOT_INHERITED, runCli, startServer } from '../../../support/built-cli.ts';
 import { projectRoot } from '../../../support/cluster/tools.ts';
 import { serveLambdaGateway } from '../../../support/lambda-gateway.ts';
 import { run } from '../../../support/programs.ts';
@@ -87,7 +87,7 @@ export async function interfaces() {
   const lambda = await serveLambdaGateway(site.databaseUrl);
   const http = overHttp(site.url, site.key);
   const afterNodeStart: Timer = async (...use) =>
-    (await timed(() => run(process.execPath, ['--eval=0']))) + (await http(...use));
+    (await timed(() => run(process.execPath, ['--eval=0'], { env: NOT_INHERITED }))) + (await http(...use));
   const byCommand: Timer = ({ command }) => {
     const { args, input } = command();
     return timed(() => succeed(args, { env, input }));
