@@ -97,7 +97,9 @@ async function printNext(records: ClassClient, task: string, flags: ClaimFlags):
       ? [(await records.claimNext(task, options)) ?? []].flat()
       : await records.claimMany(task, flags.limit, options);
   if (claims.length === 0) {
-    notice('No task is free.');
+    // Only a hint, so a failure to get it changes nothing.
+    const counts = await records.counts(task).catch(() => undefined);
+    notice(counts?.paused ? 'No task is free: the queue is paused.' : 'No task is free.');
     process.exitCode = NO_READY_TASK;
     return;
   }

@@ -102,11 +102,12 @@ test('the light client packs in a fresh clone, installs alone, and calls a gatew
 });
 
 test.each([
-  ['npm pack', pack],
-  ['a git URL', async () => `git+${pathToFileURL(source)}`],
+  // Both install the same files, so each tries one kind of project.
+  ['npm pack', pack, '', /\bpass 1\b/],
+  ['a git URL', async () => `git+${pathToFileURL(source)}`, '--python', /\b1 passed\b/],
 ])(
-  'installed from %s, the server runs, the client imports with its types, and new projects pass their tests',
-  async (_, specifier) => {
+  'installed from %s, the server runs, the client imports with its types, and a new project passes its tests',
+  async (_, specifier, flags, passed) => {
     const project = newProject();
     await runIn(project, 'npm', 'install', await specifier());
     const slateplane = join(project, 'node_modules/.bin/slateplane');
@@ -135,10 +136,8 @@ test.each([
       runProgram('bash', ['-ec', commands], { cwd, env: { ...env, PATH } });
     const imported = `node -e "import('slateplane/testing').then(({ startGateway }) => console.log(typeof startGateway))"`;
     expect(await shell(project, imported)).toBe('function');
-    for (const [flags, passed] of Object.entries({ '': /\bpass 1\b/, '--python': /\b1 passed\b/ })) {
-      const folder = mkdtempSync(join(work, 'empty-'));
-      const printed = await shell(folder, `slateplane init ${flags} "it's mine"`);
-      expect(await shell(folder, printed.match(/^ {2}.*/gm).join('\n'))).toMatch(passed);
-    }
+    const folder = mkdtempSync(join(work, 'empty-'));
+    const printed = await shell(folder, `slateplane init ${flags} "it's mine"`);
+    expect(await shell(folder, printed.match(/^ {2}.*/gm).join('\n'))).toMatch(passed);
   },
 );

@@ -3,7 +3,7 @@ import { ROUND } from './support/faults.ts';
 import { callsOf, editionDuring, isOk, type Journal } from './support/journal.ts';
 import { type ReplicatedPostgres, startReplicatedPostgres } from './support/replicated-postgres.ts';
 import { runFaults } from './support/run-faults.ts';
-import { checkJournal } from './workloads/index.ts';
+import { checkJournal, WORKLOADS } from './workloads/index.ts';
 
 let postgres: ReplicatedPostgres;
 beforeAll(async () => {
@@ -87,6 +87,6 @@ describe('a round of every fault', () => {
   test.each(forgeries)('fails the check once %s is forged into its journal', (_, workload, violation, forge) => {
     const copy = structuredClone(journal);
     forge(copy);
-    expect(checkJournal(copy)[workload]).toEqual(some(violation));
+    expect(checkJournal(copy, { [workload]: WORKLOADS[workload] })[workload]).toEqual(some(violation));
   });
 });
