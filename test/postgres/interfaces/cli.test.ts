@@ -102,7 +102,12 @@ test('a task is claimed, renewed, fenced, finished and reopened', async () => {
   expect(await ok('record get jobs task --fields run')).toMatch(/w1 +held for (59|60)m\n/);
   expect(await refused(`record write jobs task result=a --premise run=${version}`)).toContain('LEASE_LOST');
   const done = await json(`task release jobs task run ${version} --done --worker w1`);
-  expect((await gateway.cli(words('task claim-next jobs run --where count=77', []))).code).toBe(3);
+  const claimNext = () => gateway.cli(words('task claim-next jobs run --where count=77', []));
+  expect(await claimNext()).toMatchObject({ code: 3, stderr: 'No task is free.\n' });
+  await jobs().pause('run');
+  const whilePaused = await claimNext();
+  await jobs().resume('run');
+  expect(whilePaused).toMatchObject({ code: 3, stderr: 'No task is free: the queue is paused.\n' });
   await ok(`task reopen jobs task run ${done.version}`);
   expect(await ok('task claim jobs task run')).toMatch(/^ID +VERSION +OWNER +EXPIRES\ntask +\d+ +apikey:agent /);
 });

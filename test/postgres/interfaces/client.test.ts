@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createClient, SlateplaneError } from '../../../clients/typescript/src/index.ts';
 import { eventually } from '../../support/eventually.ts';
+import { classOf } from '../../support/gateway.ts';
 import { freePort } from '../../support/programs.ts';
 import { useGateway } from './fixture.ts';
 
@@ -164,6 +165,19 @@ test('update runs again when a field that it looked at has moved, and not for an
   ]);
   await jobs().write('skew', { note: 'third' });
   expect((await jobs().get('skew')).fields.status.stale_premises).toMatchObject([{ field: 'note' }]);
+});
+
+test('update may write an approval together with the field that it relies on', async () => {
+  const fields = {
+    amount: { type: 'integer', mode: 'versioned' },
+    approval: { type: 'string', mode: 'versioned', reliesOn: ['amount'] },
+  };
+  const roles = { agent: { identities: ['apikey:agent'], read: ['*'], write: ['*'] } };
+  await gateway.apply(classOf('refunds', { fields, roles }));
+  const refunds = gateway.client().class('refunds');
+  await refunds.create('a', { amount: 10 });
+  await refunds.update('a', (record) => ({ amount: record.fields.amount.value / 2, approval: 'half' }));
+  expect((await refunds.get('a')).fields).toMatchObject({ amount: { value: 5 }, approval: { value: 'half' } });
 });
 
 test('update gives up after its attempts, and at once on a field that it cannot read', async () => {

@@ -335,6 +335,32 @@ export const SCENARIOS: Scenarios = {
 
 /** A command has no `claim.batch`, and its calls come from processes of its own. */
 export const NOT_FOR_THE_RUNNER: Scenarios = {
+  async 'the root cause of a long chain is the last line'({ create, start, job, task }) {
+    await create('a');
+    const worker = await start({ drain: true });
+    (await job()).end({ do: 'throw', message: 'the wrapper', cause: 'disk full', wrappers: 30 });
+    expect(await worker.exited).toBe(0);
+    expect((await task('a')).last_error).toMatch(/disk full$/);
+  },
+
+  async "a job that returns after its agent's release has not failed, whichever call learns of it"(stage) {
+    const endings = {
+      release: { do: 'return' },
+      into: { do: 'return', value: 'late' },
+      renewal: { do: 'await_loss', stubborn: true },
+    };
+    await stage.create(...Object.keys(endings));
+    const worker = await stage.start({ drain: true, token: true, into: 'report', lease_seconds: 15 });
+    for (const ending of Object.values(endings)) {
+      const job = await stage.job();
+      const agent = stage.recordsAs(await job.ask({ do: 'token' }));
+      await agent.release(job.id, 'run', job.version, { done: true });
+      job.end(ending);
+    }
+    await expectAllDone(stage, worker, Object.keys(endings));
+    expect((await stage.records.get('into')).fields.report.value).toBeUndefined();
+  },
+
   async "a claim's batch commits only under the lease"({ create, start, job, records }) {
     await create('a');
     const worker = await start({ lease_seconds: 600 });

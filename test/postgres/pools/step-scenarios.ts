@@ -109,18 +109,19 @@ export const STEP_SCENARIOS: Scenarios = {
     (await job()).end(ask);
     await untilState(stage, 'parent', 'waiting');
     const [one, two] = (await records.listChildren('parent', 'run')).children.map(({ id }) => id);
-    await records.cancel(two, 'review', { evidence: 'off topic' });
+    const evidence = 'OSError: first\nCaused by:\n  File "a.py"\nStatusError: off topic\nFor more information check: /';
+    await records.cancel(two, 'review', { evidence });
     await finishChild(stage, one, { verdict: 'yes' });
 
     const woken = await job();
     expect((await woken.ask({ ...ask, options: { ...options, return_failed: true } })).value).toMatchObject([
       { id: one, state: 'done', record: { fields: { verdict: { value: 'yes' } } } },
-      { id: two, state: 'cancelled', last_error: 'off topic' },
+      { id: two, state: 'cancelled', last_error: evidence },
     ]);
     woken.end({ do: 'sleep', name: 'nap', duration: '1ms' });
     (await job()).end(ask);
     await untilState(stage, 'parent', 'delayed');
-    expect((await task('parent')).last_error).toMatch(new RegExp(`${two} is cancelled: off topic$`));
+    expect((await task('parent')).last_error).toMatch(new RegExp(`${two} is cancelled: StatusError: off topic$`));
     expect((await records.list()).records).toHaveLength(3);
   },
 };

@@ -145,12 +145,13 @@ class Records(ClassRoutes[AsyncRecords]):
         """
         if "on_error" in options:
             options["on_error"] = functools.partial(in_thread, options["on_error"])
+
+        async def run_job(claim: AsyncClaim) -> object:
+            claim._never_interrupt()
+            return await in_thread(job, Claim(claim))
+
         stopping = _Stop(stop or threading.Event())
-        working = start(
-            self._twin.work(
-                task, lambda claim: in_thread(job, Claim(claim)), stop=stopping, **options
-            )
-        )
+        working = start(self._twin.work(task, run_job, stop=stopping, **options))
         try:
             while not working.done() and not stopping.is_set():
                 concurrent.futures.wait([working], STOP_CHECK_SECONDS)

@@ -215,6 +215,11 @@ class AsyncClaim(AsyncSteps):
         if self._keeper.is_released:
             raise LeaseLost("LEASE_LOST", "This job has released its task. Stop this work.")
 
+    def _resume_cancellation(self) -> None:
+        """A job that caught its cancellation may have returned early, so it is not done."""
+        if not (self._wait or self._keeper.is_released):
+            raise asyncio.CancelledError
+
     async def _read(self, operation: str, given: Mapping[str, Any]) -> Any:
         own = {name: self._keeper.held[name] for name in ROUTES[operation].arguments}
         return await self._keeper.send(self._keeper.call(operation, {**given, **own}))
@@ -292,26 +297,33 @@ class AsyncClaim(AsyncSteps):
 
         if self._wait:
             return
-        try:
-            await self._release(call(None), exchange)
-        except Conflict as conflict:
-            version = conflict.details["stale"][0]["version"]
-            if version > self.version:
-                raise
-            await self._release(call(version))
+        async with self._unless_released_with_token():
+            try:
+                await self._release(call(None), exchange)
+            except Conflict as conflict:
+                version = conflict.details["stale"][0]["version"]
+                if version > self.version:
+                    raise
+                await self._release(call(version))
 
     async def _succeed(
         self, done: bool, retry_after_seconds: float | None, exchange: Exchange | None = None
     ) -> None:
         await self._end_if_waiting(retry_after_seconds)
-        try:
+        async with self._unless_released_with_token():
             await self._end({"done": done}, exchange)
+
+    @contextlib.asynccontextmanager
+    async def _unless_released_with_token(self) -> AsyncIterator[None]:
+        """The job may have given its token to an agent, whose release is no loss."""
+        try:
+            yield
         except LeaseLost as loss:
             if not (self.token and loss.status and await self._was_released()):
                 raise
+            self._keeper.is_released = True
 
     async def _was_released(self) -> bool:
-        """The job may have given its token to an agent, which has released the task."""
         since = {"id": self.id, "field": self.task, "cursor": str(self.version)}
         with contextlib.suppress(SlateplaneError):
             while (page := await self._keeper.send(self._keeper.call("history", since)))["events"]:
@@ -380,6 +392,10 @@ class AsyncClaim(AsyncSteps):
             # The job's error is the one to report.
             if not isinstance(error, LeaseLost):
                 error.add_note(f"slateplane could not release the task: {refusal}")
+
+    def _never_interrupt(self) -> None:
+        """For a job in a thread. Cancelling could not stop it, and would hide that it returned."""
+        self._keeper.on_loss = None
 
     @contextlib.asynccontextmanager
     async def _interruptible(self) -> AsyncIterator[None]:

@@ -60,6 +60,7 @@ class Connections:
         elif body is not None:
             # aiohttp sends this in chunks, between which leases can be renewed.
             data = io.BytesIO(body)
+        failure = None
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -82,9 +83,10 @@ class Connections:
             ):
                 content = await response.read()
         except Exception as error:
-            message = f"Cannot reach the gateway at {self._peer}: {_reason(error, seconds)}."
-            # aiohttp's own errors hold the request's headers, and so the token.
-            raise SlateplaneError("UNREACHABLE", message) from None
+            failure = f"Cannot reach the gateway at {self._peer}: {_reason(error, seconds)}."
+        if failure:
+            # Raised here, it has no `__context__`. aiohttp's errors hold the request's token.
+            raise SlateplaneError("UNREACHABLE", failure)
         if response.status < 300 and "Slateplane-Version" in response.headers:
             return FilePart(response.headers, content)
         try:

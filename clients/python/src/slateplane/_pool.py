@@ -99,6 +99,7 @@ class Pool:
         self._workers_in_use = 0
         """Those with a job, and those for which a claim is on its way."""
         self._in_job: set[asyncio.Task[Any]] = set()
+        self._has_cancelled_jobs = False
         self._cut_offs: dict[asyncio.Timeout, float] = {}
         """For each claim on its way, the seconds that it gets to answer if the pool stops."""
         self._has_backlog = True
@@ -114,6 +115,7 @@ class Pool:
             await self._until_idle()
         except asyncio.CancelledError:
             self._stop_claiming()
+            self._has_cancelled_jobs = True
             for job in self._in_job:
                 job.cancel()
             await self._until_idle()
@@ -319,7 +321,11 @@ class Pool:
         self._in_job.add(task)
         try:
             async with claim._interruptible():
-                return await self._job(claim)
+                result = await self._job(claim)
+            # A loop that shuts down cancels the job itself, maybe before the pool hears of it.
+            if self._has_cancelled_jobs or (self._is_cancelled() and task.cancelling()):
+                claim._resume_cancellation()
+            return result
         except BaseException as error:
             # At once, so that no task is claimed while this one is being freed.
             if is_shutdown(error, self._is_cancelled()):

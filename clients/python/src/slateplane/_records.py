@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import math
+import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from typing import TypedDict, Unpack, cast
 
@@ -194,6 +195,9 @@ class AsyncRecords(AsyncClassRoutes):
             try:
                 async with claim._interruptible():
                     yield claim
+                # Before 3.13, a TaskGroup that has failed leaves its task looking cancelled.
+                if sys.version_info >= (3, 13) and is_cancelled():
+                    claim._resume_cancellation()
             except BaseException as error:
                 await claim._fail(error, is_cancelled(), retry_after_seconds)
                 raise

@@ -1,6 +1,8 @@
 """Refusals. Each has a `code`, and those that programs usually handle have a class too."""
 
+import itertools
 import random
+import re
 from typing import Any, Literal
 
 from ._generated.types import Child, GatewayErrorCode
@@ -86,8 +88,20 @@ class ChildFailed(Exception):
         first = self.children[0]
         count = "A child" if len(self.children) == 1 else f"{len(self.children)} children"
         text = f"{first['class']}/{first['id']} is {first['state']}"
-        cause = first.get("last_error", "").rstrip().rpartition("\n")[2]
+        cause = _cause_of(first.get("last_error", ""))
         return f'{count} of "{self.name}" ended without being done. {text}{cause and ": "}{cause}'
+
+
+_EXCEPTION = re.compile(
+    r"(?:[\w.$]{0,200}(?:Error|Exception)(?: \[\w{1,100}\])?|panic|fatal error):", re.ASCII
+)
+
+
+def _cause_of(last_error: str) -> str:
+    """The root exception's first line, or else the last line, as in the gateway's error groups."""
+    lines = [line for each in re.split(r"[\r\n]", last_error) if (line := each.strip())]
+    root = list(itertools.takewhile(lambda line: line != "Caused by:", reversed(lines)))
+    return next(filter(_EXCEPTION.match, root), root[0] if root else "")
 
 
 _CLASSES: dict[ErrorCode, type[SlateplaneError]] = {

@@ -37,11 +37,9 @@ export async function update<Shape extends ClassShape>(
       const state = fields.get(write.field);
       return state && !state.entries ? { ...write, expected_version: write.expected_version ?? state.version } : write;
     });
-    // A premise on a task is a fence, and a write's expected version already guards its own field.
-    const guarded = (field: string): boolean =>
-      writes.some((each) => each.field === field && each.expected_version !== undefined);
+    // A premise on a task would be a fence, and a counter cannot be one. A written field stays, for `reliesOn`.
     const mayConflict = (state?: FieldState): boolean => state?.attempts === undefined && !state?.counter;
-    const relied = named ?? [...seen].filter((field) => mayConflict(fields.get(field)) && !guarded(field));
+    const relied = named ?? [...seen].filter((field) => mayConflict(fields.get(field)));
     const premises: Premise[] = relied.map((field) => ({ field, version: fields.get(field)?.version ?? 0 }));
     try {
       return await routes.write(id, writes as Writes<Shape>, { ...call, evidence, premises });

@@ -2,6 +2,8 @@ const LONGEST_TEXT = 4000;
 const LONGEST_MESSAGE = 2000;
 const LONGEST_ASIDE = 200;
 const MOST_ERRORS = 8;
+/** A getter can make up causes without end. */
+const LONGEST_CHAIN = 10_000;
 const MOST_ASIDES = 5;
 const MOST_FRAMES = 10;
 
@@ -15,7 +17,7 @@ const FRAME = /^\s+at |@.*:\d+$/;
 export function failureText(thrown: unknown): string {
   const lines: string[] = [];
   try {
-    for (const [index, error] of chainOf(thrown).entries()) {
+    for (const [index, error] of chainOf(thrown).slice(-MOST_ERRORS).entries()) {
       if (index > 0) lines.push('Caused by:');
       lines.push(...framesOf(error), headline(error, LONGEST_MESSAGE) || 'The job failed.');
       for (const other of membersOf(error).slice(1, 1 + MOST_ASIDES)) {
@@ -34,7 +36,7 @@ export function failureText(thrown: unknown): string {
 
 function chainOf(thrown: unknown): unknown[] {
   const chain = [thrown];
-  while (chain.length < MOST_ERRORS) {
+  while (chain.length < LONGEST_CHAIN) {
     const cause = membersOf(chain.at(-1))[0] ?? partsOf(chain.at(-1)).cause;
     if (cause === undefined || cause === null || chain.includes(cause)) break;
     chain.push(cause);

@@ -9,6 +9,7 @@ import { type Duration, toSeconds } from '../values/duration.ts';
 import { checkedName, invalidRequest, toWrites } from '../values/encode.ts';
 import { toJson } from '../values/json.ts';
 import type { Fence } from './claim-batch.ts';
+import { causeOf } from './failure-cause.ts';
 
 /** A value as it reads back from JSON. */
 export type Saved<Value> = Value extends { toJSON(): infer Form }
@@ -80,7 +81,7 @@ export class ChildFailed extends Error {
   constructor(name: string, children: [Child, ...Child[]]) {
     const [{ class: className, id, state, last_error }] = children;
     const count = children.length === 1 ? 'A child' : `${children.length} children`;
-    const cause = last_error ? `: ${last_error.trimEnd().split('\n').at(-1)}` : '';
+    const cause = last_error ? `: ${causeOf(last_error)}` : '';
     super(`${count} of "${name}" ended without being done. ${className}/${id} is ${state}${cause}`);
     this.children = children;
   }

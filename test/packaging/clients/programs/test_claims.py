@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import contextvars
 import os
 import signal
@@ -106,6 +107,64 @@ def run_async(main, url=None):
             await main(client.records("jobs"))
 
     asyncio.run(connected())
+
+
+@pytest.mark.parametrize("by", ["caller", "shutdown"])
+def test_a_job_that_catches_its_cancellation_is_not_done(jobs, id, by):
+    async def main(records):
+        begun = asyncio.Event()
+
+        async def job(_):
+            begun.set()
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+            return 7
+
+        before = asyncio.all_tasks()
+        working = asyncio.create_task(records.work("build", job, where={"group": id}, into="copy"))
+        await begun.wait()
+        # As `asyncio.run` does at its end, and with the pool last.
+        for other in asyncio.all_tasks() - before - {working} if by == "shutdown" else ():
+            other.cancel()
+        working.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await working
+
+    run_async(main)
+    assert (build(jobs, id)["state"], build(jobs, id)["failures"]) == ("ready", 0)
+    assert "value" not in jobs.get(id)["fields"]["copy"]
+
+
+if sys.version_info >= (3, 13):
+
+    def test_a_block_that_catches_its_cancellation_is_not_done(jobs, id):
+        async def main(records):
+            async with records.hold(id, "build"):
+                asyncio.get_running_loop().call_soon(asyncio.current_task().cancel)
+                with contextlib.suppress(asyncio.CancelledError):
+                    await asyncio.Event().wait()
+
+        with pytest.raises(asyncio.CancelledError):
+            run_async(main)
+        assert (build(jobs, id)["state"], build(jobs, id)["failures"]) == ("ready", 0)
+
+
+def test_a_task_group_whose_error_is_handled_is_no_cancellation(jobs, id):
+    async def fetch_page():
+        raise ConnectionError("no route")
+
+    async def job(_):
+        with pytest.raises(ExceptionGroup):
+            async with asyncio.TaskGroup() as group:
+                group.create_task(fetch_page())
+
+    async def main(records):
+        await records.work("build", job, where={"group": id}, drain=True)
+        async with records.hold(id, "review") as claim:
+            await job(claim)
+
+    run_async(main)
+    assert jobs.get(id)["fields"]["review"]["done"]
 
 
 def test_a_task_group_gives_its_cause_and_where_it_was_raised(jobs, id):

@@ -82,6 +82,8 @@ def test_an_error_names_the_proxy_and_no_secret(monkeypatch, proxy, scheme, faul
         client.whoami()
     printed = "".join(traceback.format_exception(raised.value))
     assert PASSWORD not in printed and os.environ["SLATEPLANE_TOKEN"] not in printed
+    # Error reporters follow these even where a traceback hides them.
+    assert (raised.value.__cause__, raised.value.__context__) == (None, None)
 
 
 @pytest.mark.parametrize("value", ["socks5://127.0.0.1:1", f"http://me:{PASSWORD}@[", "a:b"])

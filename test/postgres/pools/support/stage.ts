@@ -23,7 +23,8 @@ export const JOBS = {
 
 /** What a scenario works with: a class of its own, and one kind of worker behind a proxy. */
 export async function setStage(kind: string, className: string, url: string, token: string) {
-  const records = createClient({ url, token }).class(className);
+  const recordsAs = (bearer) => createClient({ url, token: bearer }).class(className);
+  const records = recordsAs(token);
   const proxy = await startProxy(url);
   const begun: Job[] = [];
   let taken = 0;
@@ -35,6 +36,7 @@ export async function setStage(kind: string, className: string, url: string, tok
   return {
     kind,
     records,
+    recordsAs,
     proxy,
     task,
     async create(...ids: string[]) {

@@ -8,7 +8,7 @@ export async function obey(director, job, actions) {
       const asking = request(director, { method: 'POST', agent: false }, (reply) => resolve(json(reply)));
       asking.on('error', reject).end(JSON.stringify({ ...job, result }));
     });
-    if (step.do === 'return') return;
+    if (step.do === 'return') return step.value;
     result = await actions[step.do](step);
     if (step.do === 'await_loss') return;
   }

@@ -41,11 +41,12 @@ const job = (claim) =>
     director,
     { id: claim.id, version: claim.version },
     {
-      throw({ message, cause, group }) {
-        throw group
-          ? new AggregateError([new Error(cause)], message)
-          : new Error(message, { cause: cause && new Error(cause) });
+      throw({ message, cause, group, wrappers = 0 }) {
+        let inner = cause && new Error(cause);
+        for (let count = 0; count < wrappers; count++) inner = new Error('wrapper', { cause: inner });
+        throw group ? new AggregateError([inner], message) : new Error(message, { cause: inner });
       },
+      token: () => claim.token,
       cancelled_helper: () => sleep(1, undefined, { signal: AbortSignal.abort() }),
       ...Object.fromEntries(
         ['step', 'sleep', 'wait_for', 'children'].map((what) => [

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import datetime
 import inspect
 import json
@@ -74,7 +75,10 @@ async def take(claim, step):
         case {"do": "throw", "message": message, "cause": cause, "group": True}:
             raise ExceptionGroup(message, [OSError(cause)])
         case {"do": "throw", "message": message, **rest}:
-            raise RuntimeError(message) from OSError(rest["cause"]) if "cause" in rest else None
+            cause = OSError(rest["cause"]) if "cause" in rest else None
+            for _ in range(rest.get("wrappers", 0)):
+                cause, cause.__cause__ = RuntimeError("wrapper"), cause
+            raise RuntimeError(message) from cause
         case {"do": "cancelled_helper"}:
             helper = asyncio.create_task(asyncio.Event().wait())
             helper.cancel()
@@ -83,6 +87,8 @@ async def take(claim, step):
             return await result_of(claim.write, writes)
         case {"do": "release", "options": options}:
             return await result_of(claim.release, **options)
+        case {"do": "token"}:
+            return claim.token
         case {"do": "batch", "calls": calls}:
             return await result_of(claim.batch, calls)
         case {"do": "together", "steps": steps}:
@@ -102,14 +108,16 @@ async def obey(claim):
     result = None
     while (step := await next_step(claim, result))["do"] != "return":
         if step["do"] == "await_loss":
-            await asyncio.Event().wait() if IS_ASYNC else claim.lost.wait()
-            return
+            with contextlib.suppress(*[asyncio.CancelledError] if step.get("stubborn") else []):
+                await asyncio.Event().wait() if IS_ASYNC else claim.lost.wait()
+            break
         try:
             result = await take(claim, step)
         except Waiting:
             if not step.get("stubborn"):
                 raise
             result = "Waiting"
+    return step.get("value")
 
 
 def on_error(error, id):
