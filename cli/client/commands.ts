@@ -5,9 +5,9 @@ import { addFileCommands } from './file-commands.ts';
 import { type GatewayFlags, gatewayCommand, withClient } from './gateway-command.ts';
 import { addMcpCommand } from './mcp/command.ts';
 import { print, showList, table } from './output.ts';
-import { addRecordChanges } from './record-changes.ts';
-import { addRecordImport } from './record-import.ts';
-import { addRecordReads } from './record-reads.ts';
+import { addRecordChanges } from './records/changes.ts';
+import { addRecordImport } from './records/import.ts';
+import { addRecordReads } from './records/reads.ts';
 import { addTaskCommands } from './task-commands.ts';
 
 /** The commands that call a gateway. */

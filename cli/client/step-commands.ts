@@ -25,7 +25,7 @@ import {
   withClient,
 } from './gateway-command.ts';
 import { notice, print } from './output.ts';
-import { childLines, stepLines } from './record-views.ts';
+import { childLines, stepLines } from './records/views.ts';
 
 type StepFlags = GatewayFlags & { into?: string; evidence?: string; json?: boolean };
 type ChildrenFlags = GatewayFlags & { name?: string; state?: Child['state']; fields?: string[] };

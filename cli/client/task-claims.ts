@@ -12,7 +12,7 @@ import {
   withClient,
 } from './gateway-command.ts';
 import { notice, print } from './output.ts';
-import { leaseLines, recordLines } from './record-views.ts';
+import { leaseLines, recordLines } from './records/views.ts';
 
 export interface ClaimFlags extends GatewayFlags {
   lease?: number;

@@ -5,7 +5,7 @@ import { fenceFor } from './fence.ts';
 import { collect, gatewayCommand, idempotencyOption, seconds, withClient } from './gateway-command.ts';
 import { print } from './output.ts';
 import { addQueueCommands } from './queue-commands.ts';
-import { leaseLines } from './record-views.ts';
+import { leaseLines } from './records/views.ts';
 import { addErrorsCommand, changeMany, type ManyFlags, refuseManyFlags, withManyFlags } from './repair-commands.ts';
 import { addRunCommand } from './run/command.ts';
 import { addStepCommands } from './step-commands.ts';

@@ -1,9 +1,9 @@
 """Shared records and tasks for agents. `Client` blocks, and `AsyncClient` is its asyncio twin."""
 
 from ._blocking import Claim, Client, Records
-from ._claim import AsyncClaim
 from ._client import AsyncClient
 from ._records import AsyncRecords
+from ._tasks.claim import AsyncClaim
 from ._values import UNSET, Add
 from .errors import (
     AlreadyExists,

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any, Self, Unpack
 
-from ._claim import AsyncClaim
 from ._client import AsyncClient
 from ._generated.routes import ClassRoutes, GatewayRoutes
 from ._loop import (
@@ -21,10 +20,11 @@ from ._loop import (
     shared_loop,
     start,
 )
-from ._pool import WorkOptions
 from ._records import AsyncRecords
 from ._settings import ClientOptions
-from ._steps import StepOptions
+from ._tasks.claim import AsyncClaim
+from ._tasks.pool import WorkOptions
+from ._tasks.steps import StepOptions
 from ._tracing import step_span
 from ._update import UpdateOptions
 from .types import Record, Writes, Written

@@ -4,11 +4,11 @@ import os
 from collections.abc import AsyncIterator
 from typing import Self, Unpack, cast
 
-from ._claim import AsyncClaim
 from ._generated.routes import AsyncGatewayRoutes
 from ._loop import now
 from ._records import AsyncRecords
 from ._settings import ClientOptions, Settings
+from ._tasks.claim import AsyncClaim
 from ._transport import Transport
 from .errors import SlateplaneError
 from .types import NextTask

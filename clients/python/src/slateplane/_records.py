@@ -9,12 +9,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from typing import TypedDict, Unpack, cast
 
 from ._calls import checked_name
-from ._claim import AsyncClaim, cancellation_watch, check_times
 from ._files import DownloadOptions, FileContent, UploadOptions, download, upload_call
 from ._generated.routes import AsyncClassRoutes, ListPageOptions
 from ._loop import now
-from ._pool import Job, Pool, WorkOptions
 from ._retry import may_pass, retrying
+from ._tasks.claim import AsyncClaim, cancellation_watch, check_times
+from ._tasks.pool import Job, Pool, WorkOptions
 from ._transport import Transport
 from ._update import UpdateOptions, Updater, update
 from ._values import Duration, to_seconds

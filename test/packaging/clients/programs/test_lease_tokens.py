@@ -61,7 +61,7 @@ def test_a_job_is_told_that_its_task_was_blocked_under_its_agent(jobs, id):
 
 
 def test_a_long_lease_with_a_token_is_renewed_early(jobs, id, monkeypatch):
-    monkeypatch.setattr("slateplane._lease.TOKEN_RENEWAL_SECONDS", 0.05)
+    monkeypatch.setattr("slateplane._tasks.lease.TOKEN_RENEWAL_SECONDS", 0.05)
     with jobs.hold(id, "build", lease_seconds=3600, token=True):
         seen, give_up_at = set(), time.monotonic() + 60
         while len(seen) < 2:

@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
-import type { BatchCall } from '../../clients/typescript/src/index.ts';
-import { toPremises } from '../../clients/typescript/src/values/encode.ts';
-import { readJsonItems } from './assignments.ts';
-import { withFence } from './fence.ts';
-import { type GatewayFlags, gatewayCommand, idempotencyOption, withClient } from './gateway-command.ts';
-import { print, table } from './output.ts';
+import type { BatchCall } from '../../../clients/typescript/src/index.ts';
+import { toPremises } from '../../../clients/typescript/src/values/encode.ts';
+import { readJsonItems } from '../assignments.ts';
+import { withFence } from '../fence.ts';
+import { type GatewayFlags, gatewayCommand, idempotencyOption, withClient } from '../gateway-command.ts';
+import { print, table } from '../output.ts';
 
 type BatchFlags = GatewayFlags & { atomic?: boolean; idempotencyKey?: string };
 

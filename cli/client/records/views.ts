@@ -7,9 +7,9 @@ import type {
   HistoryEvent,
   Lease,
   ListedRecord,
-} from '../../clients/typescript/src/index.ts';
-import { causeOf } from '../../shared/records/error-groups.ts';
-import { plain, showList, showValue, span, table } from './output.ts';
+} from '../../../clients/typescript/src/index.ts';
+import { causeOf } from '../../../shared/records/error-groups.ts';
+import { plain, showList, showValue, span, table } from '../output.ts';
 
 const LIST_CELL = 30;
 const WIDE_CELL = 80;

@@ -2,7 +2,7 @@
 
 import traceback
 
-from ._values import UNSTORABLE
+from .._values import UNSTORABLE
 
 LONGEST_TEXT = 4000
 LONGEST_MESSAGE = 2000

@@ -10,16 +10,16 @@ import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from typing import Any, TypedDict
 
-from ._batcher import ALONE, Gathering, Member, send_alone
-from ._calls import Call, make_call
-from ._claim import AsyncClaim, cancellation_watch, check_times, is_shutdown
-from ._lease import Exchange
-from ._loop import now
-from ._retry import may_pass, short_pause
-from ._steps import check_can_write
-from ._transport import Transport
-from .errors import LeaseLost, SlateplaneError, Waiting
-from .types import Where
+from .._batcher import ALONE, Gathering, Member, send_alone
+from .._calls import Call, make_call
+from .._loop import now
+from .._retry import may_pass, short_pause
+from .._transport import Transport
+from ..errors import LeaseLost, SlateplaneError, Waiting
+from ..types import Where
+from .claim import AsyncClaim, cancellation_watch, check_times, is_shutdown
+from .lease import Exchange
+from .steps import check_can_write
 
 WAIT_SECONDS = 20
 RETRY_AFTER_SECONDS = 30

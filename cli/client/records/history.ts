@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander';
-import type { ClassClient, FeedEvent, HistoryEvent, ReadOptions } from '../../clients/typescript/src/index.ts';
-import { wholeNumber } from '../server-option.ts';
-import { stopSignal } from '../stop-signal.ts';
-import { printOut, toYaml } from '../terminal.ts';
-import { type GatewayFlags, gatewayCommand, withClient, withSourceFlags } from './gateway-command.ts';
-import { print, table } from './output.ts';
-import { eventHeader, eventRow } from './record-views.ts';
+import type { ClassClient, FeedEvent, HistoryEvent, ReadOptions } from '../../../clients/typescript/src/index.ts';
+import { wholeNumber } from '../../server-option.ts';
+import { stopSignal } from '../../stop-signal.ts';
+import { printOut, toYaml } from '../../terminal.ts';
+import { type GatewayFlags, gatewayCommand, withClient, withSourceFlags } from '../gateway-command.ts';
+import { print, table } from '../output.ts';
+import { eventHeader, eventRow } from './views.ts';
 
 interface HistoryFlags extends GatewayFlags, ReadOptions {
   field?: string;

@@ -1,19 +1,19 @@
 import type { Command } from 'commander';
-import { isTransient, refusalOf } from '../../clients/typescript/src/error.ts';
-import { SlateplaneError } from '../../clients/typescript/src/index.ts';
-import type { WireResult } from '../../clients/typescript/src/requests/coalesce.ts';
-import { httpRequestOf } from '../../clients/typescript/src/requests/http-request.ts';
-import { pauseBeforeRetry, send } from '../../clients/typescript/src/requests/send.ts';
-import { DEFAULT_RETRIES, resolveSettings, type Settings } from '../../clients/typescript/src/requests/settings.ts';
-import { isMapping } from '../../shared/manifests/key-path.ts';
-import { type Line, readLines } from '../../shared/read-lines.ts';
-import { parseExactJson } from '../../shared/records/exact-json.ts';
-import { LIMITS } from '../../shared/records/limits.ts';
-import { quote, Refusal } from '../../shared/records/refusal.ts';
-import { openInput } from '../open-input.ts';
-import { showProgress } from '../terminal.ts';
-import { clientOptions, type GatewayFlags, gatewayCommand, HINTS, withClient } from './gateway-command.ts';
-import { notice, print } from './output.ts';
+import { isTransient, refusalOf } from '../../../clients/typescript/src/error.ts';
+import { SlateplaneError } from '../../../clients/typescript/src/index.ts';
+import type { WireResult } from '../../../clients/typescript/src/requests/coalesce.ts';
+import { httpRequestOf } from '../../../clients/typescript/src/requests/http-request.ts';
+import { pauseBeforeRetry, send } from '../../../clients/typescript/src/requests/send.ts';
+import { DEFAULT_RETRIES, resolveSettings, type Settings } from '../../../clients/typescript/src/requests/settings.ts';
+import { isMapping } from '../../../shared/manifests/key-path.ts';
+import { type Line, readLines } from '../../../shared/read-lines.ts';
+import { parseExactJson } from '../../../shared/records/exact-json.ts';
+import { LIMITS } from '../../../shared/records/limits.ts';
+import { quote, Refusal } from '../../../shared/records/refusal.ts';
+import { openInput } from '../../open-input.ts';
+import { showProgress } from '../../terminal.ts';
+import { clientOptions, type GatewayFlags, gatewayCommand, HINTS, withClient } from '../gateway-command.ts';
+import { notice, print } from '../output.ts';
 
 /** A call is a little longer than its line, and must fit a request. */
 const LONGEST_LINE_BYTES = 1_000_000;

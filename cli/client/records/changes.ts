@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
-import type { Client } from '../../clients/typescript/src/index.ts';
-import { readAssignments, typedValues } from './assignments.ts';
-import { withFence } from './fence.ts';
-import { type GatewayFlags, gatewayCommand, idempotencyOption, withClient } from './gateway-command.ts';
-import { plain, print, table } from './output.ts';
-import { addRecordBatch } from './record-batch.ts';
+import type { Client } from '../../../clients/typescript/src/index.ts';
+import { readAssignments, typedValues } from '../assignments.ts';
+import { withFence } from '../fence.ts';
+import { type GatewayFlags, gatewayCommand, idempotencyOption, withClient } from '../gateway-command.ts';
+import { plain, print, table } from '../output.ts';
 import {
   addOption,
   CONFLICT_HINT,
@@ -12,7 +11,8 @@ import {
   readWrites,
   type WriteFlags,
   withWriteFlags,
-} from './write-flags.ts';
+} from '../write-flags.ts';
+import { addRecordBatch } from './batch.ts';
 
 interface ChangeFlags extends GatewayFlags, WriteFlags {
   evidence?: string;

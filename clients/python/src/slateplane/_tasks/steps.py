@@ -13,11 +13,11 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypedDict, Unpack
 
-from ._calls import checked_name, invalid_request, write_list
-from ._tracing import step_span
-from ._values import Duration, serialize, to_json, to_seconds
-from .errors import ChildFailed, Conflict
-from .types import Child, Premises, Writes
+from .._calls import checked_name, invalid_request, write_list
+from .._tracing import step_span
+from .._values import Duration, serialize, to_json, to_seconds
+from ..errors import ChildFailed, Conflict
+from ..types import Child, Premises, Writes
 
 # Checked before a step is paid for. It leaves room for the "#2" of a call that is saved in parts.
 LONGEST_NAME = 120

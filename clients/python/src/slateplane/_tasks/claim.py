@@ -6,18 +6,15 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import Any, NoReturn, Unpack
 from urllib.parse import quote, urlencode
 
-from ._calls import Call, premise_list
-from ._failure import failure_text
-from ._files import FileContent, UploadOptions, download, upload_call
-from ._generated.routes import ROUTES, CheckpointOptions, GetOptions, ReleaseOptions, WriteOptions
-from ._lease import Exchange, LeaseKeeper
-from ._loop import Exit, despite_cancellation, spawn
-from ._steps import AsyncSteps
-from ._tracing import job_span
-from ._transport import Transport
-from ._update import UpdateOptions, Updater, update
-from .errors import Conflict, LeaseLost, SlateplaneError, Waiting
-from .types import (
+from .._calls import Call, premise_list
+from .._files import FileContent, UploadOptions, download, upload_call
+from .._generated.routes import ROUTES, CheckpointOptions, GetOptions, ReleaseOptions, WriteOptions
+from .._loop import Exit, despite_cancellation, spawn
+from .._tracing import job_span
+from .._transport import Transport
+from .._update import UpdateOptions, Updater, update
+from ..errors import Conflict, LeaseLost, SlateplaneError, Waiting
+from ..types import (
     BatchResult,
     Checkpoint,
     DownloadedFile,
@@ -27,6 +24,9 @@ from .types import (
     Writes,
     Written,
 )
+from .failure import failure_text
+from .lease import Exchange, LeaseKeeper
+from .steps import AsyncSteps
 
 SHUTDOWNS = (SystemExit, KeyboardInterrupt, GeneratorExit, Exit)
 

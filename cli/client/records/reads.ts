@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import type { ClassClient, Order, ReadOptions, RecordPage } from '../../clients/typescript/src/index.ts';
-import { wholeNumber } from '../server-option.ts';
-import { type FilterFlags, readFilters } from './filters.ts';
+import type { ClassClient, Order, ReadOptions, RecordPage } from '../../../clients/typescript/src/index.ts';
+import { wholeNumber } from '../../server-option.ts';
+import { type FilterFlags, readFilters } from '../filters.ts';
 import {
   collect,
   commaSeparated,
@@ -9,10 +9,10 @@ import {
   gatewayCommand,
   withClient,
   withSourceFlags,
-} from './gateway-command.ts';
-import { notice, print } from './output.ts';
-import { addRecordHistory } from './record-history.ts';
-import { listLines, recordLines } from './record-views.ts';
+} from '../gateway-command.ts';
+import { notice, print } from '../output.ts';
+import { addRecordHistory } from './history.ts';
+import { listLines, recordLines } from './views.ts';
 
 type ReadFlags = GatewayFlags & ReadOptions & { fields?: string[] };
 

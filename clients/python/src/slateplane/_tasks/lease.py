@@ -8,12 +8,12 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any, TypeVar
 
-from ._batcher import ALONE
-from ._calls import Call, make_call
-from ._loop import now, spawn
-from ._retry import is_fault, may_pass, short_pause
-from ._transport import Transport
-from .errors import LeaseLost
+from .._batcher import ALONE
+from .._calls import Call, make_call
+from .._loop import now, spawn
+from .._retry import is_fault, may_pass, short_pause
+from .._transport import Transport
+from ..errors import LeaseLost
 
 Result = TypeVar("Result")
 
