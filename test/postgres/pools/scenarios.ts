@@ -343,22 +343,26 @@ export const NOT_FOR_THE_RUNNER: Scenarios = {
     expect((await task('a')).last_error).toMatch(/disk full$/);
   },
 
-  async "a job that returns after its agent's release has not failed, whichever call learns of it"(stage) {
-    const endings = {
-      release: { do: 'return' },
-      into: { do: 'return', value: 'late' },
-      renewal: { do: 'await_loss', stubborn: true },
-    };
-    await stage.create(...Object.keys(endings));
-    const worker = await stage.start({ drain: true, token: true, into: 'report', lease_seconds: 15 });
-    for (const ending of Object.values(endings)) {
+  async "a job that returns after its agent's release has not failed, with a result or without"(stage) {
+    await stage.create('a', 'b');
+    const worker = await stage.start({ drain: true, token: true, into: 'report', lease_seconds: 600 });
+    for (const value of [undefined, 'late']) {
       const job = await stage.job();
-      const agent = stage.recordsAs(await job.ask({ do: 'token' }));
-      await agent.release(job.id, 'run', job.version, { done: true });
-      job.end(ending);
+      await stage.recordsAs(await job.ask({ do: 'token' })).release(job.id, 'run', job.version, { done: true });
+      job.end({ do: 'return', value });
     }
-    await expectAllDone(stage, worker, Object.keys(endings));
-    expect((await stage.records.get('into')).fields.report.value).toBeUndefined();
+    await expectAllDone(stage, worker, ['a', 'b']);
+    expect((await stage.records.get('b')).fields.report.value).toBeUndefined();
+  },
+
+  async "a job that returns after a renewal has met its agent's release has not failed"(stage) {
+    await stage.create('a');
+    const worker = await stage.start({ drain: true, token: true, lease_seconds: 18 });
+    const job = await stage.job();
+    const agent = stage.recordsAs(await job.ask({ do: 'token' }));
+    job.end({ do: 'await_loss', stubborn: true });
+    await agent.release('a', 'run', job.version, { done: true });
+    await expectAllDone(stage, worker, ['a']);
   },
 
   async "a claim's batch commits only under the lease"({ create, start, job, records }) {
