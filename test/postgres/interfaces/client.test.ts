@@ -2,10 +2,10 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, inject, onTestFinished, test, vi } from 'vitest';
 import { createClient, SlateplaneError } from '../../../clients/typescript/src/index.ts';
 import { eventually } from '../../support/eventually.ts';
-import { classOf } from '../../support/gateway.ts';
+import { classOf, startGateway } from '../../support/gateway.ts';
 import { freePort } from '../../support/programs.ts';
 import { useGateway } from './fixture.ts';
 
@@ -173,8 +173,10 @@ test('update may write an approval together with the field that it relies on', a
     approval: { type: 'string', mode: 'versioned', reliesOn: ['amount'] },
   };
   const roles = { agent: { identities: ['apikey:agent'], read: ['*'], write: ['*'] } };
-  await gateway.apply(classOf('refunds', { fields, roles }));
-  const refunds = gateway.client().class('refunds');
+  const own = await startGateway(inject('postgresUrl'));
+  onTestFinished(() => own.stop());
+  await own.apply(classOf('refunds', { fields, roles }));
+  const refunds = createClient({ url: own.url, token: await own.key('agent') }).class('refunds');
   await refunds.create('a', { amount: 10 });
   await refunds.update('a', (record) => ({ amount: record.fields.amount.value / 2, approval: 'half' }));
   expect((await refunds.get('a')).fields).toMatchObject({ amount: { value: 5 }, approval: { value: 'half' } });
