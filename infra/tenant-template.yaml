@@ -81,5 +81,12 @@ spec:
                   type: string
                   format: date-time
                   description: Of the tenants that its expiresAfter can delete. An edit that would expire that one at once is refused.
+                haltedBy:
+                  type: object
+                  description: The tenant that turned unwell with the last edit, which halts the rollout even after it has gone.
+                  properties:
+                    revision: { type: string, description: A digest of that edit. }
+                    tenant: { type: string, description: Its namespace and name. }
+                    uid: { type: string, description: Its uid. }
                 conditions:
                   description: RolledOut.

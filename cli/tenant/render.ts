@@ -110,8 +110,16 @@ function withTenantFlags(command: Command): Command {
     .option('--sync-policy <name>', 'its SyncPolicy', subdomain, 'default')
     .addOption(choice('--replicas <count>', 'of the API server', '1', '2', '3', '4', '5'))
     .addOption(choice('--audit <level>', 'what its API logs of each request', ...AUDIT_LEVELS).default(DEFAULT_AUDIT))
-    .option('--after-idle <duration>', 'it sleeps once idle for this long, and a request wakes it', duration)
-    .option('--expires-after <duration>', 'deletes it this long after its creation, such as 72h', duration);
+    .option(
+      '--after-idle <duration>',
+      'stop all its pods once nobody has used it for this long, until a request to its API',
+      duration,
+    )
+    .option(
+      '--expires-after <duration>',
+      'delete a tenant, with its data, this long after its creation, such as 72h',
+      duration,
+    );
 }
 
 function duration(text: string): string {

@@ -146,7 +146,20 @@ export interface TenantTemplate {
     open: string[];
     manifests?: (AnyObject & { apiVersion: string; kind: string })[];
   };
-  status?: { tenants: number; updated: number; oldestCreation?: string; conditions: Condition[] };
+  status?: {
+    tenants: number;
+    updated: number;
+    oldestCreation?: string;
+    haltedBy?: TemplateFailure;
+    conditions: Condition[];
+  };
+}
+
+/** A tenant that turned unwell with a revision of its template. */
+export interface TemplateFailure {
+  revision: string;
+  tenant: string;
+  uid?: string;
 }
 
 export const DISTRIBUTION_NAMES: DistributionName[] = ['kubernetes', 'k3s'];

@@ -171,7 +171,8 @@ spec:
       expression: "oldObject == null ? dyn({}) : dyn(oldObject).metadata"
     - name: guardedChanges
       expression: >-
-        ['tenantplane.io/template-state', 'tenantplane.io/template-open', 'tenantplane.io/deletion-protection'].filter(key,
+        ['tenantplane.io/template-state', 'tenantplane.io/template-open', 'tenantplane.io/deletion-protection',
+          'tenantplane.io/paused'].filter(key,
           variables.before.?annotations[?key] != dyn(object).metadata.?annotations[?key])
   validations:
     - expression: >-

@@ -7,6 +7,7 @@ import type { Connection, Credentials } from './credentials.ts';
 import { type Answer, exchangeOverHttp1, type Target } from './exchange.ts';
 import { createHttp2Pool } from './http2-pool.ts';
 import { KubeError, type KubeStatus } from './kube-error.ts';
+import { withholdData } from './withhold-data.ts';
 
 const CREDENTIALS_MAX_AGE_MS = 10_000;
 /** Whoever runs an API server decides what it sends, and must not be able to fill this process's memory. */
@@ -106,7 +107,7 @@ export function createTransport(connection: Connection): Transport {
       const { status, body } = await send(request, signals);
       if (status >= 200 && status < 300) return body;
       if (status === 401) cached = undefined;
-      throw new KubeError(status, parseStatus(await readText(body)));
+      throw new KubeError(status, withholdData(request, status, parseStatus(await readText(body))));
     },
   };
 }

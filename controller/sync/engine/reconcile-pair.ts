@@ -34,7 +34,7 @@ export async function reconcilePair(work: PairWork): Promise<PairResult & { acte
     return { ...result, acted: attempt.acted };
   } catch (error) {
     if (error instanceof Throttled) return { requeueAfterMs: error.ms, acted: attempt.acted };
-    const problem = error instanceof KubeError ? describeRefusal(error, kind.policy.kind) : messageOf(error);
+    const problem = error instanceof KubeError ? describeRefusal(error) : messageOf(error);
     if (hasStatus(error, 400, 403, 413, 422) || (hasStatus(error, 404) && attempt.plan?.step === 'createInTenant')) {
       const reason = error.status === 404 ? `it has no namespace ${at.namespace}` : problem;
       skip(attempt, 'WriteRefused', `The ${attempt.writingTo ?? 'host'} refused it: ${reason}`);

@@ -58,7 +58,7 @@ async function verdict({ plan, state, policy, resource }: InspectedPair, { host 
   if (plan.step === 'createMirror' && (await isAllowed(host, 'create', resource, policy.context.hostNamespace))) {
     const refusal = await host.create(resource, plan.object, { dryRun: true }).catch((error) => error);
     if (refusal instanceof KubeError && refusal.status !== 409) {
-      return `Skipped: The host refuses it: ${describeRefusal(refusal, policy.kind)}`;
+      return `Skipped: The host refuses it: ${describeRefusal(refusal)}`;
     }
   }
   const action = ACTIONS[plan.step];

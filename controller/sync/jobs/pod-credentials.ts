@@ -42,7 +42,7 @@ export async function keepCredentials(sync: RunningSync, pods: WatchedKind<Pod>)
     if (due > 0) return { requeueAfterMs: due };
     try {
       const secret = await issue(sync, pod, mirror);
-      await ensureSupportObject(sync, SECRETS, secret, (existing) => wait(existing) > 0).catch(withoutTokens);
+      await ensureSupportObject(sync, SECRETS, secret, (existing) => wait(existing) > 0).catch(asHostsRefusal);
     } catch (error) {
       // In a namespace that is being deleted the account may go first.
       if (pod.metadata.deletionTimestamp) return;
@@ -66,10 +66,9 @@ export async function keepCredentials(sync: RunningSync, pods: WatchedKind<Pod>)
   await untilAborted(signal);
 }
 
-/** The host's admission may quote the Secret that it refuses. */
-function withoutTokens(error: unknown): never {
+function asHostsRefusal(error: unknown): never {
   if (!(error instanceof KubeError)) throw error;
-  throw new Error(`The host refused its Secret: ${describeRefusal(error, SECRETS.kind)}`);
+  throw new Error(`The host refused its Secret: ${describeRefusal(error)}`);
 }
 
 async function issue(sync: RunningSync, pod: Pod, mirror: Pod): Promise<Secret> {

@@ -2,19 +2,24 @@
 // as they do any edit, and no other code need know of templates.
 import { isDeepStrictEqual } from 'node:util';
 import { isLess } from '../../kube/objects/quantity.ts';
-import { awaitsTemplate, type TenantCluster, type TenantTemplate } from '../../model/crds.ts';
-import { minorOf } from '../control-plane/versions.ts';
+import {
+  awaitsTemplate,
+  DEFAULT_DISTRIBUTION,
+  type DistributionName,
+  type TenantCluster,
+  type TenantTemplate,
+} from '../../model/crds.ts';
+import { minorOf, TAGS } from '../control-plane/versions.ts';
 import { digest } from '../digest.ts';
+import { defaultsOf } from '../status/status.ts';
 import { type Fields, fieldsOf, isOpen, onlyFields, specOf } from './fields.ts';
 import { openFieldsOf, templateStateOf } from './template-state.ts';
 
 const REFERENCE = 'templateRef.name';
-const IMMUTABLE = [
-  'controlPlane.distribution',
-  'controlPlane.datastore.type',
-  'networking.podCIDR',
-  'networking.serviceCIDR',
-];
+const DISTRIBUTION = 'controlPlane.distribution';
+const DATASTORE = 'controlPlane.datastore.type';
+const IMMUTABLE = [DISTRIBUTION, DATASTORE, 'networking.podCIDR', 'networking.serviceCIDR'];
+const REPLICAS = 'controlPlane.replicas';
 const SIZE = 'controlPlane.storage.size';
 
 export interface Filling {
@@ -47,18 +52,29 @@ export function fillIn(tenant: TenantCluster, { spec }: TenantTemplate, defaults
   // The host would put these back.
   const defaulted = onlyFields(present, (path) => present[path] === defaults[path]);
   const wanted = { ...defaulted, ...fieldsOf(spec.tenant), ...own, [REFERENCE]: present[REFERENCE] };
-  const fields = awaitsTemplate(tenant) ? wanted : withinReach(present, wanted);
+  const fields = awaitsTemplate(tenant) ? wanted : withinReach(present, withNothingDropped(tenant, wanted));
   return { fields, supplied: onlyFields(fields, (path) => path !== REFERENCE && !(path in own)) };
+}
+
+/** Admission refuses to drop a limit. So where the template is silent, a tenant keeps its own, or the default if that is lower. */
+function withNothingDropped(tenant: TenantCluster, wanted: Fields): Fields {
+  const present = fieldsOf(tenant.spec);
+  const usual = fieldsOf({ resources: defaultsOf(tenant) ?? {} });
+  const limits = onlyFields(present, (path) => path.startsWith('resources.') || present[path] === 'deny-by-default');
+  const lower = onlyFields(usual, (path) => path in limits && isLess(String(usual[path]), String(limits[path])));
+  return { ...limits, ...lower, ...wanted };
 }
 
 /** A tenant keeps what cannot change or fall, so that an edit of its template can always be taken back. */
 function withinReach(present: Fields, wanted: Fields): Fields {
   const [from, to] = [minorOf(String(present.kubernetesVersion)), minorOf(String(wanted.kubernetesVersion))];
+  const isLast = !(`v1.${from + 1}` in TAGS[(present[DISTRIBUTION] ?? DEFAULT_DISTRIBUTION) as DistributionName]);
   return {
     ...onlyFields(wanted, (path) => !IMMUTABLE.includes(path)),
     ...onlyFields(present, (path) => IMMUTABLE.includes(path)),
-    ...(to < from && { kubernetesVersion: present.kubernetesVersion }),
     ...(to > from + 1 && { kubernetesVersion: `v1.${from + 1}` }),
+    ...((to < from || (to > from && isLast)) && { kubernetesVersion: present.kubernetesVersion }),
+    ...(present[DATASTORE] === 'sqlite' && { [REPLICAS]: present[REPLICAS] }),
     ...(isLess(String(wanted[SIZE]), String(present[SIZE])) && { [SIZE]: present[SIZE] }),
   };
 }

@@ -12,7 +12,18 @@ import { isProtected } from '../protection.ts';
 import type { Problem } from '../result.ts';
 import { type Fields, fieldsOf, isOpen, specOf } from './fields.ts';
 import { closedFields, fillIn, revisionOf } from './fill-in.ts';
-import { canTry, hasRoom, holdsBackNeighbour, inTurn, rolledOut, SETTLE_MS, updatedOf, verdictOn } from './rollout.ts';
+import {
+  canTry,
+  failureOf,
+  goneFailure,
+  hasRoom,
+  holdsBackNeighbour,
+  inTurn,
+  rolledOut,
+  SETTLE_MS,
+  updatedOf,
+  verdictOn,
+} from './rollout.ts';
 import { openFieldsOf, TEMPLATE_OPEN, TEMPLATE_STATE, type TemplateState, templateStateOf } from './template-state.ts';
 
 /** Nothing announces that the host would now take what it refused. */
@@ -52,9 +63,13 @@ export async function reconcileTemplate(pass: TemplatePass, tenants: TenantClust
     for (const tenant of tenants.filter((one) => !mustWait(one))) await attempt(tenant, nextChange(pass, tenant));
     for (const tenant of inTurn(tenants.filter(mustWait))) {
       const hasTurn = hasRoom(tenants, revision, Date.now()) || holdsBackNeighbour(tenant, tenants, revision);
-      if (hasTurn) await attempt(tenant, nextChange(pass, tenant));
-      const reprieve = mustWait(tenant) && longerLife(pass, tenant);
-      if (reprieve) await attempt(tenant, reprieve);
+      if (hasTurn && !goneFailure(pass.template, tenants)) await attempt(tenant, nextChange(pass, tenant));
+    }
+    for (const tenant of tenants.filter((one) => !awaitsTemplate(one) && templateStateOf(one)?.revision !== revision)) {
+      for (const urgentChange of [fewerOpenFields, longerLife]) {
+        const change = urgentChange(pass, tenant);
+        if (change) await attempt(tenant, change);
+      }
     }
   } catch (error) {
     // That tenant's change brings another pass.
@@ -93,6 +108,13 @@ function nextChange({ template, defaults }: TemplatePass, tenant: TenantCluster)
     return { fields, open, state: { ...taken, manifestsFor: before.manifestsFor, trialSince } };
   }
   return { fields, open, state: { ...before, supplied } };
+}
+
+/** A field that the template has closed is closed at once, although the tenant's spec must wait or is refused. */
+function fewerOpenFields({ template }: TemplatePass, tenant: TenantCluster): Change | undefined {
+  const [state, before, after] = [templateStateOf(tenant), openFieldsOf(tenant), template.spec.open];
+  const open = [...new Set([...before, ...after])].filter((path) => isOpen(path, before) && isOpen(path, after));
+  return state && { fields: fieldsOf(tenant.spec), open, state };
 }
 
 /** A longer life does not wait for its turn, which might come too late. */
@@ -153,11 +175,13 @@ async function reportTemplate(pass: TemplatePass, tenants: TenantCluster[], refu
     .filter((tenant) => !awaitsTemplate(tenant) && !isProtected(tenant) && followsExpiry(tenant))
     .flatMap(({ metadata }) => metadata.creationTimestamp ?? [])
     .sort();
-  const condition = rolledOut(tenants, revision, refusals, Date.now());
+  const condition = rolledOut(template, tenants, refusals, Date.now());
+  const haltedBy = failureOf(template, tenants, Date.now());
   const status = {
     tenants: tenants.length,
     updated: updatedOf(tenants, revision).length,
     ...(oldestCreation && { oldestCreation }),
+    ...(haltedBy && { haltedBy }),
     conditions: withCondition(template.status?.conditions, {
       ...condition,
       observedGeneration: template.metadata.generation,

@@ -1,11 +1,14 @@
 // Whose turn it is to take a template's edit. One tenant tries it alone, and then a few at a time.
 import type { NewCondition } from '../../kube/objects/conditions.ts';
 import { keyOf } from '../../kube/objects/kube-object.ts';
-import type { TenantCluster } from '../../model/crds.ts';
+import type { TemplateFailure, TenantCluster, TenantTemplate } from '../../model/crds.ts';
 import { isPaused, PAUSED } from '../../model/names.ts';
 import { hasServed } from '../status/status.ts';
+import { revisionOf } from './fill-in.ts';
 import { templateStateOf } from './template-state.ts';
 
+/** On a template: the tenant, which has gone, whose failure no longer halts it. */
+const GO_ON_WITHOUT = 'tenantplane.io/go-on-without';
 const AT_ONCE = 3;
 /** A fault may show only after the first Ready. */
 export const SETTLE_MS = 5000;
@@ -16,7 +19,6 @@ export type Verdict = 'running' | 'failed' | 'passed' | 'skipped';
 export function verdictOn(tenant: TenantCluster, now: number): Verdict | undefined {
   const since = templateStateOf(tenant)?.trialSince;
   if (since === undefined) return undefined;
-  // Or a team could hold up everyone's rollout with a pause.
   if (isPaused(tenant.metadata)) return 'skipped';
   const ready = readyOf(tenant);
   if (!ready || ready.observedGeneration !== tenant.metadata.generation) return 'running';
@@ -42,6 +44,27 @@ export function hasRoom(tenants: TenantCluster[], revision: string, now: number)
   return !verdicts.includes('failed') && verdicts.length < (isProven ? AT_ONCE : 1);
 }
 
+/** Tenants expire and are deleted all the time. That must not send an edit which broke one on to the next. */
+export function goneFailure(template: TenantTemplate, tenants: TenantCluster[]): TemplateFailure | undefined {
+  const failure = template.status?.haltedBy;
+  if (failure?.revision !== revisionOf(template) || tenants.some(({ metadata }) => metadata.uid === failure.uid))
+    return;
+  return template.metadata.annotations?.[GO_ON_WITHOUT] === failure.tenant ? undefined : failure;
+}
+
+/** What halts the present edit, for the template's status to remember. */
+export function failureOf(
+  template: TenantTemplate,
+  tenants: TenantCluster[],
+  now: number,
+): TemplateFailure | undefined {
+  const failed = tenants.find((tenant) => verdictOn(tenant, now) === 'failed')?.metadata;
+  return (
+    goneFailure(template, tenants) ??
+    (failed && { revision: revisionOf(template), tenant: keyOf(failed), uid: failed.uid })
+  );
+}
+
 /** The tenants of a namespace can change their profile only together. */
 export function holdsBackNeighbour({ metadata }: TenantCluster, tenants: TenantCluster[], revision: string): boolean {
   return updatedOf(tenants, revision).some(
@@ -54,7 +77,12 @@ export function updatedOf(tenants: TenantCluster[], revision: string): TenantClu
 }
 
 /** `refusals` has a sentence for each tenant that could not be given the edit. */
-export function rolledOut(tenants: TenantCluster[], revision: string, refusals: string[], now: number): NewCondition {
+export function rolledOut(
+  template: TenantTemplate,
+  tenants: TenantCluster[],
+  refusals: string[],
+  now: number,
+): NewCondition {
   const not = (reason: string, message: string): NewCondition => ({
     type: 'RolledOut',
     status: 'False',
@@ -69,10 +97,15 @@ export function rolledOut(tenants: TenantCluster[], revision: string, refusals: 
       `Tenant ${keyOf(failed.metadata)} is unwell since the edit: ${readyOf(failed)?.message} ${advice}`,
     );
   }
+  const gone = goneFailure(template, tenants)?.tenant;
+  if (gone) {
+    const advice = `Correct the template. To go on with the edit, annotate the template ${GO_ON_WITHOUT}=${gone}.`;
+    return not('Halted', `Tenant ${gone} was unwell since the edit, and has gone. ${advice}`);
+  }
   const trying = tenants.filter((tenant) => verdictOn(tenant, now)).map(({ metadata }) => keyOf(metadata));
   if (trying.length > 0) return not('Progressing', `Waiting for these to serve with the edit: ${trying.join(', ')}.`);
   if (refusals.length > 0) return not('Refused', refusals.slice(0, 10).join(' '));
-  const message = `${updatedOf(tenants, revision).length} of ${tenants.length} tenants have the present spec.`;
+  const message = `${updatedOf(tenants, revisionOf(template)).length} of ${tenants.length} tenants have the present spec.`;
   return { type: 'RolledOut', status: 'True', reason: 'Complete', message };
 }
 

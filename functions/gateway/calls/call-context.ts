@@ -48,7 +48,7 @@ export function contextOf(caller: Caller, { worker: named, overMcp = false, uplo
   return { caller, owner, author: { by: identity, strength, worker }, fromText: overMcp, upload };
 }
 
-/** What every database call carries, as `admit` and `recall` take it. */
+/** What every database call carries. */
 export function envelopeOf(
   { operation, input, options, room }: OperationCall,
   context: Context,

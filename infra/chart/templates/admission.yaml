@@ -283,6 +283,10 @@ spec:
         variables.specs[0].?networking.?egressPolicy.orValue('') != 'deny-by-default' ||
         variables.specs[1].?networking.?egressPolicy.hasValue()
       message: dropping networking.egressPolicy could open egress. If you mean that, set the looser value
+    - expression: >-
+        request.resource.resource != 'tenanttemplates' || !has(variables.specs[0].expiresAfter) ||
+        has(variables.specs[1].expiresAfter)
+      message: dropping expiresAfter would make all its tenants permanent. If you mean that, set it to 87600h
 ---
 # The controller labels the two namespaces of a protected tenant.
 apiVersion: admissionregistration.k8s.io/v1

@@ -9,10 +9,10 @@ begin
     from unnest(calls) call, lateral (
       select fence.field, held.task from unnest(call.fences) fence
         left join lateral (
-          select task, owner, version, lease_until from slateplane.tasks task
+          select task, owner, version from slateplane.tasks task
           where record_key = call.record_key and field = fence.field limit 1) held on true
-      where (held.owner = call.owner and held.lease_until > moment
-             and held.version = coalesce(fence.version, held.version)) is not true
+      where (held.owner = call.owner and slateplane.is_live_lease(held.task, coalesce(fence.version, held.version), moment))
+        is not true
       limit 1) lost);
 end $$;
 

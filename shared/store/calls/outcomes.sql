@@ -1,4 +1,5 @@
--- An outcome is a row with a code. This file alone turns it into JSON, which outcome.ts reads.
+-- An outcome is a row with a code. This file turns it into JSON, which outcome.ts reads. The refusals that changes
+-- share with reads, of a lease token or a limited role, come to it as JSON already.
 --
 --   ok        the change was made, and its answer is kept for a retry
 --   replayed  a retry: "reply" is the first answer, or "claims" are those of its leases that are still live

@@ -34,8 +34,8 @@ declare
                where class_key = wanted_class and id = lease->>'id' and state = 'live'
                  and (expires_at <= clock_timestamp()) is not true and slateplane.sees(key, call.grants) limit 1) holder,
       lateral (select held as task from slateplane.tasks held
-               where record_key = holder.key and version = (lease->>'version')::bigint
-                 and lease_until > clock_timestamp() limit 1) live);
+               where record_key = holder.key and slateplane.is_live_lease(held, (lease->>'version')::bigint, clock_timestamp())
+               limit 1) live);
 begin
   if cardinality(claims) = 0 then
     return slateplane.outcome_of(call.place, 'lease_lost', names => array[call.field],

@@ -49,7 +49,8 @@ export async function importDatabase(
     for await (const batch of batches) {
       await inserting;
       if (batch.kind === 'record') records += batch.rows.length;
-      if (batch.kind === 'class') for (const row of batch.rows) arrivals.push(await admit(sql, parseClass(row, batch)));
+      if (batch.kind === 'class')
+        for (const row of batch.rows) arrivals.push(await arrivalOf(sql, parseClass(row, batch)));
       else if (ROW_KINDS[batch.kind]?.belongsTo !== 'database' || !(await hasOtherClasses(sql, arrivals))) {
         inserting = insertRows(sql, batch, arrivals, keyShift);
       } else hasLeftCredentials ||= batch.kind !== 'audit_entry';
@@ -90,7 +91,7 @@ function parseClass(row: string, { firstLine, lastLine }: Rows): ClassRow {
 }
 
 /** Refuses a class that would mix with one of the database's. */
-async function admit(sql: Queryable, row: ClassRow): Promise<Arrival> {
+async function arrivalOf(sql: Queryable, row: ClassRow): Promise<Arrival> {
   const existing = await findRival(sql, row);
   if (!existing) {
     const [drawn] = await sql`select nextval(pg_get_serial_sequence('slateplane.classes', 'key'))::int as key`;

@@ -102,7 +102,7 @@ create or replace function slateplane.search_groups(
 declare
   named jsonb := jsonb_path_query_first(
     call.filters, '$[*] ? (@.slot == $slot).digests', jsonb_build_object('slot', rule.group_slot));
-  is_selective boolean := call.filters <> '[]' or call.max_attempts < 2147483647 or tried <> '{}';
+  is_selective boolean := slateplane.is_selective(call) or tried <> '{}';
 begin
   return array(
     select front.record_key

@@ -5,6 +5,11 @@ language sql immutable as $$
   select task.attempts - task.attempts_at_reopen < call.max_attempts
 $$;
 
+-- Whether a claim may pass over ready tasks. The number is MOST_ATTEMPTS of queue.ts, which stands for any.
+create or replace function slateplane.is_selective(call slateplane.call) returns boolean language sql immutable as $$
+  select call.filters <> '[]' or call.max_attempts < 2147483647
+$$;
+
 create or replace function slateplane.matches_filters(task slateplane.tasks, call slateplane.call) returns boolean
 language sql stable as $$
   select slateplane.has_attempts_left(task, call)

@@ -100,7 +100,7 @@ begin
     own_keys := slateplane.keys_to_search(call, rule);
     if own_keys is null then call.filters := (call.reach->0) || call.filters; end if;
   end if;
-  if own_keys is null and rule.group_slot is null and (call.filters <> '[]' or call.max_attempts < 2147483647) then
+  if own_keys is null and rule.group_slot is null and slateplane.is_selective(call) then
     queue := slateplane.filtered_queue_for(call);
     if queue.key is not null and queue.filled_to is null then hashes := slateplane.filter_hashes(call.filters); end if;
   end if;
@@ -193,7 +193,7 @@ begin
     next_at := least(next_at, whole.opens_at,
       (select min(opens_at) from slateplane.task_groups where class_key = call.class and field = call.field));
     -- A rate that has opened since the walk shows as room, with a task to take.
-    is_held_back := is_paused or whole.room = 0 or (call.filters = '[]' and call.max_attempts = 2147483647) or exists (
+    is_held_back := is_paused or whole.room = 0 or not slateplane.is_selective(call) or exists (
       select from slateplane.task_groups
       where class_key = call.class and field = call.field and counts ? 'ready' and head_rank is null
         and (call.reach is null or group_key in (

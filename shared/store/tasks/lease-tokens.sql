@@ -25,7 +25,7 @@ declare
   target bigint;
   is_live boolean;
 begin
-  select key, (select version = (lease->'version')::bigint and lease_until > moment from slateplane.tasks
+  select key, (select slateplane.is_live_lease(task, (lease->'version')::bigint, moment) from slateplane.tasks task
                where record_key = key and field = lease->>'field')
   into target, is_live from slateplane.records
   where class_key = (lease->'class')::int and id = lease->>'id' and state = 'live' and (expires_at <= moment) is not true;

@@ -1,5 +1,11 @@
 -- How leases begin and end. The records are locked, and each task is held or has just been refreshed.
 
+-- Whether the lease of this version is live. Null for a task that nobody holds.
+create or replace function slateplane.is_live_lease(task slateplane.tasks, fence bigint, moment timestamptz)
+returns boolean language sql immutable as $$
+  select task.version = fence and task.lease_until > moment
+$$;
+
 -- Gives each task to the call in the same place. They are all of one queue.
 create or replace function slateplane.grant_leases(
   calls slateplane.call[], free slateplane.tasks[], rule slateplane.task_rules

@@ -96,7 +96,9 @@ describe.concurrent('decisions', () => {
     const denied = { metadata: { labels: { deny: 'yes' } } };
     await world.clusters.host.apply(talkativePolicy(world.identity.namespace));
     const probe = { ...secret(), metadata: { ...denied.metadata, name: 'probe', namespace: world.identity.namespace } };
-    await eventually(() => expect(host.client.create(SECRETS, probe, { dryRun: true })).rejects.toThrow('weak: '));
+    await eventually(() =>
+      expect(host.client.create(SECRETS, probe, { dryRun: true })).rejects.toThrow('by admission control'),
+    );
 
     await tenant.create('denied', { ...secret(), ...denied }, SECRETS);
     const applied = {
@@ -129,7 +131,9 @@ describe.concurrent('decisions', () => {
     const { tenant, host, identity } = world;
     await world.clusters.host.apply(talkativePolicy(identity.namespace, {}));
     const probe = { metadata: { name: 'probe', namespace: identity.namespace }, data: { password: 'eA==' } };
-    await eventually(() => expect(host.client.create(SECRETS, probe, { dryRun: true })).rejects.toThrow('weak: '));
+    await eventually(() =>
+      expect(host.client.create(SECRETS, probe, { dryRun: true })).rejects.toThrow('by admission control'),
+    );
 
     world.useHost(host.client, { backgroundTasks: [(sync) => keepCredentials(sync, sync.watched('v1', 'Pod'))] });
     await eventually(() => tenant.create('a', { spec: { containers: [{ name: 'a', image: 'a' }] } }, PODS));

@@ -137,6 +137,7 @@ describe.skipIf(!provided).concurrent('a template', () => {
       'opening a field': () => annotate('tenantplane.io/template-open', 'resources'),
       "dropping the controller's note": () => annotate('tenantplane.io/template-state', null),
       'outliving the expiry': () => annotate(PROTECTION, 'true'),
+      "escaping the template's edits": () => annotate('tenantplane.io/paused', 'true'),
       'a copy of a whole tenant': () => tryToCreate(filled.spec, { annotations }),
       'lifting the default caps': () => tryToPatch({ status: { defaults: null } }, { subresource: 'status' }),
       'skipping the teardown': () => tryToPatch({ metadata: { finalizers: null } }),
@@ -160,7 +161,6 @@ describe.skipIf(!provided).concurrent('a template', () => {
       await expect(attempt(), way).rejects.toThrow('takes the right to update TenantTemplates');
 
     await tryToPatch({ spec: { kubernetesVersion: 'v1.34', sleep: null } });
-    await annotate('tenantplane.io/paused', 'true');
     await team.create(TENANTS, manifest('clone', copiedSpec(filled)));
     await started(tenantAt({ name: 'clone', namespace }));
     expect((await own.get('ResourceQuota', 'tenantplane')).spec.hard['limits.cpu']).toBe('4');
@@ -238,6 +238,61 @@ describe.skipIf(!provided).concurrent('a template', () => {
     expect((await greedy.object()).spec.controlPlane.distribution).toBe('k3s');
     for (const name of ['applied', 'server-side'])
       expect((await follower.own.get('TenantCluster', name)).spec).toMatchObject(chosen);
+  });
+
+  test('stays halted when the tenant that failed has gone, until an admin says to go on', async () => {
+    const template = await newTemplate();
+    const [first, second] = await Promise.all(['a', 'b'].map((name) => template.add(name).then(started)));
+    await template.edit({ syncPolicyRef: { name: 'misspelt' } });
+    await template.reaches('Halted');
+    await admin.delete(TENANTS, first);
+    await eventually(async () => expect((await template.reaches('Halted')).message).toContain('and has gone'));
+    expect((await second.object()).spec.syncPolicyRef.name).toBe(template.name);
+
+    const annotations = { 'tenantplane.io/go-on-without': `${template.name}/a` };
+    await clusterScoped.patch('TenantTemplate', template.name, { metadata: { annotations } });
+    await eventually(async () => expect((await second.object()).spec.syncPolicyRef.name).toBe('misspelt'));
+  });
+
+  test('closes a field at once, and then takes back what a team had given itself', async () => {
+    const template = await newTemplate({ expiresAfter: '72h' }, { open: ['resources', 'networking'] });
+    const own = { resources: { pods: 9000, cpu: '2' }, networking: { egressPolicy: 'deny-by-default' } };
+    const [, waiting] = await Promise.all(['a', 'b'].map((name) => template.add(name, own).then(started)));
+    await expect(template.edit({ expiresAfter: null })).rejects.toThrow('permanent');
+    const spec = { open: ['resources.cpu'], tenant: { syncPolicyRef: { name: 'misspelt' } } };
+    await clusterScoped.patch('TenantTemplate', template.name, { spec });
+    await template.reaches('Halted');
+    await expect(waiting.patch({ spec: { resources: { pods: 9001 } } })).rejects.toThrow(
+      'It leaves open: resources.cpu',
+    );
+
+    // Its tenants are on sqlite, so they cannot follow in this.
+    const controlPlane = { datastore: { type: 'etcd' }, replicas: 3 };
+    await template.edit({ syncPolicyRef: { name: template.name }, controlPlane });
+    await template.reaches('Complete');
+    const kept = { ...own, resources: { pods: 500, cpu: '2' }, controlPlane: { replicas: 1 } };
+    expect((await waiting.object()).spec).toMatchObject(kept);
+  });
+
+  test("keeps a Secret out of the status when the tenant's own keys are refused", async () => {
+    const template = await newTemplate();
+    const name = `${template.name}-talkative`;
+    const rule = { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE', 'UPDATE'], resources: ['secrets'] };
+    const spec = {
+      matchConstraints: { resourceRules: [rule] },
+      matchConditions: [{ name: 'own', expression: `request.namespace.endsWith('${template.name}')` }],
+      validations: [{ expression: 'false', messageExpression: "'holds ' + object.data.map(key, key).join()" }],
+    };
+    const apiVersion = 'admissionregistration.k8s.io/v1';
+    await cluster.apply({ apiVersion, kind: 'ValidatingAdmissionPolicy', metadata: { name }, spec });
+    const binding = { policyName: name, validationActions: ['Deny'] };
+    await cluster.apply({ apiVersion, kind: 'ValidatingAdmissionPolicyBinding', metadata: { name }, spec: binding });
+    const probe = ['create', 'secret', 'generic', 'probe', '--from-literal=a=b', '--dry-run=server'];
+    await eventually(() => expect(cluster.kubectl(...probe, '-n', template.name)).rejects.toThrow('holds a'));
+
+    const tenant = await template.add('dev');
+    await tenant.reaches({ reason: 'HostRefused', message: expect.stringContaining('by admission control') });
+    expect(JSON.stringify((await tenant.object()).status)).not.toContain('holds');
   });
 
   test('is refused what a tenant would be, an unknown open field, and a manifest without a name', async () => {

@@ -1,5 +1,7 @@
 import { decodeJwt } from 'jose';
 import { expect } from 'vitest';
+import { eventually } from '../../support/eventually.ts';
+import { conditionOf, createTenant } from '../../support/tenants.ts';
 import { core, pod, podSpec, service, workload } from './support/manifests.ts';
 import { dev, host, newNamespace, rival, soon, test } from './support/world.ts';
 
@@ -177,3 +179,19 @@ test('a full quota and a missing image show in kubectl describe, and the pod sta
   await ns.wait('condition=Ready', 'pod/second');
   expect((await ns.get('pod/second')).status).not.toHaveProperty('reason');
 });
+
+test('a DNS that can no longer read its API is reported, although its pod is ready', async ({ onTestFinished }) => {
+  const namespace = 'dns-cut-off';
+  onTestFinished(() => host.kubectl('delete', 'namespace', namespace, '--wait=false'), 60_000);
+  const tenant = await createTenant(host, { namespace });
+  const reaches = (reason: string) =>
+    eventually(async () => expect(conditionOf(await tenant.object(), 'DNSAvailable')).toMatchObject({ reason }), {
+      timeout: 400_000,
+      interval: 3000,
+    });
+  await reaches('PodReady');
+  await tenant.kubectl('patch', 'clusterrole', 'system:coredns', '--type=merge', '-p={"rules":[]}');
+  // Its watches outlast its rights, until the API restarts.
+  await host.kubectl('delete', 'pod', '-n', tenant.controlPlaneNamespace, '--all', '--grace-period=1');
+  await reaches('ApiUnreachable');
+}, 800_000);

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { KubeError } from '../../../controller/kube/client/kube-error.ts';
+import { withholdData } from '../../../controller/kube/client/withhold-data.ts';
 import type { SyncDirection } from '../../../controller/model/crds.ts';
 import { fitted } from '../../../controller/sync/decisions/decision-log.ts';
 import { describeRefusal } from '../../../controller/sync/decisions/describe-refusal.ts';
@@ -81,10 +82,17 @@ describe("an API server's refusal", () => {
     ['Pod', 'spec: Forbidden: may not change\n-  "value": "a"', 'spec: Forbidden: may not change'],
     ['Secret', 'data[k]: Invalid value: "a"', 'Invalid (data[k])'],
     ['Secret', `secrets "s" is forbidden: ${quota}`, `Invalid (${quota})`],
+    ['Secret', 'failed to create typed patch object: .data.k: expected string, got "a"', 'Invalid (data[k])'],
+    [
+      'Secret',
+      's is forbidden: User "u" cannot patch resource "secrets"',
+      'Invalid (User "u" cannot patch resource "secrets")',
+    ],
     ['ConfigMap', 'admission webhook "w" denied the request: exceeded quota: a', 'Invalid (by admission control)'],
   ] as const)('about a %s loses the value in %j', ([kind, message, expected]) => {
-    const error = new KubeError(422, { message, reason: 'Invalid', details: { causes: [{ field: 'data[k]' }] } });
-    expect(describeRefusal(error, kind)).toBe(expected);
+    const request = { path: `/api/v1/namespaces/n/${kind.toLowerCase()}s/s`, body: {} };
+    const body = { message, reason: 'Invalid', details: { causes: [{ field: 'data[k]' }] } };
+    expect(describeRefusal(new KubeError(422, withholdData(request, 422, body)))).toBe(expected);
   });
 });
 

@@ -31,7 +31,11 @@ describe('filling in', () => {
           { spec: { tenant: specWith(wanted), open } },
           fieldsOf(tenantWith().spec),
         );
-        for (const path of PATHS) expect(fields[path]).toBe((isOpen(path, open) && given[path]) || wanted[path]);
+        // A cap is never dropped.
+        const kept = (path) => (path.startsWith('resources.') ? fieldsOf(tenant.spec)[path] : undefined);
+        for (const path of PATHS) {
+          expect(fields[path]).toBe((isOpen(path, open) && given[path]) || wanted[path] || kept(path));
+        }
         tenant = { ...tenantWith({}, { annotations: noting({ supplied }) }), spec: specOf(fields) };
       }
     });
@@ -46,6 +50,12 @@ describe('filling in', () => {
     const tenant = tenantWith({ templateRef });
     const template = { spec: { tenant: tenantWith({ kubernetesVersion }).spec, open: [] } };
     expect(fillIn(tenant, template, {}).fields.kubernetesVersion).toBe(reached);
+  });
+
+  test('a tenant of k3s stays at its last version', () => {
+    const tenant = tenantWith({ templateRef, kubernetesVersion: 'v1.37' });
+    const template = { spec: { tenant: tenantWith({ kubernetesVersion: 'v1.38' }).spec, open: [] } };
+    expect(fillIn(tenant, template, {}).fields.kubernetesVersion).toBe('v1.37');
   });
 });
 

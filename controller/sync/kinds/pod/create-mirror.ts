@@ -76,7 +76,7 @@ export async function createMirror(pod: Pod, io: PairIO): Promise<PairResult | u
     mirror = (isDnsPod(pod) && (await createInDnsReserve(wanted, sync))) || (await sync.host.create(PODS, wanted));
   } catch (error) {
     if (!hasStatus(error, 400, 403, 422)) throw error;
-    const why = describeRefusal(error, PODS.kind).replaceAll(wanted.metadata.name, pod.metadata.name);
+    const why = describeRefusal(error).replaceAll(wanted.metadata.name, pod.metadata.name);
     await refuse(pod, `The host refused it: ${why}`, io);
     // Nothing that is watched changes when quota comes free.
     return { wasRefused: true, requeueAfterMs: Math.min(Math.max(age / 4, 2000), 60_000) };

@@ -23,7 +23,7 @@ export async function updateMirror(pod: Pod, mirror: Pod, io: PairIO): Promise<P
   } catch (error) {
     if (!hasStatus(error, 400, 403, 422)) throw error;
     // Like a refused pod, this is that pod's trouble and not the sync's.
-    const why = describeRefusal(error, PODS.kind).replaceAll(mirror.metadata.name, pod.metadata.name);
+    const why = describeRefusal(error).replaceAll(mirror.metadata.name, pod.metadata.name);
     io.record('Skip', `The host refused a change of the pod: ${why}`);
     // Nothing that is watched changes when quota comes free.
     return { wasRefused: true, requeueAfterMs: REFUSED_CHANGE_RETRY_MS };
@@ -109,7 +109,7 @@ async function addEphemeral(name: string, wanted: Pod, mirror: Pod, io: PairIO):
     await io.sync.host.patch(PODS, mirror.metadata, addition, { ...options, dryRun: true });
   } catch (error) {
     if (!hasStatus(error, 400, 403, 422)) throw error;
-    return `The host refused the container ${name}: ${describeRefusal(error, PODS.kind)}`;
+    return `The host refused the container ${name}: ${describeRefusal(error)}`;
   }
   const own = [...new Set([...ownContainers(mirror), name])].join(',');
   const annotations = { ...wanted.metadata.annotations, [OWN_CONTAINERS]: own };
