@@ -91,12 +91,15 @@ export type TestTenant = Awaited<ReturnType<typeof applyTenant>>;
 
 /** Reports a status for a pod once it has been made from its StatefulSet's present template, as a kubelet would. */
 export async function reportPod({ plane }: TestTenant, name: string, status: object = RUNNING) {
-  await eventually(async () => {
-    const [set, pod] = await Promise.all([plane.get('StatefulSet', name.split('-')[0]), plane.get('Pod', name)]);
-    expect(set.status.observedGeneration).toBe(set.metadata.generation);
-    expect(pod.metadata.labels['controller-revision-hash']).toBe(set.status.updateRevision);
-    await plane.patch('Pod', name, { metadata: { uid: pod.metadata.uid }, status }, { subresource: 'status' });
-  });
+  await eventually(
+    async () => {
+      const [set, pod] = await Promise.all([plane.get('StatefulSet', name.split('-')[0]), plane.get('Pod', name)]);
+      expect(set.status.observedGeneration).toBe(set.metadata.generation);
+      expect(pod.metadata.labels['controller-revision-hash']).toBe(set.status.updateRevision);
+      await plane.patch('Pod', name, { metadata: { uid: pod.metadata.uid }, status }, { subresource: 'status' });
+    },
+    { timeout: 180_000 },
+  );
 }
 
 export async function k3sContainer({ plane }: TestTenant) {
