@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { causeOf } from '../../clients/typescript/src/tasks/failure-cause.ts';
 import { differingParts } from '../../functions/gateway/console/browser/acts/difference.ts';
 import { instantOf, localTextOf } from '../../functions/gateway/console/browser/acts/local-time.ts';
 import { jsonFault, spanAt } from '../../functions/gateway/console/browser/acts/scan-json.ts';
@@ -10,7 +11,6 @@ import { spanText, valueText } from '../../functions/gateway/console/browser/for
 import { tokenIn } from '../../functions/gateway/console/browser/pasted-token.ts';
 import { hrefOf, OPERATORS, parseRoute } from '../../functions/gateway/console/browser/route.ts';
 import { periodsOf } from '../../functions/gateway/console/browser/story/periods.ts';
-import { causeOf } from '../../shared/records/error-groups.ts';
 import { formatPath } from '../../shared/records/input-path.ts';
 
 const text = fc.oneof(fc.string({ minLength: 1 }), fc.string({ unit: 'grapheme', minLength: 1 }));

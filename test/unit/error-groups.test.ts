@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { errorGroup, hasError } from '../../shared/records/error-groups.ts';
+import { errorGroup, hasError } from '../../functions/gateway/operations/error-groups.ts';
 
 test.each([
   ['  File "a.py", line 3\nTimeoutError: after 1.5 s\n\n', 'TimeoutError: after # s'],

@@ -8,7 +8,7 @@ import type {
   Lease,
   ListedRecord,
 } from '../../../clients/typescript/src/index.ts';
-import { causeOf } from '../../../shared/records/error-groups.ts';
+import { causeOf } from '../../../clients/typescript/src/tasks/failure-cause.ts';
 import { plain, showList, showValue, span, table } from '../output.ts';
 
 const LIST_CELL = 30;

@@ -1,7 +1,6 @@
 // Operations on all tasks in one state. Each is made of lists and batches, so it has their rules and no others.
 import * as v from 'valibot';
 import { checkStrength } from '../../../shared/records/access.ts';
-import { errorGroup, hasError } from '../../../shared/records/error-groups.ts';
 import { planListFilters, type Where } from '../../../shared/records/finding/filters.ts';
 import { invalidAt } from '../../../shared/records/input-path.ts';
 import { LIMITS } from '../../../shared/records/limits.ts';
@@ -20,6 +19,7 @@ import { givenEvidence } from '../../../shared/records/writing/plan-writes.ts';
 import { confirm, rememberRequest } from '../../../shared/store/calls/routine.ts';
 import type { ClassAccess } from '../callers/caller.ts';
 import { batchOf } from './batch.ts';
+import { errorGroup, hasError } from './error-groups.ts';
 import { className, described, listWhere, page, prefix } from './inputs.ts';
 import { listOneTask } from './lists.ts';
 import { type AnyOperation, type Composer, defineComposite } from './operation.ts';

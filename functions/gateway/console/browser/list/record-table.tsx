@@ -1,6 +1,6 @@
 import { useRef } from 'hono/jsx/dom';
 import type { FieldState, RecordPage } from '../../../../../clients/typescript/src/index.ts';
-import { causeOf } from '../../../../../shared/records/error-groups.ts';
+import { causeOf } from '../../../../../clients/typescript/src/tasks/failure-cause.ts';
 import { counted, inOwnDirection } from '../format.ts';
 import { Agent, actorOf } from '../parts/agent.tsx';
 import { Scroller } from '../parts/scroller.tsx';

@@ -1,6 +1,6 @@
 import { useContext } from 'hono/jsx/dom';
 import type { Dependency, TaskState } from '../../../../../clients/typescript/src/index.ts';
-import { causeOf } from '../../../../../shared/records/error-groups.ts';
+import { causeOf } from '../../../../../clients/typescript/src/tasks/failure-cause.ts';
 import { CurrentClass } from '../classes/class-view.ts';
 import { counted, listed, spanText, timeText } from '../format.ts';
 import { Agent, actorOf } from '../parts/agent.tsx';

@@ -1,7 +1,7 @@
 import { useContext, useState } from 'hono/jsx/dom';
 import { hasCode } from '../../../../../clients/typescript/src/error.ts';
 import type { Child, ClassClient } from '../../../../../clients/typescript/src/index.ts';
-import { causeOf } from '../../../../../shared/records/error-groups.ts';
+import { causeOf } from '../../../../../clients/typescript/src/tasks/failure-cause.ts';
 import { counted, inOwnDirection, numberText } from '../format.ts';
 import { LoadState } from '../live/freshness.tsx';
 import { surveying } from '../live/sources.ts';

@@ -1,9 +1,5 @@
-/** Masks what differs between failures of one cause. */
-
-// The client needs this rule too, and may import nothing.
-import { causeOf, rootLines } from '../../clients/typescript/src/tasks/failure-cause.ts';
-
-export { causeOf };
+// Masks what differs between failures of one cause.
+import { causeOf, rootLines } from '../../../clients/typescript/src/tasks/failure-cause.ts';
 
 const LONGEST_LINE = 500;
 const WORD = /[\p{L}\p{N}_-]+/gu;
