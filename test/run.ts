@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { planRuns } from './suites.ts';
+import { LONG, planRuns } from './suites.ts';
 import type { Summary } from './summary-reporter.ts';
 
 const SHOWN_FAILURES = 12;
@@ -54,6 +54,7 @@ await Promise.all([lane(withPods), lane(withPods, withoutPods), lane(withoutPods
 
 rmSync(reports, { recursive: true });
 console.log(`\n${lines.join('\n')}`);
+if (process.argv.length === 2) console.log(`Not run: ${LONG.join(', ')}. Run them with "npm test -- long".`);
 // Last, since a CI may keep only the end of the output.
 for (const failure of failures.slice(0, SHOWN_FAILURES)) console.log(`\n${failure}`);
 if (failures.length > SHOWN_FAILURES) console.log(`\nAnd ${failures.length - SHOWN_FAILURES} more failures, above.`);

@@ -10,6 +10,8 @@ const PLAIN_CAUSES = [
   /(?<=is forbidden: )User "[^"]+" cannot \w+ resource [\w "-]+$/,
   /unable to create new content in namespace [\w-]+ because it is being terminated$/,
   /^etcdserver: [a-z :,]+$/,
+  /^rpc error: code = \w+/,
+  /context deadline exceeded$/,
 ];
 
 /** Of the refusal to write a Secret or a ConfigMap, only the cause and the fields' names are kept. */

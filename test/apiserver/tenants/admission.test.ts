@@ -83,7 +83,7 @@ describe.skipIf(!provided)('admission', () => {
     test('RBAC gives it no Secret, and no write, in a namespace that it does not manage', async () => {
       await expect(controller.list(resourceOf('Secret'))).rejects.toThrow('forbidden');
       await expect(controller.list(resourceOf('Secret'), { namespace: 'default' })).rejects.toThrow('forbidden');
-      await expect(create('ConfigMap', { name: 'a', namespace: 'default' })).rejects.toThrow('forbidden');
+      await expect(create('ConfigMap', { name: 'a', namespace: 'default' })).rejects.toThrow('cannot create');
       await expect(create('ConfigMap', { name: 'a', namespace: tenant.namespace })).resolves.toBeDefined();
     });
 

@@ -165,7 +165,7 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
   });
 
   test('`render` sets the audit log, sleep and expiry', async () => {
-    const flags = ['--audit=None', '--after-idle=90m', '--expires-after=3d'];
+    const flags = ['--audit=None', '--after-idle=90m', '--expires-after=72h'];
     expect(parse((await runCli(['render', 'tenantcluster', 'dev', ...flags])).stdout).spec).toMatchObject({
       controlPlane: { audit: 'None' },
       sleep: { afterIdle: '1h30m', wakeOnRequest: true },
@@ -190,7 +190,7 @@ describe.skipIf(!provided).concurrent('the schemas', () => {
 
   test.each([
     ['tenantcluster', 'no', '--replicas=3', '-n', 'default'],
-    ['tenantcluster', 'brief', '--audit=Request', '--after-idle=1h', '--expires-after=3d', '-n', 'default'],
+    ['tenantcluster', 'brief', '--audit=Request', '--after-idle=1h', '--expires-after=72h', '-n', 'default'],
     ['tenantcluster', 'light', '--distribution=k3s', '-n', 'default'],
     ['isolationprofile', '1e3', '--level=sandboxed'],
     ['syncpolicy', 'a.b'],

@@ -13,7 +13,7 @@ const metadata = { name: 'counter', namespace: 'default' };
  * Service is late to drop a server. No failure of any other kind is allowed, such as a refused certificate or a Secret that cannot be read.
  */
 const STALL =
-  /etcdserver: |^(InternalError|status 500)|rpc error|ECONNRE|EPIPE|socket (hang up|disconnected)|NGHTTP2|without an answer|cut off|shutting down|time(d )?out|deadline|too many requests/i;
+  /etcdserver: |rpc error|ECONNRE|EPIPE|socket (hang up|disconnected)|NGHTTP2|without an answer|cut off|shutting down|time(d )?out|deadline|too many requests/i;
 
 describe.skipIf(!host)('a tenant of three replicas', () => {
   let tenant: Tenant;

@@ -2,6 +2,7 @@ import { createKey } from '../../../../shared/identity/api-keys.ts';
 import { connect } from '../../../../shared/store/database.ts';
 import { migrate } from '../../../../shared/store/migrate.ts';
 import { startServer } from '../../../support/built-cli.ts';
+import { eventually } from '../../../support/eventually.ts';
 import { httpCaller } from '../../../support/http-caller.ts';
 import { createDatabase } from '../../../support/postgres.ts';
 import { proxyDatabase } from '../../../support/tcp-proxy.ts';
@@ -28,7 +29,10 @@ export async function deploy(postgres: ReplicatedPostgres, gatewayCount: number)
         send: (attempt: Try) => send(attempt),
         async start() {
           const env = { DATABASE_URL: proxy.url, SLATEPLANE_DB_POOL: '6' };
-          server = await startServer(['serve', '--rate-limit', '0', '--sweep-interval', '1s'], { env });
+          // As a supervisor would. A gateway ends if its first connection takes three seconds, as in a stall.
+          server = await eventually(() =>
+            startServer(['serve', '--rate-limit', '0', '--sweep-interval', '1s'], { env }),
+          );
           send = createSender(server.url, key);
         },
         kill() {
