@@ -45,6 +45,7 @@ const OUTAGE_PAUSE_MS = 1000;
 const DRAIN_POLL_MS = 1000;
 /** A draining pool waits only so long for tasks that are held back, since other pools may take the last of them. */
 const HELD_BACK_SECONDS = 1;
+/** A smaller group would not be worth its statement, most of whose cost is the same for any number of jobs. */
 const SMALL_POOL = 16;
 /** The gateway makes this many changes in one commit. */
 const LARGEST_GROUP = 64;
