@@ -9,8 +9,8 @@ import { awaitRotation, endOverlap, isAccepted, tenantCommand, whileAsking } fro
 const namespace = 'rotation';
 const metadata = { name: 'counter', namespace: 'default' };
 /**
- * On a machine that stalls, any restart fails a few requests: etcd loses its leader or stops with a write under way, or a
- * Service is late to drop a server. No failure of any other kind is allowed, such as a refused certificate or a Secret that cannot be read.
+ * A write that is under way as an etcd member stops may fail, and on a machine that stalls a Service may be late to drop
+ * a server. No failure of any other kind is allowed, such as a refused certificate or a Secret that cannot be read.
  */
 const STALL =
   /etcdserver: |rpc error|ECONNRE|EPIPE|socket (hang up|disconnected)|NGHTTP2|without an answer|cut off|shutting down|time(d )?out|deadline|too many requests/i;
@@ -31,7 +31,7 @@ describe.skipIf(!host)('a tenant of three replicas', () => {
     const { ca, servername } = await admin.credentials();
     const credentials = async () => ({ ca, servername, headers: { authorization: `Bearer ${token}` } });
     let count = 0;
-    const { failures, calls } = await whileAsking(async () => {
+    const { failures } = await whileAsking(async () => {
       const [writer, reader] = [admin, { ...admin, credentials }].map((connection) => createKubeClient(connection));
       const data = { count: btoa(String(count++)) };
       try {
@@ -41,7 +41,8 @@ describe.skipIf(!host)('a tenant of three replicas', () => {
         for (const client of [writer, reader]) client.close();
       }
     }, work);
-    expect(failures.length, failures.join('\n')).toBeLessThan(calls / 10);
+    // One for each stop of a member, of which there are six before the overlap.
+    expect(failures.length, failures.join('\n')).toBeLessThanOrEqual(6);
     return failures.filter((failure) => !STALL.test(failure));
   }
 
