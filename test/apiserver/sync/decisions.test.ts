@@ -30,6 +30,10 @@ function talkativePolicy(name: string, matchLabels: object = { deny: 'yes' }) {
   ];
 }
 
+/** The controller's own client would withhold what the refusal quotes. */
+const tryWithKubectl = ({ clusters }, secret: object) =>
+  clusters.host.apply({ apiVersion: 'v1', kind: 'Secret', ...secret }, '--dry-run=server');
+
 describe.concurrent('decisions', () => {
   test('each goes to the SyncDecision, which the tenant owns, to an Event and to the metrics', async (context) => {
     const world = await createWorld(context);
@@ -96,9 +100,7 @@ describe.concurrent('decisions', () => {
     const denied = { metadata: { labels: { deny: 'yes' } } };
     await world.clusters.host.apply(talkativePolicy(world.identity.namespace));
     const probe = { ...secret(), metadata: { ...denied.metadata, name: 'probe', namespace: world.identity.namespace } };
-    await eventually(() =>
-      expect(host.client.create(SECRETS, probe, { dryRun: true })).rejects.toThrow('by admission control'),
-    );
+    await eventually(() => expect(tryWithKubectl(world, probe)).rejects.toThrow('weak: '));
 
     await tenant.create('denied', { ...secret(), ...denied }, SECRETS);
     const applied = {
@@ -131,9 +133,7 @@ describe.concurrent('decisions', () => {
     const { tenant, host, identity } = world;
     await world.clusters.host.apply(talkativePolicy(identity.namespace, {}));
     const probe = { metadata: { name: 'probe', namespace: identity.namespace }, data: { password: 'eA==' } };
-    await eventually(() =>
-      expect(host.client.create(SECRETS, probe, { dryRun: true })).rejects.toThrow('by admission control'),
-    );
+    await eventually(() => expect(tryWithKubectl(world, probe)).rejects.toThrow('weak: '));
 
     world.useHost(host.client, { backgroundTasks: [(sync) => keepCredentials(sync, sync.watched('v1', 'Pod'))] });
     await eventually(() => tenant.create('a', { spec: { containers: [{ name: 'a', image: 'a' }] } }, PODS));

@@ -94,6 +94,12 @@ describe("an API server's refusal", () => {
     const body = { message, reason: 'Invalid', details: { causes: [{ field: 'data[k]' }] } };
     expect(describeRefusal(new KubeError(422, withholdData(request, 422, body)))).toBe(expected);
   });
+
+  test.for([401, 404, 409, 413, 429, 503])('by admission loses the value under the status %i too', (status) => {
+    const request = { path: '/api/v1/namespaces/n/secrets', body: {} };
+    const { message } = withholdData(request, status, { message: 'admission webhook "w" denied the request: hunter2' });
+    expect(message).toBe(`status ${status} (by admission control)`);
+  });
 });
 
 test('a SyncDecision that is too large loses its oldest entries, and lastConverged only after all of them', () => {
