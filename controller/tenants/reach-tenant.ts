@@ -5,7 +5,7 @@ import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { directConnection } from '../kube/client/connection.ts';
 import { createKubeClient, type KubeClient } from '../kube/client/kube-client.ts';
 import { forwardSocket } from '../kube/client/port-forward.ts';
-import type { Pod, Secret } from '../kube/objects/core-types.ts';
+import { isPodReady, type Pod, type Secret } from '../kube/objects/core-types.ts';
 import { keyOf } from '../kube/objects/kube-object.ts';
 import { PODS, SECRETS } from '../kube/objects/resources.ts';
 import { decode } from '../kube/objects/secret-data.ts';
@@ -19,7 +19,7 @@ import {
   type TenantName,
 } from '../model/names.ts';
 import { type AdminAccess, KUBECONFIG_KEY, readKubeconfig } from './pki/kubeconfig.ts';
-import { isPodReady, isPodRunning } from './status/diagnose.ts';
+import { isPodRunning } from './status/diagnose.ts';
 
 export interface Tunnel {
   /** The tenant's API, at the local port. */

@@ -45,6 +45,12 @@ export function namespaceOf({ metadata }: { metadata: { namespace?: string } }):
   return metadata.namespace ?? 'default';
 }
 
+export function isPodReady({ metadata, status }: Pod): boolean {
+  return (
+    !metadata.deletionTimestamp && (status?.conditions ?? []).some((c) => c.type === 'Ready' && c.status === 'True')
+  );
+}
+
 export function containersOf({ spec }: Pod): Container[] {
   return [...(spec.initContainers ?? []), ...spec.containers, ...(spec.ephemeralContainers ?? [])];
 }

@@ -4,7 +4,13 @@ import { messageOf } from '../../../shared/message-of.ts';
 import { undefinedIfNotFound } from '../../kube/client/kube-client.ts';
 import { hasStatus } from '../../kube/client/kube-error.ts';
 import type { Result } from '../../kube/loops/work-queue.ts';
-import type { Claim, ClaimTemplate, Pod, StatefulSet } from '../../kube/objects/core-types.ts';
+import {
+  type Claim,
+  type ClaimTemplate,
+  isPodReady,
+  type Pod,
+  type StatefulSet,
+} from '../../kube/objects/core-types.ts';
 import type { KubeObject } from '../../kube/objects/kube-object.ts';
 import { isLess } from '../../kube/objects/quantity.ts';
 import { CLAIMS, DISRUPTION_BUDGETS, PODS, STATEFUL_SETS, STORAGE_CLASSES } from '../../kube/objects/resources.ts';
@@ -14,7 +20,7 @@ import { digest } from '../digest.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Problem, Stalled } from '../result.ts';
 import { stalled } from '../result.ts';
-import { faultOf, isPodReady } from '../status/diagnose.ts';
+import { faultOf } from '../status/diagnose.ts';
 import { mayKeepImage } from './images.ts';
 import { isRolling, PACED, risksQuorum } from './rollout.ts';
 import { disruptionBudget, type Server } from './stateful-set.ts';

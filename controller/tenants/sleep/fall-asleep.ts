@@ -1,6 +1,7 @@
 import { messageOf } from '../../../shared/message-of.ts';
 import { forgetTenantIdentities, IDENTITIES_PUBLISHED } from '../../identities/tenant-identities.ts';
 import type { KubeClient } from '../../kube/client/kube-client.ts';
+import { isPodReady } from '../../kube/objects/core-types.ts';
 import { PODS, STATEFUL_SETS } from '../../kube/objects/resources.ts';
 import { distributionOf, type TenantCluster } from '../../model/crds.ts';
 import { controlPlaneNamespace, ETCD } from '../../model/names.ts';
@@ -8,7 +9,6 @@ import { podsOf, readServers } from '../control-plane/servers.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Health, TenantResult } from '../result.ts';
 import { presentAddress } from '../session/keep-identities.ts';
-import { isPodReady } from '../status/diagnose.ts';
 import { hasServed } from '../status/status.ts';
 import { isAsleepOrFalling, nextSleep, recordSleep, sleepState, withState } from './sleep-state.ts';
 import { noteAccounts } from './wake-on-request/credentials.ts';

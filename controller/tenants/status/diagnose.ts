@@ -16,12 +16,6 @@ const PULL_FAILURES = [
 /** Every other reason for waiting is a fault. A crash is told by how the container ended. */
 const ORDINARY_WAITS = ['', 'ContainerCreating', 'PodInitializing', 'CrashLoopBackOff'];
 
-export function isPodReady({ metadata, status }: Pod): boolean {
-  return (
-    !metadata.deletionTimestamp && (status?.conditions ?? []).some((c) => c.type === 'Ready' && c.status === 'True')
-  );
-}
-
 export function isPodRunning({ metadata, status }: Pod): boolean {
   return !metadata.deletionTimestamp && status?.containerStatuses?.[0]?.state?.running !== undefined;
 }

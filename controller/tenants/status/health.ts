@@ -1,11 +1,11 @@
-import type { Pod, StatefulSet } from '../../kube/objects/core-types.ts';
+import { isPodReady, type Pod, type StatefulSet } from '../../kube/objects/core-types.ts';
 import { EVENTS } from '../../kube/objects/resources.ts';
 import type { ControlPlane } from '../control-plane/control-plane.ts';
 import { isRolling } from '../control-plane/rollout.ts';
 import { podsOf } from '../control-plane/servers.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Health, Problem } from '../result.ts';
-import { faultOf, isPodReady, isPodRunning } from './diagnose.ts';
+import { faultOf, isPodRunning } from './diagnose.ts';
 
 export interface Observed {
   servers: { set: StatefulSet; pods: Pod[] }[];

@@ -2,13 +2,7 @@
 // as they do any edit, and no other code need know of templates.
 import { isDeepStrictEqual } from 'node:util';
 import { isLess } from '../../kube/objects/quantity.ts';
-import {
-  awaitsTemplate,
-  DEFAULT_DISTRIBUTION,
-  type DistributionName,
-  type TenantCluster,
-  type TenantTemplate,
-} from '../../model/crds.ts';
+import { awaitsTemplate, distributionOf, type TenantCluster, type TenantTemplate } from '../../model/crds.ts';
 import { minorOf, TAGS } from '../control-plane/versions.ts';
 import { digest } from '../digest.ts';
 import { defaultsOf } from '../status/status.ts';
@@ -16,9 +10,8 @@ import { type Fields, fieldsOf, isOpen, onlyFields, specOf } from './fields.ts';
 import { openFieldsOf, templateStateOf } from './template-state.ts';
 
 const REFERENCE = 'templateRef.name';
-const DISTRIBUTION = 'controlPlane.distribution';
 const DATASTORE = 'controlPlane.datastore.type';
-const IMMUTABLE = [DISTRIBUTION, DATASTORE, 'networking.podCIDR', 'networking.serviceCIDR'];
+const IMMUTABLE = ['controlPlane.distribution', DATASTORE, 'networking.podCIDR', 'networking.serviceCIDR'];
 const REPLICAS = 'controlPlane.replicas';
 const SIZE = 'controlPlane.storage.size';
 
@@ -52,7 +45,7 @@ export function fillIn(tenant: TenantCluster, { spec }: TenantTemplate, defaults
   // The host would put these back.
   const defaulted = onlyFields(present, (path) => present[path] === defaults[path]);
   const wanted = { ...defaulted, ...fieldsOf(spec.tenant), ...own, [REFERENCE]: present[REFERENCE] };
-  const fields = awaitsTemplate(tenant) ? wanted : withinReach(present, withNothingDropped(tenant, wanted));
+  const fields = awaitsTemplate(tenant) ? wanted : withinReach(tenant, withNothingDropped(tenant, wanted));
   return { fields, supplied: onlyFields(fields, (path) => path !== REFERENCE && !(path in own)) };
 }
 
@@ -66,9 +59,10 @@ function withNothingDropped(tenant: TenantCluster, wanted: Fields): Fields {
 }
 
 /** A tenant keeps what cannot change or fall, so that an edit of its template can always be taken back. */
-function withinReach(present: Fields, wanted: Fields): Fields {
+function withinReach(tenant: TenantCluster, wanted: Fields): Fields {
+  const present = fieldsOf(tenant.spec);
   const [from, to] = [minorOf(String(present.kubernetesVersion)), minorOf(String(wanted.kubernetesVersion))];
-  const isLast = !(`v1.${from + 1}` in TAGS[(present[DISTRIBUTION] ?? DEFAULT_DISTRIBUTION) as DistributionName]);
+  const isLast = !(`v1.${from + 1}` in TAGS[distributionOf(tenant)]);
   return {
     ...onlyFields(wanted, (path) => !IMMUTABLE.includes(path)),
     ...onlyFields(present, (path) => IMMUTABLE.includes(path)),

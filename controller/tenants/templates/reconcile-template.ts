@@ -45,6 +45,7 @@ interface Change {
 /** `tenants` must be fresh, and is kept up with each write. */
 export async function reconcileTemplate(pass: TemplatePass, tenants: TenantCluster[]): Promise<Result> {
   const revision = revisionOf(pass.template);
+  const isHalted = goneFailure(pass.template, tenants) !== undefined;
   const refusals = new Map<string, string>();
 
   async function attempt(tenant: TenantCluster, change: Change | Problem): Promise<void> {
@@ -63,7 +64,7 @@ export async function reconcileTemplate(pass: TemplatePass, tenants: TenantClust
     for (const tenant of tenants.filter((one) => !mustWait(one))) await attempt(tenant, nextChange(pass, tenant));
     for (const tenant of inTurn(tenants.filter(mustWait))) {
       const hasTurn = hasRoom(tenants, revision, Date.now()) || holdsBackNeighbour(tenant, tenants, revision);
-      if (hasTurn && !goneFailure(pass.template, tenants)) await attempt(tenant, nextChange(pass, tenant));
+      if (hasTurn && !isHalted) await attempt(tenant, nextChange(pass, tenant));
     }
     for (const tenant of tenants.filter((one) => !awaitsTemplate(one) && templateStateOf(one)?.revision !== revision)) {
       for (const urgentChange of [fewerOpenFields, longerLife]) {

@@ -1,5 +1,5 @@
 import type { NewCondition } from '../../../kube/objects/conditions.ts';
-import type { Pod } from '../../../kube/objects/core-types.ts';
+import { isPodReady, type Pod } from '../../../kube/objects/core-types.ts';
 import { PODS, resourcePath } from '../../../kube/objects/resources.ts';
 import { DNS_AVAILABLE } from '../../../model/synced-tenant.ts';
 import { DNS_NAMESPACE, isDnsPod } from '../../kinds/pod/translate/name-resolution.ts';
@@ -24,7 +24,7 @@ export async function reportDns(sync: RunningSync, pods: WatchedKind<Pod>): Prom
 
   repeat('dns-health', sync, async () => {
     const next: typeof failures = new Map();
-    for (const { metadata } of living().filter(isReady)) {
+    for (const { metadata } of living().filter(isPodReady)) {
       const hasFailed = await hasJustFailedToReadApi(sync, pods.mirror(metadata));
       if (hasFailed) next.set(metadata.uid, (failures.get(metadata.uid) ?? 0) + 1);
     }
@@ -43,19 +43,15 @@ async function hasJustFailedToReadApi({ host }: RunningSync, mirror: Pod | undef
   return API_FAILURE.test(await host.text({ path, query, timeoutMs: 5000 }).catch(() => ''));
 }
 
-function isReady({ status }: Pod): boolean {
-  return status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false;
-}
-
 function dnsCondition(living: Pod[], isCutOff: (pod: Pod) => boolean): NewCondition {
-  const cutOff = living.filter(isReady).find(isCutOff);
+  const cutOff = living.filter(isPodReady).find(isCutOff);
   if (cutOff) {
     const message =
       "The tenant's DNS cannot read its API, so it answers with old addresses and misses new Services. " +
       `See the log of the pod ${DNS_NAMESPACE}/${cutOff.metadata.name}.`;
     return { type: DNS_AVAILABLE, status: 'False', reason: 'ApiUnreachable', message };
   }
-  if (living.some(isReady)) {
+  if (living.some(isPodReady)) {
     return { type: DNS_AVAILABLE, status: 'True', reason: 'PodReady', message: "A pod of the tenant's DNS is ready." };
   }
   const cause = living.map(causeOf).find(Boolean) ?? `See the Deployment ${DNS_NAMESPACE}/coredns.`;

@@ -1,6 +1,6 @@
 // The leader's listeners, one for each tenant with `wakeOnRequest` that has slept.
 import { linkedAbortController, pause } from '../../../kube/loops/abort.ts';
-import type { Pod, Service } from '../../../kube/objects/core-types.ts';
+import { isPodReady, type Pod, type Service } from '../../../kube/objects/core-types.ts';
 import { keyOf } from '../../../kube/objects/kube-object.ts';
 import { PODS, SERVICES } from '../../../kube/objects/resources.ts';
 import { CallError } from '../../../kubelet/relay.ts';
@@ -10,7 +10,6 @@ import type { ControllerContext } from '../../../runtime/controller-context.ts';
 import { apiHostsOf, balancerAddressesOf } from '../../control-plane/api-addresses.ts';
 import type { HostCache } from '../../host-cache.ts';
 import type { RequestWatch } from '../../reconciler.ts';
-import { isPodReady } from '../../status/diagnose.ts';
 import { isAsleepOrFalling } from '../sleep-state.ts';
 import { readCredentials, type User } from './credentials.ts';
 import { listenForRequests } from './listener.ts';
